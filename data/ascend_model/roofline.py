@@ -83,5 +83,5 @@ def _transfer_ns(kernel: Kernel, share_of_cores: float) -> tuple[float, float]:
 
 
 def _cost(blocks: int, bound_ns: float, pipe_ns: dict[str, float]) -> Cost:
-    core_ns = CORE_SETUP_NS + round(bound_ns / PIPE_EFFICIENCY)
+    core_ns = CORE_SETUP_NS + math.ceil(bound_ns / PIPE_EFFICIENCY)
     return Cost(blocks, core_ns, {**pipe_ns, "scalar": CORE_SETUP_NS + SCALAR_SHARE * bound_ns})
