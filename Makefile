@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+BUNDLE := widgets/npulens/static/widget.js
+
+.PHONY: lab test lint setup browser
+
+lab: setup
+	$(BIN)/jupyter lab notebooks $(if $(filter 0,$(shell id -u)),--allow-root) $(LAB_FLAGS)
+
+test: lint browser
+	npm test
+	$(BIN)/pytest
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+	npm run lint
+	npm run typecheck
+
+setup: $(BUNDLE) .venv/.installed
+
+browser: setup
+	@command -v chromium || command -v chromium-browser || \
+	if [ "$$(id -u)" = 0 ]; then apt-get update && apt-get install -y chromium fonts-liberation; \
+	else $(BIN)/playwright install chromium; fi
+
+node_modules/.package-lock.json: package.json package-lock.json
+	npm ci
+
+$(BUNDLE): node_modules/.package-lock.json $(shell find js -type f)
+	npm run build
+
+.venv/.installed: pyproject.toml | $(BUNDLE)
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@

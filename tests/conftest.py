@@ -1,0 +1,17 @@
+import pytest
+from hypothesis import settings
+
+import npulens as nl
+
+settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture(scope="session")
+def llama():
+    return nl.sample("llama_cpu")
+
+
+@pytest.fixture(scope="session")
+def synthetic():
+    return nl.sample("synthetic_ascend")

@@ -1,0 +1,103 @@
+import json
+
+import pytest
+
+import npulens as nl
+from tests.traces import flow, id_of, process, span
+
+T0 = 1736408883700000
+TABLE = (
+    "Step Id,Name,Type,Accelerator Core,Start Time(us),Duration(us),Input Shapes,"
+    "Input Data Types,aiv_vec_ratio,aiv_vec_time(us)\r\n"
+    f'7,aclnnMul_Mul,Mul,AI_VECTOR_CORE,{T0 + 30}.001\t,2.5,"""4,8;""",DT_BF16;FLOAT,0.25,0.5\r\n'
+    f"7,hcom_allReduce__1_0_1,hcom_allReduce_,HCCL,{T0 + 40}.000\t,9,N/A,N/A,N/A,N/A\r\n"
+)
+
+
+def at(offset):
+    return f"{T0 + offset}.001"
+
+
+def capture_events():
+    leaf = span("aclnnMul", at(2), 3)
+    call = span("Node@launch", at(10), 4, cat=None, pid=2)
+    kernel = span("aclnnMul_Mul", at(30), 2.5004, cat=None, pid=3, **{"Task Type": "AI_CORE"})
+    copy = span("MEMCPY_ASYNC", at(34), 1, cat=None, pid=3, **{"Task Type": "Other"})
+    counter = {"ph": "C", "name": "read", "pid": 5, "tid": 0, "ts": at(1)}
+    return [
+        span("ProfilerStep#7", at(0), 50),
+        span("aten::mul", at(1), 5),
+        span("hcom_allReduce__1_0_1", at(40), 9, cat=None, pid=4, count=16, data_type="FP32"),
+        counter | {"args": {"value": 1.5, "acc_id": 3}},
+        *(leaf, call, kernel, copy),
+        *flow("async_npu", 1736408883700030001, leaf, kernel),
+        *flow("HostToDevice", str(2**70), call | {"ts": at(12)}, kernel),
+        *map(process, range(1, 6), ["Python", "CANN", "Ascend Hardware", "HCCL", "Acc PMU"]),
+    ]
+
+
+@pytest.fixture
+def capture(tmp_path):
+    output = tmp_path / "worker_ascend_pt/ASCEND_PROFILER_OUTPUT"
+    output.mkdir(parents=True)
+    (output / "trace_view.json").write_text(json.dumps(capture_events()))
+    (output / "kernel_details.csv").write_text(TABLE, newline="")
+    (output.parent / "profiler_info_3.json").write_text('{"rank_id": "3"}')
+    return output.parent
+
+
+@pytest.mark.parametrize(
+    "part", ["", "ASCEND_PROFILER_OUTPUT", "ASCEND_PROFILER_OUTPUT/trace_view.json"]
+)
+def test_a_kernel_joins_its_row_and_its_launcher(capture, part):
+    profile = nl.load(capture / part)
+    assert (profile.capture.name, profile.capture.rank) == ("worker_ascend_pt", 3)
+    assert profile.origin_ns == T0 * 1000 + 1
+    assert profile.warnings == []
+    (kernel,) = profile.kernels.to_dicts()
+    expected = {
+        "core": "AI_VECTOR_CORE",
+        "start_ns": 30_000,
+        "dur_ns": 2_500,
+        "launcher": id_of(profile, "aclnnMul"),
+        "launch_call": id_of(profile, "Node@launch"),
+        "input_shapes": [[4, 8], []],
+        "input_dtypes": ["BF16", "FLOAT"],
+        "output_shapes": None,
+        "aiv_vec_ratio": 0.25,
+        "aiv_vec_ns": 500,
+    }
+    assert {key: kernel[key] for key in expected} == expected
+
+
+def test_steps_collectives_and_counters(capture):
+    profile = nl.load(capture)
+    assert profile.steps.select("step", "start_ns", "dur_ns").rows() == [(7, 0, 50_000)]
+    assert profile.collectives.select("op_type", "elements").rows() == [("allReduce", 16)]
+    assert profile.counters.rows() == [("Acc PMU", "read 3", "value", 1000, 1.5)]
+
+
+def test_an_msprof_export_has_kernels_and_no_ops(tmp_path):
+    output = tmp_path / "PROF_000001_2026_X/mindstudio_profiler_output"
+    output.mkdir(parents=True)
+    events = [event for event in capture_events() if event["pid"] != 1]
+    (output / "msprof_20260101000000.json").write_text(json.dumps(events))
+    renamed = TABLE.replace(",Name,Type,Accelerator Core,", ",Op Name,OP Type,Task Type,Task ")
+    (output / "op_summary_20260101000002.csv").write_text(renamed, newline="")
+    kernels = nl.load(output.parent).kernels
+    assert kernels.select("op_type", "launcher").rows() == [("Mul", None)]
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("", "not a readable table"),
+        ("Name,Other\nx,1\n", "no column 'Start Time"),
+        (TABLE.replace(str(T0), "0").replace(str(T0 + 30), "5"), "match no task"),
+    ],
+)
+def test_an_unusable_kernel_table_costs_only_its_columns(capture, table, cause):
+    (capture / "ASCEND_PROFILER_OUTPUT/kernel_details.csv").write_text(table)
+    profile = nl.load(capture)
+    assert profile.kernels.select("name", "core").rows() == [("aclnnMul_Mul", None)]
+    assert cause in profile.warnings[0]

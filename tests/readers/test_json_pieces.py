@@ -1,0 +1,53 @@
+import io
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import npulens as nl
+from npulens.readers.json_pieces import EventStream
+from tests.traces import load_text, span
+
+# Each looks like a boundary between events, or like the end of their array.
+TRAPS = st.sampled_from(["a", '"}, {"ph": "X"', "}, {", "]}", "\\", "矩阵"])
+
+
+@given(st.lists(TRAPS, min_size=1, max_size=12), st.integers(1, 400), st.sampled_from([None, 1]))
+def test_the_events_do_not_depend_on_where_pieces_are_cut(names, piece_bytes, indent):
+    events = [span(name, 0, 1, nested=[{"ph": "X"}, {"name": name}]) for name in names]
+    text = json.dumps({"traceEvents": events, "after": [{}, {}]}, indent=indent, ensure_ascii=False)
+    stream = EventStream(io.BytesIO(text.encode()).read, piece_bytes)
+    assert [event.name for piece in stream for event in piece] == names
+    assert stream.faults == type(stream.faults)()
+
+
+def test_a_damaged_event_is_counted_and_placed():
+    text = json.dumps([span(name, 0, 1) for name in ("a", "BAD", "c")]).replace("BAD", 'f("x")')
+    profile = load_text(text)
+    assert profile.slices["name"].to_list() == ["a", "c"]
+    assert f"1 event damaged and left out, at byte {text.index('}, {') + 3}" in profile.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "it is empty"),
+        (" \n", "it is empty"),
+        ("Name,Time\n", "not a JSON list of trace events"),
+        ("[1, 2]", "not a JSON list of trace events"),
+        ('{"model": "llama"}', 'no "traceEvents"'),
+        ("[]", "no timed events"),
+        ('[{"id": 1}]', "no timed events"),
+    ],
+)
+def test_what_is_no_trace_is_refused_with_the_cause(text, cause):
+    with pytest.raises(nl.InputError, match=rf"trace\.json.*{cause}"):
+        load_text(text)
+
+
+def test_a_missing_path_and_an_empty_folder_are_refused(tmp_path):
+    with pytest.raises(nl.InputError, match="does not exist"):
+        nl.load(tmp_path / "nothing")
+    with pytest.raises(nl.InputError, match="holds no trace_view"):
+        nl.load(tmp_path)

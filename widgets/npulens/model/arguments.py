@@ -1,0 +1,60 @@
+"""Reading fields out of slices' arguments, which stay JSON text until someone asks."""
+
+import re
+
+import polars as pl
+
+from npulens.model.tables import SHAPES, WORDS
+
+_JSON_STRING = r'"(?:[^"\\]|\\.)*"'
+# Ascend joins the items of a list with a semicolon and a line break.
+_ASCEND_SEPARATOR = r";\s*"
+
+
+def member_pattern(key: str, value: str = _JSON_STRING) -> str:
+    """A regular expression for one member of a JSON object, capturing its value."""
+    literal_key = re.escape(key).replace("\\ ", " ")
+    return rf'"{literal_key}"\s*:\s*({value})'
+
+
+def decode_text(json_string: pl.Expr) -> pl.Expr:
+    return json_string.str.json_decode(pl.String)
+
+
+def text_arg(key: str) -> pl.Expr:
+    return decode_text(pl.col("args").str.extract(member_pattern(key)))
+
+
+def int_arg(key: str) -> pl.Expr:
+    digits = pl.col("args").str.extract(member_pattern(key, r'"?-?\d+'))
+    return digits.str.strip_prefix('"').cast(pl.Int64, strict=False)
+
+
+def parse_shapes(text: pl.Expr) -> pl.Expr:
+    """`32,1024;;8` as `[[32, 1024], [], [8]]`. An empty item is a scalar or an absent input."""
+    sizes = pl.element().str.extract_all(r"-?\d+").cast(pl.List(pl.Int64), strict=False)
+    return text.str.split(";").list.eval(sizes).cast(SHAPES)
+
+
+def split_items(text: pl.Expr) -> pl.Expr:
+    return text.str.replace_all(_ASCEND_SEPARATOR, ";").str.split(";")
+
+
+def input_shapes() -> pl.Expr:
+    """A host op's input shapes, from either profiler. A list of tensors has the shape `[]`."""
+    nested = pl.col("args").str.extract(member_pattern("Input Dims", r"\[[\d\s,\[\]-]*\]"))
+    items = (
+        nested.str.replace_all(r"\s", "")
+        .str.replace_all(r"^\[|\]$", "")
+        .str.replace_all(r"\[(?:\[[^\[\]]*\],?)+\]", "[]")
+    )
+    listed = parse_shapes(items.str.replace_all("],[", ";", literal=True))
+    kineto = pl.when(items == "").then(pl.lit([], SHAPES)).otherwise(listed)
+    return pl.coalesce(kineto, parse_shapes(text_arg("Input Dims")))
+
+
+def input_dtypes() -> pl.Expr:
+    """A host op's input types, as the profiler spells them."""
+    listed = member_pattern("Input type", rf"\[(?:\s*{_JSON_STRING}\s*,?)*\s*\]")
+    kineto = pl.col("args").str.extract(listed).str.json_decode(WORDS)
+    return pl.coalesce(kineto, split_items(text_arg("Input type")))

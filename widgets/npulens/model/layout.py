@@ -1,0 +1,103 @@
+"""From a reader's flat list of spans to numbered tracks and nested slices."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import get_args
+
+import polars as pl
+
+from npulens.model.nesting import nest
+from npulens.model.slice_index import SliceIndex
+from npulens.model.tables import FLAT_KINDS, TrackKind, as_ints, slice_ids
+
+_KIND_ORDER = pl.Enum(get_args(TrackKind))
+
+
+@dataclass(frozen=True)
+class Layout:
+    tracks: pl.DataFrame
+    slices: pl.DataFrame
+    # One row per slice: `args` (JSON text) and `call_stack`.
+    recorded: pl.DataFrame
+    origin_ns: int
+
+    @cached_property
+    def index(self) -> SliceIndex:
+        return SliceIndex(self.slices, self.tracks)
+
+    def slices_of(self, track_filter: pl.Expr) -> pl.DataFrame:
+        """The slices of some tracks, with their `args` and their track's `device`."""
+        wanted = self.tracks.filter(track_filter)["id"].implode()
+        return (
+            self.slices.with_columns(self.recorded["args"])
+            .filter(pl.col("track").is_in(wanted))
+            .with_columns(device=pl.lit(self.tracks["device"]).gather(pl.col("track")))
+        )
+
+
+def lay_out(spans: pl.DataFrame, lanes: pl.DataFrame) -> Layout:
+    """Number the tracks and nest the slices.
+
+    `spans`: pid, tid, category, name, start_ns, dur_ns, args, call_stack, and `sequence`, which
+    puts a caller before a callee with the very same times.
+    `lanes`, one row for each pid, tid and category: process, thread, kind, device, and the sort
+    keys process_order and thread_order.
+    """
+    track_key = ["pid", "tid", "kind"]
+    tracks = (
+        lanes.unique(track_key)
+        .sort(
+            pl.col("process_order"),
+            "pid",
+            "thread_order",
+            "tid",
+            pl.col("kind").cast(_KIND_ORDER),
+            nulls_last=True,
+        )
+        .select(
+            pl.int_range(pl.len()).alias("id"), "process", "thread", "kind", "device", "pid", "tid"
+        )
+    )
+    lane_key = ["pid", "tid", "category"]
+    track_of_lane = lanes.join(tracks, on=track_key).select(*lane_key, track="id")
+    origin_ns: int = spans.select(pl.col("start_ns").min()).item()
+    spans = (
+        spans.join(track_of_lane, on=lane_key, nulls_equal=True)
+        .drop("pid", "tid")
+        .with_columns(pl.col("start_ns") - origin_ns)
+        .sort(
+            ["track", "start_ns", "dur_ns", "sequence", "name", "args"],
+            descending=[False, False, True, False, False, False],
+        )
+    )
+    track, start = as_ints(spans["track"]), as_ints(spans["start_ns"])
+    may_nest = ~tracks["kind"].is_in(FLAT_KINDS).to_numpy()
+    nesting = nest(track, start, start + as_ints(spans["dur_ns"]), may_nest[track])
+    slices = spans.select(
+        id=pl.int_range(pl.len()),
+        track="track",
+        depth=pl.Series(nesting.depth),
+        parent=slice_ids(nesting.parent),
+        name="name",
+        category="category",
+        start_ns="start_ns",
+        dur_ns="dur_ns",
+        self_ns=pl.Series(nesting.self_ns),
+    )
+    return Layout(tracks, slices, spans.select("args", "call_stack"), origin_ns)
+
+
+def find_steps(layout: Layout) -> pl.DataFrame:
+    """One row per `ProfilerStep#N` on the host: step, slice, start_ns, dur_ns."""
+    return (
+        layout.slices_of(pl.col("kind") == "host_ops")
+        .filter(pl.col("name").str.starts_with("ProfilerStep#"))
+        .select(
+            pl.col("name").str.split("#").list.last().cast(pl.Int64, strict=False).alias("step"),
+            pl.col("id").alias("slice"),
+            "start_ns",
+            "dur_ns",
+        )
+        .drop_nulls("step")
+        .sort("start_ns", "step")
+    )

@@ -1,0 +1,90 @@
+"""One rank's profile, as Polars tables."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from npulens.errors import InputError
+from npulens.model.launches import LaunchIndex
+from npulens.model.layout import Layout, find_steps
+from npulens.model.stacks import call_stacks
+
+
+@dataclass(frozen=True)
+class Capture:
+    """What is known about how a profile was recorded. Unknown is None."""
+
+    name: str
+    rank: int | None = None
+    level: str | None = None
+    cann_version: str | None = None
+    is_ascend: bool = False
+    # The device work was modelled, so none of its times is a measurement.
+    is_synthetic: bool = False
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Profile:
+    """A loaded profile. Times are Int64 nanoseconds from `origin_ns`; unknown values are null.
+
+    Make one with `npulens.load`. `docs/tables.md` describes every column.
+    """
+
+    capture: Capture
+    flows: pl.DataFrame
+    kernels: pl.DataFrame
+    collectives: pl.DataFrame
+    counters: pl.DataFrame
+    origin_ns: int
+    _layout: Layout
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def slices(self) -> pl.DataFrame:
+        return self._layout.slices
+
+    @property
+    def tracks(self) -> pl.DataFrame:
+        return self._layout.tracks
+
+    @cached_property
+    def steps(self) -> pl.DataFrame:
+        return find_steps(self._layout)
+
+    @cached_property
+    def duration_ns(self) -> int:
+        """From the start of the first slice to the end of the last."""
+        return int(self._layout.index.end.max())
+
+    def args(self, slice_id: int) -> dict[str, Any]:
+        """The arguments recorded with a slice, apart from its call stack."""
+        text = self._layout.recorded["args"][self._checked(slice_id)]
+        arguments = msgspec.json.decode(text or "{}")
+        return arguments if isinstance(arguments, dict) else {"args": arguments}
+
+    def call_stack(self, slice_id: int) -> list[str]:
+        """The Python frames around a slice, innermost first. Empty if none was recorded."""
+        stacks = call_stacks(self._layout, np.array([self._checked(slice_id)]))
+        return stacks.to_list()[0] or []
+
+    @cached_property
+    def _launches(self) -> LaunchIndex:
+        return LaunchIndex(self._layout.index, self.kernels)
+
+    def _checked(self, slice_id: int) -> int:
+        if not 0 <= slice_id < self.slices.height:
+            raise InputError(f"No slice has id {slice_id}: ids run to {self.slices.height - 1}.")
+        return slice_id
+
+    def __repr__(self) -> str:
+        notes = [" (synthetic)"] if self.capture.is_synthetic else []
+        notes += [f"\n  Warning: {warning}" for warning in self.warnings]
+        return (
+            f"Profile {self.capture.name!r}: {self.duration_ns / 1e6:,.1f} ms, "
+            f"{self.slices.height:,} slices on {self.tracks.height:,} tracks, "
+            f"{self.kernels.height:,} kernels{''.join(notes)}"
+        )

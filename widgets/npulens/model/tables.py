@@ -1,0 +1,85 @@
+"""Column types and vocabulary that every reader shares."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Ints: TypeAlias = NDArray[np.int64]
+
+# Stands for "no slice" in numpy arrays; frames use null.
+NO_SLICE = -1
+
+TrackKind: TypeAlias = Literal[
+    "host_ops",
+    "python_frames",
+    "task_queue",
+    "runtime",
+    "device_annotation",
+    "device_stream",
+    "communication",
+    "derived",
+    "other",
+]
+
+# Tasks here overlap by accident of scheduling, never because one called the other.
+FLAT_KINDS: tuple[TrackKind, ...] = ("device_stream", "communication")
+
+SHAPES = pl.List(pl.List(pl.Int64))
+WORDS = pl.List(pl.String)
+
+_DEVICE_WORK: dict[str, pl.DataType | type[pl.DataType]] = {
+    "start_ns": pl.Int64,
+    "dur_ns": pl.Int64,
+    "launcher": pl.Int64,
+    "launch_call": pl.Int64,
+    "device": pl.Int64,
+}
+
+KERNELS = pl.Schema(
+    {"slice": pl.Int64, "name": pl.String, "op_type": pl.String, "core": pl.String}
+    | _DEVICE_WORK
+    | {
+        "block_dim": pl.Int64,
+        "input_shapes": SHAPES,
+        "input_dtypes": WORDS,
+        "input_formats": WORDS,
+        "output_shapes": SHAPES,
+        "output_dtypes": WORDS,
+        "output_formats": WORDS,
+    }
+)
+
+COLLECTIVES = pl.Schema(
+    {"slice": pl.Int64, "name": pl.String, "op_type": pl.String}
+    | _DEVICE_WORK
+    | {"dtype": pl.String, "elements": pl.Int64}
+)
+
+
+def conform(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """Put the schema's columns first, null where not recorded, and keep any others after them."""
+    known = [
+        (pl.col(name) if name in frame.columns else pl.lit(None)).cast(dtype).alias(name)
+        for name, dtype in schema.items()
+    ]
+    return frame.with_columns(known).select(*schema, pl.exclude(*schema))
+
+
+def slice_ids(ids: Ints) -> pl.Series:
+    """Slice ids as a column, with null for `NO_SLICE`."""
+    column = pl.Series(ids, dtype=pl.Int64)
+    return pl.select(pl.when(column != NO_SLICE).then(column)).to_series()
+
+
+def as_ints(column: pl.Series) -> Ints:
+    """An integer column as an array, with `NO_SLICE` for null."""
+    return column.cast(pl.Int64).fill_null(NO_SLICE).to_numpy()
+
+
+def expand_ranges(first: Ints, stop: Ints) -> tuple[Ints, Ints]:
+    """For every integer in every range `first[i]:stop[i]`: its `i`, and the integer."""
+    lengths = stop - first
+    owner = np.repeat(np.arange(len(first)), lengths)
+    return owner, np.arange(len(owner)) + (first - (np.cumsum(lengths) - lengths))[owner]

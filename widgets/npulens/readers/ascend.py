@@ -1,0 +1,125 @@
+"""Ascend text exports: `trace_view.json` or `msprof_*.json`, joined with the kernel table."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from npulens.model.arguments import int_arg, text_arg
+from npulens.model.layout import Layout, lay_out
+from npulens.model.profile import Capture, Profile
+from npulens.model.tables import COLLECTIVES, KERNELS, TrackKind, conform
+from npulens.readers.kineto import kind_by_category
+from npulens.readers.trace_events import Trace
+from npulens.readers.trace_tables import bind_flows, describe_lanes, flow_sources, read_counters
+
+# In the order of display: the device comes before the runtime calls that feed it.
+_PROCESS_KINDS: dict[str, TrackKind] = {
+    "Ascend Hardware": "device_stream",
+    "HCCL": "communication",
+    "Communication": "communication",
+    "Overlap Analysis": "derived",
+    "CANN": "runtime",
+}
+_KERNEL_TASKS = r"^(?:AI_CORE|AI_VECTOR_CORE|AI_CPU|DSA_SQE|MIX_\w+|KERNEL_(?:AI|MIX)\w+)$"
+_HOUSEKEEPING = r"^(?:MEMCPY|EVENT_|PROFILING_|Write Value|Notify Wait|SDMA)"
+_IN_BOTH = ("core", "device")
+_WORK_COLUMNS = ("slice", "name", "start_ns", "dur_ns", "device", "launcher", "launch_call")
+
+
+def is_ascend(trace: Trace) -> bool:
+    names = trace.events.metadata.filter(pl.col("name") == "process_name").select(text_arg("name"))
+    has_device = names.to_series().is_in(["Ascend Hardware", "CANN", "Overlap Analysis"]).any()
+    # A failed export has the host's events only.
+    return bool(has_device or (trace.events.spans["category"] == "enqueue").any())
+
+
+def ascend_profile(
+    trace: Trace, capture: Capture, kernel_table: pl.DataFrame | None, warnings: list[str]
+) -> Profile:
+    layout = lay_out(trace.events.spans, _lanes(trace))
+    flows = bind_flows(trace.events.flow_points, layout)
+    kernels = _device_work(layout, flows, pl.col("kind") == "device_stream").with_columns(
+        task_type=text_arg("Task Type")
+    )
+    is_group = (pl.col("kind") == "communication") & ~pl.col("thread").str.starts_with("Plane")
+    collectives = _device_work(layout, flows, is_group).select(
+        *_WORK_COLUMNS,
+        op_type=pl.col("name").str.extract(r"^hcom_([A-Za-z]+)"),
+        dtype=text_arg("data_type"),
+        elements=int_arg("count"),
+    )
+    kernels, table_warnings = _kernels(kernels, kernel_table, layout.origin_ns)
+    return Profile(
+        capture=replace(capture, is_ascend=True),
+        flows=flows,
+        kernels=conform(kernels, KERNELS),
+        collectives=conform(collectives, COLLECTIVES),
+        counters=read_counters(trace.events, layout.origin_ns),
+        origin_ns=layout.origin_ns,
+        _layout=layout,
+        warnings=[*trace.warnings, *warnings, *table_warnings],
+    )
+
+
+def _lanes(trace: Trace) -> pl.DataFrame:
+    process = pl.col("process")
+    kind = process.replace_strict(_PROCESS_KINDS, default=None, return_dtype=pl.String)
+    order = {"Python": -1} | {name: index for index, name in enumerate(_PROCESS_KINDS)}
+    # Since 2025 a pid holds the sort index and, in its low five bits, the device.
+    pid = pl.col("pid").cast(pl.Int64, strict=False)
+    in_pid = pl.when(pid // 32 % 32 == pl.col("process_order")).then(pid % 32)
+    in_label = pl.col("label").str.extract(r"^NPU (\d+)$").cast(pl.Int64, strict=False)
+    on_device = kind.is_in(["device_stream", "communication", "derived"])
+    return describe_lanes(trace.events).with_columns(
+        kind=pl.coalesce(kind, kind_by_category()),
+        device=pl.when(on_device).then(pl.coalesce(in_label, in_pid)),
+        process_order=process.replace_strict(order, default=None, return_dtype=pl.Int64),
+    )
+
+
+def _device_work(layout: Layout, flows: pl.DataFrame, track_filter: pl.Expr) -> pl.DataFrame:
+    return (
+        layout.slices_of(track_filter)
+        .rename({"id": "slice"})
+        .join(flow_sources(flows, "async_npu", "launcher"), on="slice", how="left")
+        .join(flow_sources(flows, "HostToDevice", "launch_call"), on="slice", how="left")
+        .sort("start_ns", "slice")
+    )
+
+
+def _kernels(
+    tasks: pl.DataFrame, table: pl.DataFrame | None, origin_ns: int
+) -> tuple[pl.DataFrame, list[str]]:
+    task_type = pl.col("task_type")
+    is_kernel = task_type.str.contains(_KERNEL_TASKS) | (
+        (task_type == "Other") & ~pl.col("name").str.contains(_HOUSEKEEPING)
+    )
+    # Some versions call vector kernels AI_CORE too; a trace that never says otherwise may be one.
+    is_vague = (task_type == "Other") | (
+        (task_type == "AI_CORE") & ~(task_type == "AI_VECTOR_CORE").any()
+    )
+    tasks = tasks.select(
+        *_WORK_COLUMNS, is_kernel=is_kernel, core=pl.when(~is_vague).then(task_type)
+    )
+    if table is None:
+        return tasks.filter("is_kernel").drop("is_kernel"), []
+
+    key = ["name", "start_ns"]
+    rows = (
+        table.filter(~pl.col("is_collective"))
+        .drop("is_collective", "dur_ns")
+        .with_columns(pl.col("start_ns") - origin_ns, in_table=True)
+        .unique(key, keep="first", maintain_order=True)
+    )
+    kernels = (
+        tasks.join(rows, on=key, how="left", suffix="_in_table", maintain_order="left")
+        .filter(pl.col("is_kernel") | pl.col("in_table"))
+        .with_columns(pl.coalesce(f"{name}_in_table", name).alias(name) for name in _IN_BOTH)
+        .drop("is_kernel", "in_table", *(f"{name}_in_table" for name in _IN_BOTH))
+    )
+    strays = rows.join(tasks, on=key, how="anti").height
+    warning = (
+        f"{strays:,} of the kernel table's {rows.height:,} rows match no task in the trace by name "
+        "and start time, so their shapes and metrics are not shown. Use both files of one export."
+    )
+    return kernels, [warning] if strays else []

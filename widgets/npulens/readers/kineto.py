@@ -1,0 +1,103 @@
+"""Traces written by `torch.profiler`, and any other Chrome-format trace."""
+
+import re
+
+import polars as pl
+
+from npulens.model.arguments import int_arg, text_arg
+from npulens.model.layout import Layout, lay_out
+from npulens.model.profile import Capture, Profile
+from npulens.model.tables import COLLECTIVES, KERNELS, TrackKind, as_ints, conform, slice_ids
+from npulens.readers.trace_events import Trace
+from npulens.readers.trace_tables import bind_flows, describe_lanes, read_counters
+
+_CATEGORIES: dict[TrackKind, tuple[str, ...]] = {
+    "host_ops": ("cpu_op", "user_annotation", "Operator"),
+    "python_frames": ("python_function",),
+    "task_queue": ("enqueue", "dequeue"),
+    "runtime": ("cuda_runtime", "cuda_driver", "privateuse1_runtime", "Runtime"),
+    "device_stream": (
+        "kernel",
+        "gpu_memcpy",
+        "gpu_memset",
+        "cuda_sync",
+        "Kernel",
+        "Memcpy",
+        "Memset",
+    ),
+    "device_annotation": ("gpu_user_annotation",),
+    "derived": ("Trace",),
+}
+_BASE_TIME = re.compile(r'"baseTimeNanoseconds"\s*:\s*"?(\d+)')
+_RANK = re.compile(r'"distributedInfo"\s*:\s*\{[^{}]*?"rank"\s*:\s*(\d+)')
+
+
+def kind_by_category() -> pl.Expr:
+    kinds = {category: kind for kind, names in _CATEGORIES.items() for category in names}
+    return pl.col("category").replace_strict(kinds, default="other", return_dtype=pl.String)
+
+
+def kineto_profile(trace: Trace, name: str) -> Profile:
+    on_device = pl.col("kind").is_in(["device_stream", "device_annotation"])
+    lanes = (
+        describe_lanes(trace.events)
+        .with_columns(kind=kind_by_category())
+        .with_columns(
+            # Every process has the program's name; only the label tells a GPU from the host.
+            process=pl.coalesce(pl.format("{} ({})", "label", "process"), "process"),
+            device=pl.when(on_device).then(pl.col("pid").cast(pl.Int64, strict=False)),
+        )
+    )
+    layout = lay_out(trace.events.spans, lanes)
+    kernels = _kernels(layout)
+    return Profile(
+        capture=Capture(name, rank=_find_int(_RANK, trace.envelope)),
+        flows=bind_flows(trace.events.flow_points, layout),
+        kernels=conform(kernels.drop("args"), KERNELS),
+        collectives=_collectives(kernels),
+        counters=read_counters(trace.events, layout.origin_ns),
+        origin_ns=layout.origin_ns + (_find_int(_BASE_TIME, trace.envelope) or 0),
+        _layout=layout,
+        warnings=trace.warnings,
+    )
+
+
+def _find_int(pattern: re.Pattern[str], text: str) -> int | None:
+    match = pattern.search(text)
+    return int(match[1]) if match else None
+
+
+def _kernels(layout: Layout) -> pl.DataFrame:
+    """Kernels are linked by correlation id, which is there even in traces without flows."""
+    calls = (
+        layout.slices_of(pl.col("kind") == "runtime")
+        .group_by(correlation=int_arg("correlation"))
+        .agg(launch_call=pl.col("id").min())
+    )
+    kernels = (
+        layout.slices_of(pl.col("kind") == "device_stream")
+        .filter(pl.col("category").is_in(["kernel", "Kernel"]))
+        .with_columns(correlation=int_arg("correlation"))
+        .join(calls, on="correlation", how="left")
+        .select(
+            pl.col("id").alias("slice"),
+            "name",
+            "start_ns",
+            "dur_ns",
+            "device",
+            "launch_call",
+            "args",
+        )
+        .sort("start_ns", "slice")
+    )
+    launcher = layout.index.caller(as_ints(kernels["launch_call"]), "host_ops")
+    return kernels.with_columns(launcher=slice_ids(launcher))
+
+
+def _collectives(kernels: pl.DataFrame) -> pl.DataFrame:
+    collectives = kernels.filter(pl.col("name").str.starts_with("nccl")).with_columns(
+        op_type=pl.col("name").str.extract(r"^nccl(?:Dev)?Kernel_([A-Za-z]+)"),
+        dtype=text_arg("dtype"),
+        elements=int_arg("In msg nelems"),
+    )
+    return conform(collectives.drop("args"), COLLECTIVES)

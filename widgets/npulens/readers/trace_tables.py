@@ -1,0 +1,135 @@
+"""Tables that every Chrome-format trace gives, whichever profiler wrote it."""
+
+import numpy as np
+import polars as pl
+
+from npulens.model.arguments import decode_text, int_arg, text_arg
+from npulens.model.layout import Layout
+from npulens.model.tables import TrackKind, as_ints, slice_ids
+from npulens.readers.trace_events import EventFrames
+
+_NUMBER_MEMBER = r'("(?:[^"\\]|\\.)*")\s*:\s*"?(-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?)"?\s*[,}]'
+# Ascend writes the index of an accelerator beside the value, as if it were a second series.
+_INSTANCE_KEY = "acc_id"
+
+# A thread has several tracks. These flows always start and end on one kind of them.
+_FLOW_HOMES: dict[str, TrackKind] = {
+    "async_npu": "host_ops",
+    "fwdbwd": "host_ops",
+    "async_task_queue": "task_queue",
+    "ac2g": "runtime",
+    "async_gpu": "runtime",
+}
+
+
+def describe_lanes(events: EventFrames) -> pl.DataFrame:
+    """Each pid, tid and category that has slices, with its process, label, thread and order."""
+    process, thread = ["pid"], ["pid", "tid"]
+    facts = [
+        ("process_name", process, text_arg("name").alias("process")),
+        ("process_labels", process, text_arg("labels").alias("label")),
+        ("process_sort_index", process, int_arg("sort_index").alias("process_order")),
+        ("thread_name", thread, text_arg("name").str.strip_chars().alias("thread")),
+        ("thread_sort_index", thread, int_arg("sort_index").alias("thread_order")),
+    ]
+    lanes = events.spans.select("pid", "tid", "category").unique()
+    for name, key, value in facts:
+        lanes = lanes.join(_metadata(events, name, key, value), on=key, how="left")
+    return lanes.with_columns(
+        pl.col("process").fill_null(_named_by_id("Process", "pid")),
+        pl.col("thread").fill_null(_named_by_id("Thread", "tid")),
+        pl.col("thread_order").fill_null(pl.col("tid").cast(pl.Int64, strict=False)),
+    )
+
+
+def _metadata(events: EventFrames, name: str, key: list[str], value: pl.Expr) -> pl.DataFrame:
+    # A thread may be named twice; the smallest keeps the result independent of event order.
+    return events.metadata.filter(pl.col("name") == name).select(*key, value).group_by(key).min()
+
+
+def _named_by_id(noun: str, column: str) -> pl.Expr:
+    is_number = pl.col(column).str.contains(r"^-?\d*$")
+    return pl.when(is_number).then(f"{noun} " + pl.col(column)).otherwise(column).str.strip_chars()
+
+
+def read_counters(events: EventFrames, origin_ns: int) -> pl.DataFrame:
+    """One row per sample: process, name, series, time_ns, value."""
+    members = pl.col("member").str.extract_groups(_NUMBER_MEMBER)
+    values = (
+        events.counters.select(pl.col("args").unique())
+        .with_columns(member=pl.col("args").str.extract_all(_NUMBER_MEMBER))
+        .explode("member", empty_as_null=False)
+        .select(
+            "args",
+            instance=int_arg(_INSTANCE_KEY),
+            series=decode_text(members.struct.field("1")),
+            value=members.struct.field("2").cast(pl.Float64),
+        )
+        .filter(pl.col("series") != _INSTANCE_KEY)
+    )
+    processes = _metadata(events, "process_name", ["pid"], text_arg("name").alias("process"))
+    return (
+        events.counters.lazy()
+        .drop_nulls("time_ns")
+        .join(values.lazy(), on="args")
+        .join(processes.lazy(), on="pid", how="left")
+        .select(
+            pl.col("process").fill_null(_named_by_id("Process", "pid")),
+            pl.concat_str("name", "instance", separator=" ", ignore_nulls=True),
+            "series",
+            pl.col("time_ns") - origin_ns,
+            "value",
+        )
+        .sort("time_ns", "process", "name", "series", "value")
+        .collect()
+    )
+
+
+def bind_flows(points: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """One row per flow that has a slice at both ends: category, source, target."""
+    key = ["category", "id"]
+    points = _bind_points(points, layout).sort("time_ns", "slice")
+    # An id may be reused. Then the n-th end takes the n-th start, and further ends take the last.
+    points = points.with_columns(turn=pl.int_range(pl.len()).over(*key, "is_start"))
+    starts = points.filter("is_start").select(*key, "turn", source="slice")
+    last_turns = starts.group_by(key).agg(last_turn=pl.col("turn").max())
+    return (
+        points.filter(~pl.col("is_start"))
+        .join(last_turns, on=key, nulls_equal=True)
+        .select(*key, turn=pl.min_horizontal("turn", "last_turn"), target="slice")
+        .join(starts, on=[*key, "turn"], nulls_equal=True)
+        .select("category", "source", "target")
+        .drop_nulls(["source", "target"])
+        .sort("category", "source", "target")
+    )
+
+
+def _bind_points(points: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """Add the innermost slice at each point of a flow, or null."""
+    points = points.drop_nulls("time_ns").with_row_index("point")
+    tracks = layout.tracks.filter(pl.col("kind") != "device_annotation")
+    options = points.join(tracks.select("pid", "tid", "kind", track="id"), on=["pid", "tid"])
+    time_ns = as_ints(options["time_ns"]) - layout.origin_ns
+    found = layout.index.enclosing(as_ints(options["track"]), time_ns, time_ns)
+    home = pl.col("category").replace_strict(_FLOW_HOMES, default=None, return_dtype=pl.String)
+    best = (
+        options.select(
+            "point",
+            slice=slice_ids(found),
+            is_away=pl.col("kind").ne_missing(home),
+            age_ns=pl.Series(np.abs(time_ns - layout.index.start[found])),
+        )
+        .drop_nulls("slice")
+        .sort("is_away", "age_ns", "slice")
+        .unique("point", keep="first")
+    )
+    return points.join(best.select("point", "slice"), on="point", how="left")
+
+
+def flow_sources(flows: pl.DataFrame, category: str, name: str) -> pl.DataFrame:
+    """For each `slice` that a flow of this category ends on, where it starts, as column `name`."""
+    return (
+        flows.filter(pl.col("category") == category)
+        .group_by(slice="target")
+        .agg(pl.col("source").min().alias(name))
+    )
