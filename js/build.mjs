@@ -1,0 +1,11 @@
+import { build } from "esbuild";
+
+await build({
+  entryPoints: ["js/widget.ts"],
+  outdir: "widgets/npulens/static",
+  bundle: true,
+  minify: true,
+  format: "esm",
+  target: "es2022",
+  logLevel: "warning",
+});

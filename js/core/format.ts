@@ -1,0 +1,59 @@
+/** Numbers and names as people read them. */
+
+const UNITS = [
+  { ns: 1e9, name: "s" },
+  { ns: 1e6, name: "ms" },
+  { ns: 1e3, name: "µs" },
+  { ns: 1, name: "ns" },
+];
+
+export const UNKNOWN = "–";
+
+export function unitFor(ns: number): { ns: number; name: string } {
+  return UNITS.find((unit) => Math.abs(ns) >= unit.ns) ?? UNITS[UNITS.length - 1];
+}
+
+/** Three significant digits. NaN is unknown. */
+export function formatDuration(ns: number): string {
+  if (Number.isNaN(ns)) return UNKNOWN;
+  const unit = unitFor(Number(ns.toPrecision(3)));
+  const value = ns / unit.ns;
+  const isWhole = unit.ns === 1 || Math.abs(value) >= 99.95;
+  return `${isWhole ? formatCount(Math.round(value)) : value.toPrecision(3)} ${unit.name}`;
+}
+
+/** As many decimals as tell apart two times `stepNs` apart, in groups of three. */
+export function formatTime(ns: number, stepNs = 1, unit = unitFor(ns)): string {
+  const decimals = Math.max(0, Math.ceil(Math.log10(unit.ns / stepNs) - 1e-9));
+  const [whole, fraction] = (ns / unit.ns).toFixed(decimals).split(".");
+  const grouped = fraction?.replace(/(\d{3})(?=\d)/g, "$1\u202f");
+  return `${whole}${grouped ? `.${grouped}` : ""} ${unit.name}`;
+}
+
+const counts = new Intl.NumberFormat("en-US");
+
+export function formatCount(count: number): string {
+  return counts.format(count);
+}
+
+export function plural(count: number, noun: string, nouns = `${noun}s`): string {
+  return `${formatCount(count)} ${count === 1 ? noun : nouns}`;
+}
+
+/** `torch_npu.npu_silu / torch_npu.contrib.module.SiLU` as `npu_silu`. */
+export function shortApi(api: string): string {
+  return api.split(" / ")[0].replace(/^torch_npu\./, "");
+}
+
+export function baseName(path: string): string {
+  return path.slice(path.lastIndexOf("/") + 1);
+}
+
+/** A slice's name without the namespaces and folders that many names share. */
+export function shortName(name: string): string {
+  return name
+    .replace(/^autograd::engine::evaluate_function: /, "")
+    .replace(/^(?:nn\.Module: |AscendCL@|void )/, "")
+    .replace(/^(?:(?:\w+|\(anonymous namespace\))::)+/, "")
+    .replace(/^\S*\/(?=[^/]*\(\d+\): )/, "");
+}

@@ -1,0 +1,20 @@
+/** What a view needs from where it runs: a notebook, or a saved page. */
+
+import type { Source } from "./source";
+
+export interface Binding<T> {
+  /** Read inside an effect, so that a change of its signals is passed on. */
+  read(): T;
+  write(value: T): void;
+}
+
+export interface Host<Summary> {
+  /** The first picture, from the `summary()` of the view's Python source. */
+  summary: Summary;
+  source: Source;
+  /** Keeps a synchronised trait equal to some state of the view, starting from the trait. */
+  bind<T>(trait: string, binding: Binding<T>): void;
+  lifetime: AbortSignal;
+}
+
+export type MountView<Summary> = (parent: HTMLElement, host: Host<Summary>) => void;

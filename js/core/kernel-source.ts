@@ -1,0 +1,51 @@
+/** Asks the notebook's kernel. */
+
+import type { AnyModel } from "@anywidget/types";
+import { signal } from "@preact/signals-core";
+import type { Questions, Source } from "./source";
+import { decode, snakeCased } from "./wire";
+
+const PATIENCE_MS = 2500;
+const SLOW = "The kernel is busy or has stopped. Finer detail will appear when it answers.";
+
+interface Reply {
+  id: string;
+  error?: string;
+}
+
+export class KernelSource implements Source {
+  readonly trouble = signal<string | null>(null);
+  private readonly waiting = new Map<string, (reply: Reply, buffers: DataView[]) => void>();
+  // Every view of a widget hears every reply, so each needs ids of its own.
+  private readonly prefix = Math.random().toString(36).slice(2);
+  private asked = 0;
+
+  constructor(
+    private readonly model: Pick<AnyModel, "on" | "send"> & {
+      off(event: "msg:custom", listener: (reply: Reply, buffers: DataView[]) => void): void;
+    },
+    lifetime: AbortSignal,
+  ) {
+    const receive = (reply: Reply, buffers: DataView[]) =>
+      this.waiting.get(reply.id)?.(reply, buffers);
+    model.on("msg:custom", receive);
+    lifetime.addEventListener("abort", () => model.off("msg:custom", receive));
+  }
+
+  ask<Q extends keyof Questions>(question: Q, args: Questions[Q][0]): Promise<Questions[Q][1]> {
+    const id = `${this.prefix}-${this.asked++}`;
+    const timer = setTimeout(() => {
+      this.trouble.value = SLOW;
+    }, PATIENCE_MS);
+    return new Promise((resolve, reject) => {
+      this.waiting.set(id, ({ error }, buffers) => {
+        clearTimeout(timer);
+        this.waiting.delete(id);
+        this.trouble.value = error ? `The kernel could not answer. ${error}` : null;
+        if (error) reject(new Error(error));
+        else resolve(decode(buffers[0]));
+      });
+      this.model.send({ id, question, arguments: snakeCased(args) });
+    });
+  }
+}

@@ -1,0 +1,14 @@
+import type { ReadonlySignal } from "@preact/signals-core";
+import type { Host } from "./host";
+import type { Store } from "./store";
+import type { Theme } from "./theme";
+
+/** All that a panel is given. It fills `element` and stops when `lifetime` aborts. */
+export interface PanelContext {
+  store: Store;
+  theme: ReadonlySignal<Theme>;
+  bind: Host<unknown>["bind"];
+  lifetime: AbortSignal;
+}
+
+export type Panel = (element: HTMLElement, context: PanelContext) => void;

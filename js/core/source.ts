@@ -1,0 +1,132 @@
+/** What panels may know and ask about a profile. `views/source.py` answers. */
+
+import type { ReadonlySignal } from "@preact/signals-core";
+import type { Span } from "./span";
+import type { ListColumn, TextColumn } from "./wire";
+
+export type TrackKind =
+  | "host_ops"
+  | "python_frames"
+  | "task_queue"
+  | "runtime"
+  | "device_annotation"
+  | "device_stream"
+  | "communication"
+  | "derived"
+  | "other";
+
+export interface Track {
+  id: number;
+  pid: string;
+  process: string;
+  thread: string;
+  kind: TrackKind;
+  device: number | null;
+  /** Rows are every depth of every track, numbered from the top. */
+  firstRow: number;
+  rowCount: number;
+}
+
+/** Sorted by row, then time. A mark with a `count` over 1 has the id and name of its longest. */
+export interface Marks {
+  row: Int32Array;
+  id: Int32Array;
+  startNs: Float64Array;
+  endNs: Float64Array;
+  name: TextColumn;
+  count: Int32Array;
+}
+
+export interface BlockRequest extends Span {
+  /** Slices shorter than this may be merged. */
+  resolutionNs: number;
+  /** Null for all rows. */
+  rows: number[] | null;
+}
+
+export interface Block extends BlockRequest {
+  marks: Marks;
+}
+
+/** Sorted by start. Unknown times are NaN. */
+export interface MatchColumns {
+  api: TextColumn;
+  ops: TextColumn;
+  source: TextColumn;
+  note: TextColumn;
+  track: Int32Array;
+  bandRow: Int32Array;
+  slices: ListColumn;
+  startNs: Float64Array;
+  endNs: Float64Array;
+  hostNs: Float64Array;
+  deviceNs: Float64Array;
+}
+
+export interface Places {
+  id: Int32Array;
+  track: Int32Array;
+  depth: Int32Array;
+  name: TextColumn;
+  startNs: Float64Array;
+  endNs: Float64Array;
+}
+
+export interface SliceRecord {
+  id: number;
+  category: string | null;
+  selfNs: number;
+  parent: number | null;
+  child: number | null;
+  previous: number | null;
+  next: number | null;
+  kernelCount: number;
+  deviceNs: number;
+  stack: string[] | null;
+  /** Shape, then dtype and format. */
+  inputs: [string, string][];
+  outputs: [string, string][];
+  args: [string, string][];
+  kernel: [string, string | number][];
+  /** Slice ids from a host op to a kernel or collective. */
+  routes: number[][] | null;
+  links: { category: string | null; other: number; isOutgoing: boolean }[] | null;
+}
+
+export interface Details {
+  records: SliceRecord[];
+  places: Places;
+}
+
+export interface Summary {
+  capture: {
+    name: string;
+    rank: number | null;
+    level: string | null;
+    cannVersion: string | null;
+    isSynthetic: boolean;
+  };
+  durationNs: number;
+  warnings: string[];
+  tracks: Track[];
+  steps: { step: number; startNs: number; durNs: number }[];
+  /** Busy shares of equal spans of the whole profile. */
+  activity: Record<"host" | "compute" | "communication", Float64Array>;
+  block: Block;
+  matchCount: number;
+  /** The first page. */
+  matches: MatchColumns;
+  matchNotes: string[];
+}
+
+export interface Questions {
+  block: [BlockRequest, Block];
+  details: [{ slices: number[] }, Details];
+  matches: [{ offset: number }, MatchColumns];
+}
+
+export interface Source {
+  ask<Q extends keyof Questions>(question: Q, args: Questions[Q][0]): Promise<Questions[Q][1]>;
+  /** Why answers are not coming, if they are not. */
+  readonly trouble: ReadonlySignal<string | null>;
+}

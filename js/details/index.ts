@@ -1,0 +1,163 @@
+/** The details panel: everything recorded about the selected slice or match. */
+
+import { html, nothing } from "lit-html";
+import type { Focus, Place } from "../core/focus";
+import { formatCount, formatDuration, formatTime, plural, shortName } from "../core/format";
+import { show } from "../core/lifetime";
+import type { Panel } from "../core/panel";
+import type { SliceRecord } from "../core/source";
+import { lengthNs } from "../core/span";
+import type { Store } from "../core/store";
+import type { Match } from "../matches/list";
+import "./details.css";
+
+type Fact = [label: string, value: unknown];
+
+const LINK_LABELS = new Map([
+  ["fwdbwd", ["Forward op", "Backward op"]],
+  ["async_task_queue", ["Enqueued by", "Dequeued as"]],
+]);
+
+export const mountDetails: Panel = (element, { store, lifetime }) => {
+  show(lifetime, element, () => {
+    const [selection, focus] = [store.selection.value, store.focus.value];
+    if (!selection) return html`<p class="npl-empty">Click a slice in the timeline.</p>`;
+    if (!focus) return html`<p class="npl-empty">Loading…</p>`;
+    return selection.kind === "match"
+      ? matchDetails(store, focus, store.matches.at(selection.index))
+      : sliceDetails(store, focus, focus.records[0]);
+  });
+};
+
+function sliceDetails(store: Store, focus: Focus, record: SliceRecord) {
+  const place = focus.place(record.id);
+  const track = store.summary.tracks[place.track];
+  const launchedBy = focus.routes.find((route) => route.at(-1)?.id === record.id)?.slice(0, -1);
+  const onRoutes = new Set(focus.routes.flat().map(({ id }) => id));
+  const links = (record.links ?? [])
+    .filter((link) => !onRoutes.has(link.other))
+    .map(({ category, other, isOutgoing }): Fact => {
+      const labels = LINK_LABELS.get(category ?? "") ?? ["Comes from", "Leads to"];
+      return [labels[Number(isOutgoing)], jump(store, focus.place(other))];
+    });
+  return columns(
+    place.name,
+    [
+      facts("Slice", [
+        ["Start", formatTime(place.startNs)],
+        ["Duration", formatTime(lengthNs(place))],
+        ["Self time", record.child === null ? null : formatTime(record.selfNs)],
+        [
+          "Device time",
+          record.kernelCount ? deviceTime(record.deviceNs, record.kernelCount) : null,
+        ],
+        ["Lane", `${track.process} › ${track.thread}`],
+        ["Category", record.category],
+        ["Inside", record.parent === null ? null : jump(store, focus.place(record.parent))],
+        ...links,
+        ["Slice id", record.id],
+      ]),
+      facts("Arguments", record.args),
+    ],
+    [
+      tensors("Inputs", record.inputs),
+      tensors("Outputs", record.outputs),
+      places(store, "Launched by", launchedBy ?? []),
+      kernels(store, focus),
+    ],
+    [facts("Kernel", record.kernel.map(kernelFact)), stack(record.stack)],
+  );
+}
+
+function matchDetails(store: Store, focus: Focus, match: Match) {
+  const kernelCount = focus.records.reduce((sum, record) => sum + record.kernelCount, 0);
+  const ops = focus.records.map((record): Fact => {
+    const shapes = record.inputs.filter(([shape]) => shape).map((tensor) => tensor.join(" "));
+    return [
+      formatDuration(lengthNs(focus.place(record.id))),
+      html`${jump(store, focus.place(record.id))} <span class="npl-muted">${shapes.join(", ")}</span>`,
+    ];
+  });
+  return columns(
+    match.api,
+    [
+      facts("Match", [
+        ["Start", formatTime(match.startNs)],
+        ["Host time", formatTime(match.hostNs)],
+        ["Device time", kernelCount ? deviceTime(match.deviceNs, kernelCount) : null],
+        ["Source", match.source],
+        ["Note", match.note],
+      ]),
+      kernels(store, focus),
+    ],
+    [facts("Ops", ops)],
+    [stack(focus.records[0].stack)],
+  );
+}
+
+function deviceTime(ns: number, kernelCount: number): string {
+  return `${formatTime(ns)} in ${plural(kernelCount, "kernel")}`;
+}
+
+function kernelFact([name, value]: SliceRecord["kernel"][number]): Fact {
+  const label = name.replace(/_ns$/, " time").replaceAll("_", " ");
+  return [label, name.endsWith("_ns") ? formatDuration(Number(value)) : value];
+}
+
+function columns(title: string, ...contents: unknown[][]) {
+  const filled = contents.filter((sections) => sections.some((section) => section !== nothing));
+  return html`<div class="npl-details" data-npulens="details">
+    <h4 class="npl-details-title">${title}</h4>
+    <div class="npl-details-columns">${filled.map((sections) => html`<div>${sections}</div>`)}</div>
+  </div>`;
+}
+
+function facts(title: string, rows: Fact[]) {
+  const known = rows.filter(([, value]) => value !== null);
+  if (!known.length) return nothing;
+  return html`<section>
+    <h4>${title}</h4>
+    <div class="npl-facts">${known.map(([label, value]) => html`<span class="npl-muted">${label}</span><span>${value}</span>`)}</div>
+  </section>`;
+}
+
+function tensors(title: string, list: [string, string][]) {
+  return facts(
+    title,
+    list.map(([shape, type], slot) => [
+      String(slot),
+      shape || type ? html`${shape} <span class="npl-muted">${type}</span>` : null,
+    ]),
+  );
+}
+
+function places(store: Store, title: string, list: Place[]) {
+  return facts(
+    title,
+    list.map((place) => [formatDuration(lengthNs(place)), jump(store, place)]),
+  );
+}
+
+function kernels(store: Store, focus: Focus) {
+  const total = focus.records.reduce((sum, record) => sum + record.kernelCount, 0);
+  const { launched } = focus;
+  const cut = total > launched.length ? ` (first ${launched.length} of ${formatCount(total)})` : "";
+  return places(store, `Kernels${cut}`, launched);
+}
+
+function stack(frames: string[] | null) {
+  if (!frames?.length) return nothing;
+  return html`<section>
+    <h4>Call stack, innermost first</h4>
+    ${frames.map((frame) => {
+      const isFramework = /^<|(?:^|\/)torch(?:_npu)?\//.test(frame);
+      return html`<div class="npl-clip npl-code ${isFramework ? "npl-muted" : ""}" title=${frame}
+        >${shortName(frame)}</div>`;
+    })}
+  </section>`;
+}
+
+function jump(store: Store, place: Place) {
+  return html`<button class="npl-link npl-clip" title=${place.name}
+    @click=${() => store.goToSlice(place)}>${shortName(place.name)}</button>`;
+}

@@ -1,0 +1,48 @@
+/** The explorer: a header, the timeline, and tabs of linked panels. */
+
+import { untracked } from "@preact/signals-core";
+import { html } from "lit-html";
+import { addChild, show, watch } from "../core/lifetime";
+import type { Panel, PanelContext } from "../core/panel";
+import { mountTimeline } from "../timeline";
+import { header, notices } from "./header";
+import { listenForKeys } from "./keys";
+import { TABS } from "./tabs";
+import "./explorer.css";
+
+export const mountExplorer: Panel = (root, context) => {
+  const { store, lifetime } = context;
+  root.dataset.npulens = "explorer";
+  show(lifetime, addChild(root, "npl-bar npl-header"), () => header(store));
+  show(lifetime, addChild(root, "npl-notices"), () => notices(store));
+  mountTimeline(addChild(root, "npl-timeline"), context);
+  mountTabs(root, context);
+  listenForKeys(root, context);
+};
+
+function mountTabs(root: HTMLElement, context: PanelContext): void {
+  const { store, lifetime } = context;
+  const bar = addChild(root, "npl-tabs");
+  bar.role = "tablist";
+  show(lifetime, bar, () =>
+    TABS.map(({ id, label }) => {
+      const open = () => {
+        store.tab.value = id;
+      };
+      return html`<button role="tab" aria-selected=${store.tab.value === id} @click=${open}
+        >${label(store)}</button>`;
+    }),
+  );
+  const body = addChild(root, "npl-tab-body");
+  for (const tab of TABS) {
+    const element = addChild(body, "npl-tab");
+    element.role = "tabpanel";
+    let isMounted = false;
+    watch(lifetime, () => {
+      element.hidden = store.tab.value !== tab.id;
+      if (element.hidden || isMounted) return;
+      isMounted = true;
+      untracked(() => tab.mount(element, context));
+    });
+  }
+}

@@ -1,0 +1,17 @@
+/** The panels under the timeline. Each is mounted when it is first opened. */
+
+import type { Panel } from "../core/panel";
+import type { Store } from "../core/store";
+import { mountDetails } from "../details";
+import { matchesTabLabel, mountMatches } from "../matches";
+
+interface Tab {
+  id: string;
+  label: (store: Store) => string;
+  mount: Panel;
+}
+
+export const TABS: Tab[] = [
+  { id: "matches", label: matchesTabLabel, mount: mountMatches },
+  { id: "details", label: () => "Details", mount: mountDetails },
+];

@@ -1,0 +1,97 @@
+/** The match panel: APIs on the left, their occurrences on the right. */
+
+import { computed } from "@preact/signals-core";
+import { html, nothing } from "lit-html";
+import { baseName, formatCount, formatDuration, formatTime, UNKNOWN } from "../core/format";
+import { addChild, show, watch } from "../core/lifetime";
+import type { Panel } from "../core/panel";
+import { lengthNs } from "../core/span";
+import type { Store } from "../core/store";
+import { mountVirtualList } from "../core/virtual-list";
+import { groupList } from "./groups";
+import type { Match, SortKey } from "./list";
+import { toolbar } from "./toolbar";
+import "./matches.css";
+
+const COLUMNS: { key: SortKey; label: string; style?: string }[] = [
+  { key: "name", label: "Ops" },
+  { key: "source", label: "Source" },
+  { key: "start", label: "Start", style: "npl-number" },
+  { key: "duration", label: "Host time", style: "npl-number" },
+  { key: "device", label: "Device time", style: "npl-number" },
+  { key: "process", label: "Process" },
+  { key: "thread", label: "Thread" },
+];
+
+export const mountMatches: Panel = (element, { store, lifetime }) => {
+  const { matches, summary } = store;
+  if (!summary.matchCount) {
+    show(lifetime, element, () => html`<p class="npl-empty">${summary.matchNotes.join(" ")}</p>`);
+    return;
+  }
+  const chosen = computed(() => {
+    const selection = store.selection.value;
+    return selection?.kind === "match" ? matches.at(selection.index) : undefined;
+  });
+  const position = computed(() => (chosen.value ? matches.listed.value.indexOf(chosen.value) : -1));
+
+  const panel = addChild(element, "npl-matches");
+  show(lifetime, addChild(panel, "npl-match-groups"), () => groupList(store));
+  const table = addChild(panel, "npl-match-table");
+  show(lifetime, addChild(table, "npl-bar"), () => toolbar(store, position.value));
+  show(lifetime, addChild(table, "npl-head"), () => headings(store));
+  const list = mountVirtualList(addChild(table, "npl-rows"), lifetime, {
+    count: () => matches.listed.value.length,
+    row: (row) => occurrence(store, matches.listed.value[row], row === position.value),
+    empty: () => "No match passes the filters.",
+  });
+  watch(lifetime, () => {
+    const row = position.value;
+    // A hidden list cannot scroll, so wait for the tab to show.
+    if (row >= 0 && store.tab.value === "matches") requestAnimationFrame(() => list.scrollTo(row));
+  });
+};
+
+function headings({ matches }: Store) {
+  const sort = matches.sort.value;
+  return html`<div class="npl-row">
+    ${COLUMNS.map(({ key, label, style }) => {
+      const isTime = key === "duration" || key === "device";
+      const reorder = () => {
+        const isDescending = key === sort.key ? sort.sign > 0 : isTime;
+        matches.sort.value = { key, sign: isDescending ? -1 : 1 };
+      };
+      return html`<button class="npl-clip ${style}" aria-pressed=${key === sort.key} @click=${reorder}
+        >${label}${key === sort.key ? (sort.sign > 0 ? " ↑" : " ↓") : nothing}</button>`;
+    })}
+  </div>`;
+}
+
+function occurrence(store: Store, match: Match, isChosen: boolean) {
+  const track = store.summary.tracks[match.track];
+  const stepNs = lengthNs(store.whole) < 1e6 ? 1 : 1000;
+  return html`<button
+    class="npl-row"
+    data-npulens="match"
+    data-start-ns=${match.startNs}
+    data-end-ns=${match.endNs}
+    aria-current=${isChosen}
+    @click=${() => store.goToMatch(match.index)}
+  >
+    <span class="npl-clip" title="${match.ops}\n→ ${match.api}">
+      <i class="npl-swatch" style="background:${store.matches.colorOf(match.api)}"></i> ${match.ops}
+    </span>
+    <span class="npl-clip" title=${match.source ?? "No call stack was recorded"}
+      >${baseName(match.source ?? UNKNOWN)}</span>
+    <span class="npl-number">${formatTime(match.startNs, stepNs)}</span>
+    <span class="npl-number">${formatDuration(match.hostNs)}</span>
+    <span class="npl-number">${formatDuration(match.deviceNs)}</span>
+    <span class="npl-clip npl-muted" title=${track.process}>${track.process}</span>
+    <span class="npl-clip npl-muted" title=${track.thread}
+      >${track.thread.replace(/^thread /i, "")}</span>
+  </button>`;
+}
+
+export function matchesTabLabel({ summary }: Store): string {
+  return `Matches (${formatCount(summary.matchCount)})`;
+}

@@ -1,0 +1,72 @@
+/** Outlines and arrows for the selection and the hover. They follow a gesture exactly. */
+
+import { html, nothing, svg } from "lit-html";
+import type { Focus, Place } from "../core/focus";
+import { overlaps, type Span } from "../core/span";
+import type { Box } from "./lanes";
+import type { TimelineModel } from "./model";
+
+const FAR_PX = 3000;
+/** With more kernels than this, stops at the queue and the runtime would be a tangle. */
+const MOST_FULL_ROUTES = 2;
+
+export function overlay(model: TimelineModel) {
+  const { store } = model;
+  const [layout, drawn, focus] = [model.layout.value, model.drawn.value, store.focus.value];
+  const [selection, hover] = [store.selection.value, model.hover.value];
+  const match = selection?.kind === "match" ? store.matches.at(selection.index) : undefined;
+  const outlined = (style: string) => (place: Place) =>
+    outline(model, place, layout.boxOf(place.track, place.depth), style);
+  return html`<svg style="top:${drawn.topPx}px;height:${drawn.heightPx}px" aria-hidden="true">
+    <g transform="translate(0 ${-drawn.topPx})">
+      ${hover ? outline(model, hover.mark, hover.row, "npl-hovered") : nothing}
+      ${match ? outline(model, match, layout.boxOf(match.track, -1 - match.bandRow), "npl-selected") : nothing}
+      ${focus?.selected.map(outlined("npl-selected"))}
+      ${focus?.launched.map(outlined("npl-launched"))}
+      ${focus ? hops(focus).map(([from, to]) => arrow(model, from, to)) : nothing}
+    </g>
+  </svg>`;
+}
+
+export function hops(focus: Focus): [Place, Place][] {
+  const { routes } = focus;
+  const shown =
+    routes.length > MOST_FULL_ROUTES
+      ? routes.map((route) => [route[0], route[route.length - 1]])
+      : routes;
+  const onRoutes = new Set(routes.flat().map(({ id }) => id));
+  const links = focus.records.flatMap((record) =>
+    (record.links ?? [])
+      .filter((link) => !onRoutes.has(link.other))
+      .map((link) => {
+        const ends = [focus.place(record.id), focus.place(link.other)];
+        return link.isOutgoing ? ends : ends.reverse();
+      }),
+  );
+  return [...shown, ...links].flatMap((stops) =>
+    stops.slice(1).map((stop, index): [Place, Place] => [stops[index], stop]),
+  );
+}
+
+function outline(model: TimelineModel, span: Span, box: Box | undefined, style: string) {
+  const scale = model.scale.value;
+  if (!box || !overlaps(span, scale.window)) return nothing;
+  const [leftPx, rightPx] = scale.extent(span, 10);
+  return svg`<rect class=${style} x=${leftPx} y=${box.topPx} width=${rightPx - leftPx}
+    height=${box.heightPx} rx="1" />`;
+}
+
+/** From edge to facing edge, so that it crosses neither slice's label. */
+function arrow(model: TimelineModel, from: Place, to: Place) {
+  const [scale, layout] = [model.scale.value, model.layout.value];
+  const [source, target] = [from, to].map((place) => layout.boxOf(place.track, place.depth));
+  if (!source || !target) return nothing;
+  const [x0, x1] = [from, to].map((place) => scale.extent(place, FAR_PX)[0]);
+  const down = target.topPx >= source.topPx ? 1 : -1;
+  const y0 = source.topPx + (down > 0 ? source.heightPx : 0);
+  const y1 = target.topPx + (down > 0 ? 0 : target.heightPx);
+  const bendPx = down * Math.min(Math.max(Math.abs(y1 - y0) / 2, 16), 60);
+  const curve = `M${x0} ${y0}C${x0} ${y0 + bendPx} ${x1} ${y1 - bendPx} ${x1} ${y1 - down * 5}`;
+  return svg`<path class="npl-arrow" d=${curve} />
+    <path class="npl-arrow-head" d="M${x1} ${y1}l-3.5 ${-down * 6}h7z" />`;
+}

@@ -1,0 +1,74 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.explorer import explore, span_of
+from tests.corpus import ALEXNET, QWEN, needs_corpus
+
+SAMPLE = "nl.sample('synthetic_ascend'), rules='insight'"
+
+
+@pytest.mark.parametrize(
+    "profile",
+    [
+        pytest.param(repr(str(ALEXNET)), marks=needs_corpus, id="alexnet"),
+        pytest.param(repr(str(QWEN)), marks=needs_corpus, id="qwen"),
+        pytest.param("nl.sample('llama_cpu')", id="sample"),
+    ],
+)
+def test_clicking_a_match_zooms_to_it(lab, profile):
+    view = explore(lab, profile)
+    match = view.root.locator("[data-npulens=match]:visible").first
+    start, end = span_of(match)
+    window = view.after(match.click)
+    assert window[0] < start < end < window[1]
+    assert window[1] - window[0] < 2 * (end - start)
+    lab.expect_python("explorer.window", window)
+    lab.expect_python("explorer.selection['start_ns'].min()", start)
+    expect(view.canvas.locator(".npl-selected").first).to_be_in_viewport()
+
+
+def test_next_and_previous_step_through_one_api(lab):
+    view = explore(lab, SAMPLE)
+    first = view.after(view.groups.filter(has_text="npu_rotary_mul").click)
+    second = view.after(view.button("Next match").click)
+    assert second[0] > first[0]
+    expect(view.rows.nth(1)).to_have_attribute("aria-current", "true")
+    assert view.after(view.button("Previous match").click) == first
+
+
+def test_show_kernels_brings_them_into_sight(lab):
+    view = explore(lab, SAMPLE)
+    view.after(view.groups.filter(has_text="npu_rotary_mul").click)
+    view.after(view.button("Show kernels").click)
+    expect(view.canvas.locator(".npl-launched").last).to_be_in_viewport()
+
+
+def test_clicking_a_band_selects_its_row(lab):
+    view = explore(lab, SAMPLE)
+    view.after(view.groups.filter(has_text="npu_rotary_mul").click)
+    start = span_of(view.rows.first)[0]
+    view.page.keyboard.press("Escape")
+    lab.expect_python("explorer.selection.height", 0)
+    view.tab("Details")
+    view.click_mark("npu_rotary_mul")
+    expect(view.root.locator(".npl-row[aria-current=true]")).to_be_visible()
+    assert span_of(view.root.locator(".npl-row[aria-current=true]"))[0] == start
+
+
+def test_sorting_and_filtering(lab):
+    view = explore(lab, SAMPLE)
+    view.button("Host time").click()
+    longest = lab.python(
+        "explorer.matches.sort('host_ns', descending=True, maintain_order=True)['start_ns'][0]"
+    )
+    assert span_of(view.rows.first)[0] == longest
+    view.root.get_by_label("Filter matches").fill("RSQRT")
+    expect(view.groups).to_have_count(1)
+    view.after(view.rows.first.click)
+    view.root.get_by_label("Filter matches").fill("no such op")
+    expect(view.root).to_contain_text("No match passes the filters")
+    view.root.get_by_label("Filter matches").fill("")
+    view.button("In this window").click()
+    start, end = view.painted()
+    spans = lab.python("explorer.matches.select('start_ns', 'dur_ns').rows()")
+    expect(view.rows).to_have_count(sum(s <= end and s + d >= start for s, d in spans))

@@ -1,0 +1,41 @@
+import gzip
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+import npulens as nl
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_importing_loads_no_widget_library():
+    code = "import sys, npulens; print({'anywidget', 'IPython', 'plotly'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_samples_load_cleanly_and_only_the_modelled_one_is_synthetic(llama, synthetic):
+    assert (llama.warnings, synthetic.warnings) == ([], [])
+    assert (llama.capture.is_synthetic, synthetic.capture.is_synthetic) == (False, True)
+    with pytest.raises(nl.InputError, match="llama_cpu, synthetic_ascend"):
+        nl.sample("resnet")
+
+
+def test_samples_are_small_and_hold_no_absolute_path():
+    files = [path for path in (ROOT / "data/samples").rglob("*") if path.is_file()]
+    assert sum(path.stat().st_size for path in files) < 3_000_000
+    for path in files:
+        text = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        assert b'"/' not in text
+        assert b"site-packages" not in text
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.name)
+def test_notebook_runs_and_shows_a_widget(path, tmp_path):
+    notebook = nbformat.read(path, as_version=4)
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert any("application/vnd.jupyter.widget-view+json" in out.get("data", {}) for out in outputs)

@@ -1,0 +1,30 @@
+import pytest
+
+import npulens as nl
+from npulens.views.details import SliceDetails
+from npulens.views.level_of_detail import RowIndex
+from tests.traces import load_events, ops
+
+
+@pytest.mark.parametrize("window", [(5, 5), (1,), None, ("a", "b"), (0, float("nan")), (0, 2**60)])
+def test_a_bad_window_is_refused(window):
+    explorer = nl.explore(load_events(ops("gelu")))
+    with pytest.raises(nl.InputError):
+        explorer.window = window
+    assert explorer.window == (0, 5_000)
+
+
+def test_a_failed_request_is_answered_too(monkeypatch):
+    explorer, sent = nl.explore(load_events(ops("gelu"))), []
+    monkeypatch.setattr(explorer, "send", sent.append)
+    with pytest.raises(KeyError):
+        explorer._reply(explorer, {"id": "1", "question": "nonsense", "arguments": {}}, [])
+    assert sent == [{"id": "1", "error": "KeyError: 'nonsense'"}]
+
+
+def test_a_kernels_route_runs_from_its_op_through_the_queue(synthetic):
+    kernel = synthetic.kernels["slice"][0]
+    (record,) = SliceDetails(synthetic, RowIndex(synthetic)).describe([kernel])["records"]
+    tracks = synthetic.slices[record["routes"][0]]["track"]
+    kinds = ["host_ops", "task_queue", "task_queue", "runtime", "device_stream"]
+    assert synthetic.tracks[tracks]["kind"].to_list() == kinds

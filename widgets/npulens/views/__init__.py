@@ -1,0 +1,1 @@
+"""Widgets, and the data that they send to the browser."""

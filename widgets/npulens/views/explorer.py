@@ -1,0 +1,22 @@
+"""The timeline with every panel linked to it."""
+
+import os
+from typing import Literal
+
+import traitlets
+
+from npulens.model.profile import Profile
+from npulens.views.profile_view import ProfileView
+
+
+class Explorer(ProfileView):
+    """A profile's flame timeline above its linked panels. Make one with `explore`."""
+
+    _kind = traitlets.Unicode("explorer").tag(sync=True)
+
+
+def explore(
+    profile: Profile | str | os.PathLike[str], *, rules: Literal["insight"] | None = None
+) -> Explorer:
+    """The explorer for a profile, or for the profile at a path. `rules` is as for `matches`."""
+    return Explorer(profile, rules=rules)

@@ -1,0 +1,54 @@
+"""Answers the browser's questions about one profile. `js/core/source.ts` lists them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+from npulens.model.profile import Profile
+from npulens.views.details import SliceDetails
+from npulens.views.level_of_detail import RowIndex
+from npulens.views.matches import PAGE_ROWS, coverage_notes, match_columns
+from npulens.views.overview import activity
+
+# The first picture is drawn before the width of the page is known.
+_ASSUMED_BUCKETS = 1000
+_FIRST_PICTURE_MARKS = 30_000
+
+
+class ProfileSource:
+    def __init__(self, profile: Profile, matches: pl.DataFrame) -> None:
+        self._profile = profile
+        self._matches = matches
+        self._match_columns = match_columns(profile, matches)
+        self._rows = RowIndex(profile)
+        self._details = SliceDetails(profile, self._rows)
+
+    def summary(self) -> dict[str, object]:
+        """All that the first picture needs."""
+        profile, rows = self._profile, self._rows
+        end_ns = max(profile.duration_ns, 1)
+        tracks = profile.tracks.with_columns(first_row=rows.first_rows, row_count=rows.row_counts)
+        return {
+            "capture": profile.capture,
+            "duration_ns": end_ns,
+            "warnings": profile.warnings,
+            "tracks": tracks.to_dicts(),
+            "steps": profile.steps.to_dicts(),
+            "activity": activity(profile),
+            "block": rows.block(0, end_ns, end_ns / _ASSUMED_BUCKETS, None, _FIRST_PICTURE_MARKS),
+            "match_count": self._matches.height,
+            "matches": self.matches(0),
+            "match_notes": coverage_notes(profile, self._matches),
+        }
+
+    def matches(self, offset: int) -> pl.DataFrame:
+        return self._match_columns.slice(offset, PAGE_ROWS)
+
+    def answer(self, question: str, arguments: dict[str, Any]) -> object:
+        answers: dict[str, Callable[..., object]] = {
+            "block": self._rows.block,
+            "details": self._details.describe,
+            "matches": self.matches,
+        }
+        return answers[question](**arguments)
