@@ -7,6 +7,8 @@ export interface Theme {
   isDark: boolean;
   /** Muted, so that bands and highlights stand out against slices. */
   slices: string[];
+  /** For the traces of a chart, in an order that colour-blind readers can tell apart. */
+  series: string[];
   neutral: string;
   sliceText: string;
   text: string;
@@ -18,6 +20,7 @@ const HUES = [212, 28, 152, 262, 46, 188, 340, 96, 232, 12, 170, 300];
 const LIGHT: Theme = {
   isDark: false,
   slices: HUES.map((hue, index) => `hsl(${hue}, 52%, ${index % 2 ? 80 : 76}%)`),
+  series: ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"],
   neutral: "#d9dde3",
   sliceText: "#1b2230",
   text: "#1f2530",
@@ -27,6 +30,7 @@ const LIGHT: Theme = {
 const DARK: Theme = {
   isDark: true,
   slices: HUES.map((hue, index) => `hsl(${hue}, 30%, ${index % 2 ? 35 : 39}%)`),
+  series: ["#56b4e9", "#e69f00", "#2fbf94", "#cc79a7", "#f0e442", "#e8732a"],
   neutral: "#3a404a",
   sliceText: "#f1f4f8",
   text: "#e3e7ed",

@@ -5,8 +5,8 @@ import { html } from "lit-html";
 import { addChild, show, watch } from "../core/lifetime";
 import type { Panel, PanelContext } from "../core/panel";
 import { mountTimeline } from "../timeline";
+import { listenForKeys } from "../timeline/keys";
 import { header, notices } from "./header";
-import { listenForKeys } from "./keys";
 import { TABS } from "./tabs";
 import "./explorer.css";
 
@@ -40,6 +40,7 @@ function mountTabs(root: HTMLElement, context: PanelContext): void {
     let isMounted = false;
     watch(lifetime, () => {
       element.hidden = store.tab.value !== tab.id;
+      if (!element.hidden) body.classList.toggle("npl-tall", tab.tall === true);
       if (element.hidden || isMounted) return;
       isMounted = true;
       untracked(() => tab.mount(element, context));

@@ -9,6 +9,8 @@ interface Tab {
   id: string;
   label: (store: Store) => string;
   mount: Panel;
+  /** For a diagram that needs more height than a table. */
+  tall?: boolean;
 }
 
 export const TABS: Tab[] = [

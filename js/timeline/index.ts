@@ -15,6 +15,7 @@ import { mountOverview } from "./overview";
 import { paintScenes } from "./painter";
 import { listenToPointer } from "./pointer";
 import { ruler } from "./ruler";
+import { toolbar } from "./toolbar";
 import "./timeline.css";
 
 const LABEL_ROOM_PX = 64;
@@ -26,6 +27,7 @@ export const mountTimeline: Panel = (timeline, context) => {
   timeline.ariaLabel = "Flame timeline";
   timeline.style.setProperty("--npl-gutter", `${GUTTER_PX}px`);
 
+  show(lifetime, addChild(timeline, "npl-bar npl-toolbar"), () => toolbar(store));
   const overview = addChild(timeline, "npl-overview");
   const rulerBar = addChild(timeline, "npl-ruler");
   const scroller = addChild(timeline, "npl-scroller");
