@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUNDLE := widgets/npulens/static/widget.js
 
-.PHONY: lab test lint setup browser
+.PHONY: lab test bench lint setup browser
 
 lab: setup
 	$(BIN)/jupyter lab notebooks $(if $(filter 0,$(shell id -u)),--allow-root) $(LAB_FLAGS)
@@ -10,6 +10,10 @@ lab: setup
 test: lint browser
 	npm test
 	$(BIN)/pytest
+
+bench: browser
+	@status=0; for file in tests/bench/bench_*.py; do \
+	  $(BIN)/python -m tests.bench.$$(basename $$file .py) || status=1; done; exit $$status
 
 lint: setup
 	$(BIN)/ruff check

@@ -8,9 +8,10 @@ import polars as pl
 
 from npulens.model.nesting import nest
 from npulens.model.slice_index import SliceIndex
-from npulens.model.tables import FLAT_KINDS, TrackKind, as_ints, slice_ids
+from npulens.model.tables import FLAT_KINDS, TrackKind, as_ints, conform, slice_ids
 
 _KIND_ORDER = pl.Enum(get_args(TrackKind))
+_STEPS = pl.Schema(dict.fromkeys(("step", "slice", "start_ns", "dur_ns"), pl.Int64))
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ class Layout:
         )
 
 
-def lay_out(spans: pl.DataFrame, lanes: pl.DataFrame) -> Layout:
-    """Number the tracks and nest the slices.
+def lay_out(spans: pl.DataFrame, lanes: pl.DataFrame) -> tuple[Layout, pl.Series]:
+    """Number the tracks and nest the slices. Also gives the slice id of each span.
 
     `spans`: pid, tid, category, name, start_ns, dur_ns, args, call_stack, and `sequence`, which
     puts a caller before a callee with the very same times.
@@ -62,7 +63,8 @@ def lay_out(spans: pl.DataFrame, lanes: pl.DataFrame) -> Layout:
     track_of_lane = lanes.join(tracks, on=track_key).select(*lane_key, track="id")
     origin_ns: int = spans.select(pl.col("start_ns").min()).item()
     spans = (
-        spans.join(track_of_lane, on=lane_key, nulls_equal=True)
+        spans.with_row_index("span")
+        .join(track_of_lane, on=lane_key, nulls_equal=True)
         .drop("pid", "tid")
         .with_columns(pl.col("start_ns") - origin_ns)
         .sort(
@@ -84,7 +86,8 @@ def lay_out(spans: pl.DataFrame, lanes: pl.DataFrame) -> Layout:
         dur_ns="dur_ns",
         self_ns=pl.Series(nesting.self_ns),
     )
-    return Layout(tracks, slices, spans.select("args", "call_stack"), origin_ns)
+    layout = Layout(tracks, slices, spans.select("args", "call_stack"), origin_ns)
+    return layout, spans["span"].arg_sort().cast(pl.Int64)
 
 
 def find_steps(layout: Layout) -> pl.DataFrame:
@@ -99,5 +102,18 @@ def find_steps(layout: Layout) -> pl.DataFrame:
             "dur_ns",
         )
         .drop_nulls("step")
+        .sort("start_ns", "step")
+    )
+
+
+def steps_on_device(*work: pl.DataFrame) -> pl.DataFrame:
+    """The same columns, from first task to last, for device work that says which step it is in."""
+    start = pl.col("start_ns")
+    return (
+        pl.concat(conform(frame, _STEPS).select(*_STEPS) for frame in work)
+        .drop_nulls("step")
+        .group_by("step")
+        .agg(start.min(), dur_ns=(start + pl.col("dur_ns")).max() - start.min())
+        .pipe(conform, _STEPS)
         .sort("start_ns", "step")
     )

@@ -10,7 +10,7 @@ import polars as pl
 
 from npulens.errors import InputError
 from npulens.model.launches import LaunchIndex
-from npulens.model.layout import Layout, find_steps
+from npulens.model.layout import Layout, find_steps, steps_on_device
 from npulens.model.stacks import call_stacks
 
 
@@ -53,7 +53,8 @@ class Profile:
 
     @cached_property
     def steps(self) -> pl.DataFrame:
-        return find_steps(self._layout)
+        on_host = find_steps(self._layout)
+        return on_host if on_host.height else steps_on_device(self.kernels, self.collectives)
 
     @cached_property
     def duration_ns(self) -> int:

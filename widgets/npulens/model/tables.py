@@ -57,6 +57,13 @@ COLLECTIVES = pl.Schema(
     | {"dtype": pl.String, "elements": pl.Int64}
 )
 
+FLOWS = pl.Schema({"category": pl.String, "source": pl.Int64, "target": pl.Int64})
+
+COUNTERS = pl.Schema(
+    dict.fromkeys(("process", "name", "series"), pl.String)
+    | {"time_ns": pl.Int64, "value": pl.Float64}
+)
+
 
 def conform(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
     """Put the schema's columns first, null where not recorded, and keep any others after them."""

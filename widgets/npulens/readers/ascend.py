@@ -36,7 +36,7 @@ def is_ascend(trace: Trace) -> bool:
 def ascend_profile(
     trace: Trace, capture: Capture, kernel_table: pl.DataFrame | None, warnings: list[str]
 ) -> Profile:
-    layout = lay_out(trace.events.spans, _lanes(trace))
+    layout, _ = lay_out(trace.events.spans, _lanes(trace))
     flows = bind_flows(trace.events.flow_points, layout)
     kernels = _device_work(layout, flows, pl.col("kind") == "device_stream").with_columns(
         task_type=text_arg("Task Type")

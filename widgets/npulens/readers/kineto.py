@@ -48,7 +48,7 @@ def kineto_profile(trace: Trace, name: str) -> Profile:
             device=pl.when(on_device).then(pl.col("pid").cast(pl.Int64, strict=False)),
         )
     )
-    layout = lay_out(trace.events.spans, lanes)
+    layout, _ = lay_out(trace.events.spans, lanes)
     kernels = _kernels(layout)
     return Profile(
         capture=Capture(name, rank=_find_int(_RANK, trace.envelope)),

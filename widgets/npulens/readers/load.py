@@ -10,6 +10,7 @@ from tqdm import tqdm
 from npulens.errors import InputError
 from npulens.model.profile import Capture, Profile
 from npulens.readers.ascend import ascend_profile, is_ascend
+from npulens.readers.device_only import device_only_profile
 from npulens.readers.kernel_table import read_kernel_table
 from npulens.readers.kineto import kineto_profile
 from npulens.readers.locate import CaptureFiles, locate
@@ -27,6 +28,11 @@ def load(path: str | os.PathLike[str], *, progress: bool = True) -> Profile:
     """
     try:
         files = locate(Path(path).expanduser())
+        if files.trace == files.kernel_table:
+            capture = read_settings(files.settings, files.name) if files.settings else None
+            return device_only_profile(
+                read_kernel_table(files.trace), capture or Capture(files.name)
+            )
         with tqdm(
             desc=f"Reading {files.name}",
             total=files.trace.stat().st_size,

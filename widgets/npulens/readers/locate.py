@@ -15,6 +15,8 @@ _TRACE_PATTERNS = (
     "*_ascend_pt/ASCEND_PROFILER_OUTPUT/trace_view.json*",
     "PROF_*/mindstudio_profiler_output/msprof_[0-9]*.json*",
     "*.trace.json*",
+    "kernel_details.csv",
+    "ASCEND_PROFILER_OUTPUT/kernel_details.csv",
 )
 
 
@@ -34,6 +36,8 @@ def locate(path: Path) -> CaptureFiles:
     root = folder.parent if folder.name in _OUTPUT_FOLDERS else folder
     if trace.name.startswith("trace_view"):
         table = _newest(folder, "kernel_details.csv")
+    elif trace.suffix == ".csv":
+        table = trace
     elif trace.name.startswith("msprof_"):
         table = _newest(folder, "op_summary_[0-9]*.csv")
     else:
@@ -48,7 +52,7 @@ def _newest(folder: Path, pattern: str) -> Path | None:
 
 def _trace_in(folder: Path) -> Path:
     for pattern in _TRACE_PATTERNS:
-        found = sorted(p for p in folder.glob(pattern) if p.name.endswith((".json", ".json.gz")))
+        found = sorted(p for p in folder.glob(pattern) if p.name.endswith((".json", ".gz", ".csv")))
         if len({trace.parent for trace in found}) > 1 or (len(found) > 1 and "*.trace" in pattern):
             names = ", ".join(trace.relative_to(folder).parts[0] for trace in found[:3])
             raise InputError(f"{folder} holds {len(found)} captures ({names}). Give one of them.")
