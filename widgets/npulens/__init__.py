@@ -3,7 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from npulens.advice.advise import advise
 from npulens.advice.matches import matches
+from npulens.analysis.breakdown import breakdown
 from npulens.errors import InputError
 from npulens.model.profile import Profile
 from npulens.readers.load import load
@@ -16,6 +18,8 @@ __all__ = [
     "Explorer",
     "InputError",
     "Profile",
+    "advise",
+    "breakdown",
     "explore",
     "load",
     "matches",
