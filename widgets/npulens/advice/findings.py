@@ -15,18 +15,18 @@ IDENTITY = ("advisor", "title", "source", "time_kind", "is_estimate")
 
 OCCURRENCES = pl.Schema(
     {
-        "advisor": pl.String,
-        "title": pl.String,
-        "advice": pl.String,
-        "code": pl.String,
-        "source": pl.String,
-        "time_ns": pl.Int64,
+        "advisor": pl.String(),
+        "title": pl.String(),
+        "advice": pl.String(),
+        "code": pl.String(),
+        "source": pl.String(),
+        "time_ns": pl.Int64(),
         # Whose time `time_ns` is: "device", "host" or "idle".
-        "time_kind": pl.String,
-        "is_estimate": pl.Boolean,
-        "track": pl.Int64,
-        "start_ns": pl.Int64,
-        "dur_ns": pl.Int64,
+        "time_kind": pl.String(),
+        "is_estimate": pl.Boolean(),
+        "track": pl.Int64(),
+        "start_ns": pl.Int64(),
+        "dur_ns": pl.Int64(),
         "slices": pl.List(pl.Int64),
     }
 )

@@ -95,4 +95,5 @@ def _covered_ns(spans: pl.DataFrame, edges: Ints) -> Ints:
     start, length = as_ints(busy["start_ns"]), as_ints(busy["dur_ns"])
     begun = start.searchsorted(edges)
     still_to_run = np.maximum(np.append(0, start + length)[begun] - edges, 0)
-    return np.diff(np.append(0, np.cumsum(length))[begun] - still_to_run)
+    covered: Ints = np.append(0, np.cumsum(length))[begun] - still_to_run
+    return np.diff(covered)
