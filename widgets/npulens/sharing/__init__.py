@@ -1,0 +1,1 @@
+"""Pages and notebooks that stay interactive with no kernel and no network."""
