@@ -1,7 +1,8 @@
 """What every npulens widget shares: the bundle, and the answering of requests."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import anywidget
 import traitlets
@@ -10,11 +11,14 @@ from npulens.views import wire
 
 STATIC = Path(__file__).parents[1] / "static"
 
+Answers: TypeAlias = dict[str, Callable[..., object]]
+
 
 class Source(Protocol):
     def summary(self) -> dict[str, object]: ...
 
-    def answer(self, question: str, arguments: dict[str, Any]) -> object: ...
+    def answers(self) -> Answers:
+        """The function that answers each question. The question's arguments are its keywords."""
 
 
 class View(anywidget.AnyWidget):
@@ -33,7 +37,9 @@ class View(anywidget.AnyWidget):
 
     def _reply(self, _: object, request: dict[str, Any], _buffers: object) -> None:
         try:
-            answer = wire.encode(self._source.answer(request["question"], request["arguments"]))
+            answer = wire.encode(
+                self._source.answers()[request["question"]](**request["arguments"])
+            )
         except Exception as error:
             # The browser waits for every answer, so it must hear of a failure too.
             self.send({"id": request["id"], "error": f"{type(error).__name__}: {error}"})

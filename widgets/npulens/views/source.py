@@ -1,11 +1,9 @@
 """Answers the browser's questions about one profile. `js/core/source.ts` lists them."""
 
-from collections.abc import Callable
-from typing import Any
-
 import polars as pl
 
 from npulens.model.profile import Profile
+from npulens.views.base import Answers
 from npulens.views.details import SliceDetails
 from npulens.views.level_of_detail import RowIndex
 from npulens.views.matches import PAGE_ROWS, coverage_notes, match_columns
@@ -45,10 +43,9 @@ class ProfileSource:
     def matches(self, offset: int) -> pl.DataFrame:
         return self._match_columns.slice(offset, PAGE_ROWS)
 
-    def answer(self, question: str, arguments: dict[str, Any]) -> object:
-        answers: dict[str, Callable[..., object]] = {
+    def answers(self) -> Answers:
+        return {
             "block": self._rows.block,
             "details": self._details.describe,
             "matches": self.matches,
         }
-        return answers[question](**arguments)
