@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from npulens.advice.advise import advise
 from npulens.advice.matches import matches
 from npulens.analysis.breakdown import breakdown
+from npulens.chips.chip import Chip
+from npulens.chips.lookup import chip
 from npulens.errors import InputError
 from npulens.model.profile import Profile
 from npulens.readers.load import load
@@ -15,11 +17,13 @@ if TYPE_CHECKING:
     from npulens.views.explorer import Explorer, explore
 
 __all__ = [
+    "Chip",
     "Explorer",
     "InputError",
     "Profile",
     "advise",
     "breakdown",
+    "chip",
     "explore",
     "load",
     "matches",

@@ -25,6 +25,8 @@ class Capture:
     is_ascend: bool = False
     # The device work was modelled, so none of its times is a measurement.
     is_synthetic: bool = False
+    # As a database records it. This is a family, such as `Ascend910B`, and never a model.
+    device_name: str | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

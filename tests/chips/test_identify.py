@@ -1,0 +1,57 @@
+from dataclasses import replace
+
+import npulens as nl
+from npulens.chips.identify import Identification, identify
+from tests.corpus import ALEXNET, needs_corpus
+from tests.platforms import cube_kernel, kernel, load_kernels
+
+
+def named(profile, device_name):
+    return replace(profile, capture=replace(profile.capture, device_name=device_name))
+
+
+def test_cores_and_clock_leave_every_model_that_shares_them():
+    found = identify(load_kernels(cube_kernel(24, 1850)))
+    assert (found.cube_cores, found.clock_mhz, found.arch) == (24, 1850, 2201)
+    assert found.candidates == ["Ascend910B1", "Ascend910_9391", "Ascend910_9392"]
+
+
+def test_kernels_that_run_in_waves_do_not_halve_the_clock():
+    waves = [cube_kernel(20, 1800, blocks=40)] * 3
+    found = identify(load_kernels(*waves, cube_kernel(20, 1800, blocks=7)))
+    assert (found.cube_cores, found.clock_mhz) == (20, 1800)
+
+
+def test_a_clock_that_no_file_gives_keeps_the_chips_with_those_cores():
+    found = identify(load_kernels(cube_kernel(20, 1650)))
+    assert [chip.name for chip in found.fitting] == ["Ascend910B4", "Ascend910B3"]
+    assert "fits none of the candidates" in found.evidence[-1]
+
+
+def test_unheard_of_cores_give_no_chip_whatever_the_clock():
+    found = identify(load_kernels(cube_kernel(10, 1800)))
+    assert (found.cube_cores, found.candidates) == (10, [])
+
+
+def test_the_device_name_is_a_family_of_architecture_2201():
+    found = identify(named(load_kernels(kernel()), "Ascend910B"))
+    assert found.arch == 2201
+    assert {"Ascend910B1", "Ascend910B4", "Ascend910_9391"} < set(found.candidates)
+    assert identify(named(load_kernels(kernel()), "Ascend950")).arch == 3510
+
+
+def test_a_block_count_orders_candidates_but_makes_none():
+    profile = load_kernels(kernel(block_dim=20))
+    assert identify(profile).candidates == []
+    assert identify(named(profile, "Ascend910B")).fitting[0].cube_cores == 20
+
+
+def test_samples(llama, synthetic):
+    assert identify(llama) == Identification()
+    assert identify(synthetic).candidates == ["Ascend910B3", "Ascend910_9372"]
+
+
+@needs_corpus
+def test_a_real_profile():
+    found = identify(nl.load(ALEXNET))
+    assert (found.cube_cores, found.clock_mhz, found.fitting[0].name) == (24, 1800, "Ascend910B2")
