@@ -1,7 +1,7 @@
 import { build } from "esbuild";
 
 await build({
-  entryPoints: ["js/widget.ts"],
+  entryPoints: ["js/widget.ts", "js/page.ts"],
   outdir: "widgets/npulens/static",
   bundle: true,
   minify: true,

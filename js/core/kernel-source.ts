@@ -14,6 +14,7 @@ interface Reply {
 }
 
 export class KernelSource implements Source {
+  readonly hasKernel = true;
   readonly trouble = signal<string | null>(null);
   private readonly waiting = new Map<string, (reply: Reply, buffers: DataView[]) => void>();
   // Every view of a widget hears every reply, so each needs ids of its own.

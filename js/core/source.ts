@@ -127,6 +127,8 @@ export interface Questions {
 
 export interface Source {
   ask<Q extends keyof Questions>(question: Q, args: Questions[Q][0]): Promise<Questions[Q][1]>;
+  /** False in a saved page. */
+  readonly hasKernel: boolean;
   /** Why answers are not coming, if they are not. */
   readonly trouble: ReadonlySignal<string | null>;
 }

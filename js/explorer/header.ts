@@ -2,6 +2,7 @@
 
 import { html, nothing } from "lit-html";
 import type { Store } from "../core/store";
+import { saveButton } from "../sharing/save-button";
 
 export function header(store: Store) {
   const { name, rank, level, cannVersion, isSynthetic } = store.summary.capture;
@@ -15,6 +16,7 @@ export function header(store: Store) {
     ${facts.map((fact) => (fact ? html`<span class="npl-tag">${fact}</span>` : nothing))}
     ${isSynthetic ? html`<span class="npl-tag npl-warning">Synthetic: times are modelled, not measured</span>` : nothing}
     <span class="npl-fill"></span>
+    ${saveButton(store.source)}
   `;
 }
 

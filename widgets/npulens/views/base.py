@@ -1,15 +1,20 @@
 """What every npulens widget shares: the bundle, and the answering of requests."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable, Iterator
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Protocol, TypeAlias
 
 import anywidget
 import traitlets
 
 from npulens.views import wire
+from npulens.views.snapshot import Snapshot
 
 STATIC = Path(__file__).parents[1] / "static"
+DEFAULT_MAX_MB = 25
 
 Answers: TypeAlias = dict[str, Callable[..., object]]
 
@@ -33,15 +38,53 @@ class View(anywidget.AnyWidget):
     def __init__(self, source: Source, **state: object) -> None:
         super().__init__(_summary=wire.encode(source.summary()), **state)
         self._source = source
+        self._download: Iterator[dict[str, object]] = iter(())
         self.on_msg(self._reply)
+
+    def save(
+        self, path: str | os.PathLike[str], *, redact: bool = False, max_mb: float = DEFAULT_MAX_MB
+    ) -> Path:
+        """Write this view, as it is now, to one HTML file that needs no kernel and no network.
+
+        `redact` removes directories, user names and host names from all of it. A profile that
+        would take more than `max_mb` megabytes is thinned, and the page says how.
+        """
+        saved: Path = _saving().save(self, path, redact=redact, max_mb=max_mb)
+        return saved
+
+    def _title(self) -> str:
+        """What a saved page and a snapshot call this view."""
+        return type(self).__name__
+
+    def _foreseen_questions(self) -> Iterable[tuple[str, dict[str, object]]]:
+        """Questions with arguments whose answers a saved page should hold."""
+        return ()
+
+    def _snapshot(self) -> Snapshot:
+        return Snapshot()
+
+    def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]] | None:
+        bundle = super()._repr_mimebundle_(**options)
+        if bundle:
+            bundle[0]["text/html"] = self._snapshot().html(self._title())
+        return bundle
+
+    def _piece_of_page(self, redact: bool, piece: int) -> dict[str, object]:
+        if piece == 0:
+            self._download = _saving().pieces(self, redact=redact, max_mb=DEFAULT_MAX_MB)
+        return next(self._download)
 
     def _reply(self, _: object, request: dict[str, Any], _buffers: object) -> None:
         try:
-            answer = wire.encode(
-                self._source.answers()[request["question"]](**request["arguments"])
-            )
+            answers = self._source.answers() | {"page": self._piece_of_page}
+            answer = wire.encode(answers[request["question"]](**request["arguments"]))
         except Exception as error:
             # The browser waits for every answer, so it must hear of a failure too.
             self.send({"id": request["id"], "error": f"{type(error).__name__}: {error}"})
             raise
         self.send({"id": request["id"]}, [answer])
+
+
+def _saving() -> ModuleType:
+    """Sharing lies above the views, so they reach it only when asked to save."""
+    return import_module("npulens.sharing.saving")

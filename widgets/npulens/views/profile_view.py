@@ -1,6 +1,7 @@
 """The state that every widget of a profile shares: a window and a selection."""
 
 import os
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import polars as pl
@@ -11,6 +12,7 @@ from npulens.errors import InputError
 from npulens.model.profile import Profile
 from npulens.readers.load import load
 from npulens.views.base import View
+from npulens.views.matches import PAGE_ROWS
 from npulens.views.source import ProfileSource
 
 
@@ -64,6 +66,13 @@ class ProfileView(View):
             case _:
                 rows = slices.clear()
         self.set_trait("selection", rows)
+
+    def _title(self) -> str:
+        return self.profile.capture.name
+
+    def _foreseen_questions(self) -> Iterable[tuple[str, dict[str, object]]]:
+        offsets = range(PAGE_ROWS, self.matches.height, PAGE_ROWS)
+        return [("matches", {"offset": offset}) for offset in offsets]
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.profile.capture.name!r})"

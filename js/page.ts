@@ -1,0 +1,34 @@
+/** The entry for saved pages and exported notebooks. `sharing/page.py` writes what it reads. */
+
+import { addChild } from "./core/lifetime";
+import { Address } from "./sharing/address";
+import { type Manifest, SavedView } from "./sharing/saved-view";
+import { VIEWS } from "./views";
+import "./sharing/page.css";
+
+const manifests: Manifest[] = JSON.parse(
+  document.getElementById("npulens-views")?.textContent ?? "[]",
+);
+const lifetime = new AbortController().signal;
+const address = new Address(lifetime);
+
+async function open(element: HTMLElement): Promise<void> {
+  const number = Number(element.dataset.savedView);
+  const { kind, notes } = manifests[number];
+  const view = new SavedView(manifests[number]);
+  const [summary, traits] = await Promise.all([view.part("summary"), view.traits()]);
+  element.replaceChildren();
+  for (const note of notes) {
+    Object.assign(addChild(element, "npl-page-note"), { role: "note", textContent: note });
+  }
+  VIEWS[kind](element, {
+    summary,
+    source: view,
+    bind: (trait, binding) => address.bind(number, trait, traits[trait], binding),
+    lifetime,
+  });
+}
+
+for (const element of document.querySelectorAll<HTMLElement>("[data-saved-view]")) {
+  void open(element);
+}

@@ -1,0 +1,76 @@
+/** Keeps the traits of a saved page's views and the fragment of its URL equal. */
+
+import { untracked } from "@preact/signals-core";
+import type { Binding } from "../core/host";
+import { watch } from "../core/lifetime";
+import { fieldOf, formatFragment, parseFragment, resembles } from "./fragment";
+
+// Browsers refuse a page that rewrites its address many times a second.
+const QUIET_MS = 150;
+
+export class Address {
+  /** The JSON of each trait that differs from what was saved. */
+  private fields = new Map<string, string>();
+  private readonly appliers: (() => void)[] = [];
+  private readonly notice = document.createElement("div");
+  private timer: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(private readonly lifetime: AbortSignal) {
+    Object.assign(this.notice, { className: "npl-page-note", role: "alert" });
+    this.follow();
+    addEventListener("hashchange", () => this.follow(), { signal: lifetime });
+  }
+
+  bind<T>(view: number, trait: string, saved: unknown, state: Binding<T>): void {
+    const field = fieldOf(view, trait);
+    const write = (value: unknown) => {
+      if (JSON.stringify(value) !== JSON.stringify(state.read())) state.write(value as T);
+    };
+    const apply = (json = this.fields.get(field)) => {
+      try {
+        const value = json === undefined ? saved : JSON.parse(json);
+        if (!resembles(value, saved)) throw new TypeError(field);
+        write(value);
+      } catch {
+        write(saved);
+        this.complain(`its ${field} does not fit this page`);
+      }
+    };
+    this.appliers.push(apply);
+    untracked(apply);
+    const savedJson = JSON.stringify(saved);
+    watch(this.lifetime, () => {
+      const json = JSON.stringify(state.read());
+      if (json === (this.fields.get(field) ?? savedJson)) return;
+      if (json === savedJson) this.fields.delete(field);
+      else this.fields.set(field, json);
+      clearTimeout(this.timer);
+      this.timer = setTimeout(() => this.publish(), QUIET_MS);
+    });
+  }
+
+  private publish(): void {
+    history.replaceState(null, "", formatFragment(this.fields));
+  }
+
+  private follow(): void {
+    this.notice.remove();
+    try {
+      const fields = parseFragment(location.hash);
+      if (!fields) return;
+      for (const apply of this.appliers) {
+        // Applying one trait may move another, which must not displace the link's own value.
+        this.fields = new Map(fields);
+        apply();
+      }
+      this.fields = fields;
+    } catch (error) {
+      this.complain((error as Error).message);
+    }
+  }
+
+  private complain(reason: string): void {
+    this.notice.textContent = `Part of this link was ignored: ${reason}.`;
+    document.body.prepend(this.notice);
+  }
+}

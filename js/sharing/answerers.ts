@@ -1,0 +1,17 @@
+/** How a saved page answers the questions that have arguments. */
+
+import type { Questions } from "../core/source";
+import { answerBlock } from "./block";
+import { answerDetails } from "./details";
+import type { SavedView } from "./saved-view";
+
+/** The message of an error that it throws is shown to the reader. */
+export type Answerer<Q extends keyof Questions> = (
+  args: Questions[Q][0],
+  saved: SavedView,
+) => Promise<Questions[Q][1]>;
+
+export const ANSWERERS: { [Q in keyof Questions]?: Answerer<Q> } = {
+  block: async (request, saved) => answerBlock(request, await saved.slices()),
+  details: answerDetails,
+};

@@ -1,0 +1,23 @@
+"""The unit of a page's data: a value that is compressed alone, and so can be opened alone."""
+
+import gzip
+import math
+
+from npulens.views import wire
+
+# The element around a part, and its entry in the manifest.
+_WRAPPING_BYTES = 160
+
+
+def compress(data: bytes) -> bytes:
+    """Equal data gives equal bytes, which a page then holds once."""
+    return gzip.compress(data, compresslevel=6, mtime=0)
+
+
+def pack(value: object) -> bytes:
+    return compress(wire.encode(value))
+
+
+def cost(*parts: bytes) -> int:
+    """The bytes that these parts add to a page, where they are base64."""
+    return sum(4 * math.ceil(len(part) / 3) + _WRAPPING_BYTES for part in set(parts))

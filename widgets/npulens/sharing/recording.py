@@ -1,0 +1,75 @@
+"""Everything that views would ask of the kernel, asked ahead of time."""
+
+import inspect
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import anywidget
+import msgspec
+
+from npulens.sharing.parts import compress, cost, pack
+from npulens.sharing.slices import save_slices
+from npulens.views.base import View
+from npulens.views.profile_view import ProfileView
+
+_NOT_STATE = {"_esm", "_css", "_kind", "_summary", "_anywidget_id"}
+
+
+@dataclass
+class Recording:
+    """One view. `js/sharing/saved-view.ts` reads it."""
+
+    kind: str
+    title: str
+    # "summary", "traits", and for a profile those of `save_slices`.
+    parts: dict[str, bytes]
+    # By the JSON of [question, arguments].
+    answers: dict[str, bytes]
+    notes: list[str] = field(default_factory=list)
+
+    def all_parts(self) -> list[bytes]:
+        return [*self.parts.values(), *self.answers.values()]
+
+
+def record(views: Sequence[View], room_bytes: int) -> list[Recording]:
+    """A recording for each view. Profiles share equally the room that the rest leaves."""
+    recordings = {view: _record_answers(view) for view in views}
+    room_bytes -= cost(*(part for each in recordings.values() for part in each.all_parts()))
+    by_profile = defaultdict(list)
+    for view in recordings:
+        if isinstance(view, ProfileView):
+            by_profile[view.profile].append(view)
+    # The smallest first, so that what it does not need goes to the others.
+    profiles = sorted(by_profile, key=lambda profile: profile.slices.height)
+    for done, profile in enumerate(profiles):
+        saved = save_slices(by_profile[profile], room_bytes // (len(profiles) - done))
+        room_bytes -= cost(*saved.parts.values())
+        for view in by_profile[profile]:
+            recordings[view].parts |= saved.parts
+            recordings[view].notes += saved.notes
+    return [recordings[view] for view in views]
+
+
+def _record_answers(view: View) -> Recording:
+    answers = view._source.answers()
+    plain: list[tuple[str, dict[str, object]]] = [
+        (question, {}) for question, answer in answers.items() if _needs_no_arguments(answer)
+    ]
+    state = set(view.keys) - _NOT_STATE - set(anywidget.AnyWidget.class_trait_names())
+    return Recording(
+        kind=view._kind,
+        title=view._title(),
+        parts={"summary": compress(view._summary), "traits": pack(view.get_state(sorted(state)))},
+        answers={
+            msgspec.json.encode([question, arguments]).decode(): pack(
+                answers[question](**arguments)
+            )
+            for question, arguments in [*plain, *view._foreseen_questions()]
+        },
+    )
+
+
+def _needs_no_arguments(answer: Callable[..., object]) -> bool:
+    parameters = inspect.signature(answer).parameters.values()
+    return all(parameter.default is not parameter.empty for parameter in parameters)
