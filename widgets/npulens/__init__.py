@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from npulens.advice.advise import advise
 from npulens.advice.matches import matches
 from npulens.analysis.breakdown import breakdown
+from npulens.analysis.roofline import roofline
 from npulens.chips.chip import Chip
 from npulens.chips.lookup import chip
 from npulens.errors import InputError
@@ -27,6 +28,7 @@ __all__ = [
     "explore",
     "load",
     "matches",
+    "roofline",
     "sample",
 ]
 

@@ -35,6 +35,16 @@ class Identification:
         return [name for chip in self.fitting for name in (chip.name, *lookalikes(chip))]
 
     @property
+    def likeliest(self) -> str | None:
+        return self.fitting[0].name if self.fitting else None
+
+    def allows(self, chip: Chip) -> bool:
+        """Whether this may be the chip that ran the profile."""
+        return chip.name in self.candidates or (
+            self.cube_cores is not None and chip.cube_cores == self.cube_cores and not self.fitting
+        )
+
+    @property
     def arch(self) -> int | None:
         archs = {chip.arch for chip in self.fitting}
         return archs.pop() if len(archs) == 1 else None

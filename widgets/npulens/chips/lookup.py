@@ -37,6 +37,10 @@ def chip(name: str | os.PathLike[str], *, paths: str | os.PathLike[str] | None =
     return replace(found, _graph=graph, warnings=(*found.warnings, *warnings))
 
 
+def as_chip(given: Chip | str | os.PathLike[str]) -> Chip:
+    return given if isinstance(given, Chip) else chip(given)
+
+
 def name_key(name: str) -> str:
     """What every usual spelling of a name has in common."""
     return re.sub(r"[^a-z0-9]", "", name.lower()).removeprefix("huawei").removeprefix("ascend")

@@ -1,0 +1,192 @@
+import polars as pl
+import pytest
+
+import npulens as nl
+from npulens.chips.peaks import peaks
+from tests.corpus import ALEXNET, CORPUS, needs_corpus
+from tests.platforms import cube_kernel, kernel, load_kernels
+
+QWEN3 = CORPUS / "profiles/msinsight/st/level2/rank_0_ascend_pt"
+
+
+def shaped(op_type, inputs, outputs, *, dtype="DT_BF16", dtypes=None, formats="ND", **columns):
+    def each(word, shapes):
+        return ";".join([word] * (shapes.count(";") + 1))
+
+    operands = {
+        "input_shapes": f'"{inputs}"',
+        "input_data_types": dtypes or each(dtype, inputs),
+        "input_formats": formats,
+        "output_shapes": f'"{outputs}"',
+        "output_data_types": each(dtype, outputs),
+        "output_formats": "ND",
+    }
+    return kernel(op_type) | operands | columns
+
+
+def attention(query, key, statistics, *, mask="", value=None):
+    return shaped(
+        "FlashAttentionScore",
+        f"{query};{key};{value or key};;{mask}",
+        f"{statistics};{query}",
+        dtypes="DT_BF16;DT_BF16;DT_BF16;DT_BF16;BOOL",
+        output_data_types="FLOAT;DT_BF16",
+    )
+
+
+def convolution(op_type, inputs, outputs, formats, **columns):
+    return shaped(op_type, inputs, outputs, dtype="FLOAT", formats=formats, **columns)
+
+
+def row_of(*kernels, **options):
+    return nl.roofline(load_kernels(*kernels), **options).row(0, named=True)
+
+
+MATMUL = shaped("MatMulV3", "4096,1024;6144,1024", "4096,6144")
+DENSE = 4 * (2 * 8 * 64 * 32) * 128
+IMAGE, FILTER, MAPS = "32,8,27,27,8", "200,12,16,8", "32,24,27,27,8"
+CASES = {
+    "matmul": (MATMUL, 51_539_607_552),
+    "transposed": (shaped("MatMul", "1024,4096;1024,6144", "4096,6144"), 51_539_607_552),
+    "batch": (shaped("BatchMatMulV2", "3,5,7;7,11", "3,5,11"), 2 * 3 * 5 * 7 * 11),
+    "one row": (shaped("MatMul", "16,1;16,40", "1,40"), 2 * 16 * 40),
+    "blocked": (
+        shaped("MatMul", "9496,256,16,16;151936,64", "4096,64", formats="FRACTAL_NZ;ND"),
+        2 * 4096 * 151936 * 64,
+    ),
+    "padded rows": (shaped("MatMul", "4,1,16,16;64,8", "3,8", formats="FRACTAL_NZ;ND"), 3072),
+    "SBH": (attention("64,2,256", "128,2,64", "2,8,64,8"), DENSE),
+    "BSH": (attention("2,64,256", "2,128,64", "2,8,64,8"), DENSE),
+    "BSND": (attention("2,64,8,32", "2,128,2,32", "2,8,64,8"), DENSE),
+    "BNSD": (attention("2,8,64,32", "2,2,128,32", "2,8,64,8"), DENSE),
+    "flat statistics": (attention("64,2,256", "128,2,64", "8192"), DENSE),
+    "narrow values": (
+        attention("64,2,256", "128,2,64", "2,8,64,8", value="128,2,32"),
+        DENSE * 0.75,
+    ),
+    "masked": (attention("64,2,256", "128,2,64", "2,8,64,8", mask="2048,2048"), DENSE / 2),
+    "attention gradient": (
+        shaped(
+            "FlashAttentionScoreGrad",
+            "64,2,256;128,2,64;128,2,64;64,2,256;2,8,64,8",
+            "64,2,256",
+            dtypes="DT_BF16;DT_BF16;DT_BF16;DT_BF16;FLOAT",
+        ),
+        DENSE * 2.5,
+    ),
+    "convolution": (
+        convolution("Conv2D", f"{IMAGE};{FILTER};192", MAPS, "NC1HWC0;FRACTAL_Z;NCHW"),
+        14_332_723_200,
+    ),
+    "input gradient": (
+        convolution("Conv2DBackpropInput", f"4;{FILTER};{MAPS}", IMAGE, "ND;FRACTAL_Z:1;NC1HWC0"),
+        14_332_723_200,
+    ),
+    "filter gradient": (
+        convolution("Conv2DBackpropFilter", f"{IMAGE};4;{MAPS}", FILTER, "NC1HWC0;ND;NC1HWC0")
+        | {"output_formats": "FRACTAL_Z"},
+        14_332_723_200,
+    ),
+    "plain filter": (convolution("Conv2D", "1,3,8,8;4,3,5,5", "1,4,4,4", "NCHW;NCHW"), 2 * 64 * 75),
+    "broadcast": (shaped("Mul", "8,1;1,32;", "8,32"), 256),
+    "reduction": (shaped("ReduceSumD", "8,32", ""), 256),
+    "foreach": (shaped("ForeachAddList", "8;16;8;16", "8;16"), 24),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_flops(case):
+    row, flops = CASES[case]
+    assert row_of(row)["flops"] == flops
+
+
+def test_kernels_whose_shapes_do_not_give_their_work_lower_the_coverage():
+    unknown = [
+        shaped("MatMul", "100,64;64,8", "50,8"),
+        shaped("MatMul", "50,64;128,8", "50,8"),
+        shaped("MatMul", "-1,64;64,8", "-1,8"),
+        shaped("Add", "8;8", "8", dtype="DT_NEW"),
+        shaped("Add", "8;8", "8") | {"Accelerator Core": "AI_CPU"},
+        shaped("GatherV2", "1000,64;8", "8,64"),
+        attention("512,8,32", "512,8,32", "512,8,8"),
+        kernel("MatMul"),
+    ]
+    frame = nl.roofline(load_kernels(MATMUL, MATMUL, *unknown))
+    assert frame.select("op_type", "kernels", "time_share").rows() == [("MatMulV3", 2, 0.2)]
+
+
+def test_a_point_against_its_ceilings():
+    timed = MATMUL | {"Duration(us)": 200, "aicore_time_us": 190}
+    timed |= {"aic_mac_time_us": 171, "aic_mte2_time_us": 95}
+    row = row_of(timed, chip="910B3")
+    assert (row["bytes"], row["bound"], row["busiest_pipe"]) == (71_303_168, "compute", "aic_mac")
+    figures = [
+        row[name] for name in ("intensity", "tflops", "peak_tflops", "roof_share", "pipe_share")
+    ]
+    assert figures == pytest.approx([722.82, 257.70, 294.91, 0.8738, 0.9], rel=1e-4)
+
+    starved = row_of(timed, chip="910B3", ceilings={"gm_gb_per_s": 400})
+    assert starved["bound"] == "memory"
+    assert starved["roof_share"] == pytest.approx(71_303_168 / 200_000 / 400)
+
+
+def test_without_a_chip_the_ceilings_are_unknown(llama):
+    row = row_of(MATMUL)
+    assert (row["peak_tflops"], row["bound"], row["roof_share"]) == (None, None, None)
+    assert nl.roofline(llama).schema == nl.roofline(load_kernels(MATMUL)).schema
+    assert nl.roofline(llama).is_empty()
+
+
+def test_the_measured_clock_applies_only_to_a_chip_that_may_have_run_the_profile():
+    kernels = MATMUL, cube_kernel(20, 1650)
+    assert row_of(*kernels)["peak_tflops"] == pytest.approx(8192 * 20 * 1650 / 1e6)
+    assert row_of(*kernels, chip="910B1")["peak_tflops"] == pytest.approx(8192 * 24 * 1850 / 1e6)
+
+
+def test_hf32_doubles_the_float32_ceiling():
+    single = shaped("MatMul", "8,8;8,8", "8,8", dtype="FLOAT")
+    rows = [row_of(single | {"hf32_eligible": word}, chip="910B3") for word in ("NO", "YES")]
+    assert [(row["dtype"], row["peak_tflops"]) for row in rows] == [
+        ("fp32", 73.728),
+        ("hf32", 147.456),
+    ]
+
+
+@pytest.mark.parametrize("ceilings", [{"gm": 1600}, {"gm_gb_per_s": 0}, {"gm_gb_per_s": "fast"}])
+def test_a_bad_ceiling_is_refused(llama, ceilings):
+    with pytest.raises(nl.InputError, match="gm_gb_per_s"):
+        nl.roofline(llama, ceilings=ceilings)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("910A", (262.1, 8.2, 1024, 3520)),
+        ("310P3", (69.5, 4.0, 144, 967)),
+        ("910B4", (245.8, 15.4, 960, 3300)),
+        ("950DT_9582", (432.5, 27.0, 4224, 5280)),
+    ],
+)
+def test_peaks(name, expected):
+    found = peaks(nl.chip(name))
+    names = ("cube_fp16_tflops", "vector_fp16_tflops", "gm_gb_per_s", "l2_gb_per_s")
+    assert [found[name] for name in names] == pytest.approx(expected, rel=0.01)
+
+
+def test_a_chip_without_a_clock_has_no_peaks():
+    assert peaks(nl.chip("Kirin9030")) == {}
+
+
+@needs_corpus
+@pytest.mark.parametrize(
+    "path",
+    [QWEN3, *(ALEXNET.parents[1] / f"level{n}/rank{r}_ascend_pt" for n in (1, 2) for r in (0, 1))],
+    ids=lambda path: "/".join(path.parts[-3:]),
+)
+def test_no_real_cube_kernel_is_missed_or_above_its_ceiling(path):
+    profile = nl.load(path)
+    cube = nl.roofline(profile).filter(pl.col("kind") != "elementwise")
+    is_cube = pl.col("op_type").str.contains("MatMul|Conv|Attention")
+    assert cube["kernels"].sum() == profile.kernels.filter(is_cube).height
+    assert 0.5 < (cube["tflops"] / cube["peak_tflops"]).max() <= 1
+    assert cube["peak_tflops"].null_count() == 0

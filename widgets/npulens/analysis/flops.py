@@ -1,0 +1,135 @@
+"""The arithmetic of one kernel, from its operator type and recorded shapes."""
+
+import re
+from typing import Literal, NamedTuple
+
+from npulens.analysis.tensors import Tensor
+
+_MATMUL = re.compile(r"(?:(?:Weight)?Quant)?(?:Batch)?Mat[Mm]ul(?:V\d)?")
+_ATTENTION = re.compile(r"FlashAttentionScore(Grad)?")
+_CONVOLUTION = re.compile(r"Conv2D(?:Backprop(Input|Filter)D?)?(?:V\d)?")
+# Operators that read all of every input. Gathers, slices and fills do not, and copies do no maths.
+_ELEMENTWISE = re.compile(
+    r"(?:Foreach(?!Copy|Zero)\w+|(?:Inplace)?(?:"
+    r"Abs|Add[sN]?|Addcdiv|Addcmul|Axpy|Cast|Ceil|ClipByValue|Cos|(?:Real|Floor)?Div|Erf|Exp|Floor|"
+    r"Lerp|Log|Maximum|Minimum|Muls?|Neg|Pows?|Reciprocal|Round|Rsqrt|Sign|Sin|Sqrt|Square|Subs?|"
+    r"(?:Not)?Equal|(?:Greater|Less)(?:Equal)?|Logical(?:And|Or|Not)|Select|MaskedFill|"
+    r"DropOutDoMask|(?:Leaky)?Relu|(?:Fast)?Gelu|Sigmoid|Silu|Swish|Tanh|SwiGlu|GeGlu|"
+    r"(?:Log|ScaledMasked)?Softmax|(?:Add)?(?:Layer|Rms)Norm|RotaryMul|RotaryPositionEmbedding|"
+    r"Reduce(?:Sum|Mean|Max|Min)|LpNorm(?:Reduce)?|ApplyAdamW?"
+    r")(?:Grad)?(?:V\d)?D?)"
+)
+# The backward pass recomputes the scores and makes four gradients: five matmuls to two.
+_ATTENTION_GRAD_FACTOR = 2.5
+# The statistics of softmax are stored eight wide.
+_SOFTMAX_WIDTH = 8
+
+
+class Work(NamedTuple):
+    kind: Literal["matmul", "attention", "convolution", "elementwise"]
+    flops: float
+    # The operand whose dtype decides the ceiling.
+    operand: Tensor
+    assumption: str | None = None
+
+
+def count_flops(op_type: str, inputs: list[Tensor], outputs: list[Tensor]) -> Work | None:
+    """A multiply-add counts as two. None where the shapes do not give the count."""
+    if not inputs or not outputs:
+        return None
+    if _MATMUL.fullmatch(op_type):
+        return _matmul(inputs, outputs[0])
+    if found := _ATTENTION.fullmatch(op_type):
+        return _attention(inputs, outputs, is_grad=bool(found[1]))
+    if found := _CONVOLUTION.fullmatch(op_type):
+        return _convolution(inputs, outputs[0], gradient_of=found[1])
+    if _ELEMENTWISE.fullmatch(op_type):
+        largest = max(inputs + outputs, key=lambda tensor: tensor.elements)
+        counted = outputs if op_type.startswith("Foreach") else [largest]
+        elements = sum(tensor.elements for tensor in counted)
+        return Work("elementwise", elements, largest, "one operation per element")
+    return None
+
+
+def _same_size(first: int, second: int) -> bool:
+    """Equal but for padding to a block, which is 16 wide, or 32 for one-byte types."""
+    small, large = sorted((first, second))
+    return large in (small, -(-small // 16) * 16, -(-small // 32) * 32)
+
+
+def _matmul(inputs: list[Tensor], output: Tensor) -> Work | None:
+    shapes = [tensor.matrix_shape for tensor in (*inputs[:2], output)]
+    if len(shapes) < 3 or min(map(len, shapes)) < 2:
+        return None
+    left, right, (*_, rows, _) = shapes
+    # Transposes are not recorded, so either of the left operand's sizes may be its rows.
+    readings = sorted((left[-2:], left[:-3:-1]), key=lambda sizes: sizes[0] != rows)
+    for left_rows, depth in readings:
+        if _same_size(left_rows, rows) and any(_same_size(depth, size) for size in right[-2:]):
+            return Work("matmul", 2 * output.elements * depth, inputs[0])
+    return None
+
+
+def _attention(inputs: list[Tensor], outputs: list[Tensor], *, is_grad: bool) -> Work | None:
+    if len(inputs) < 3 or not inputs[1].elements:
+        return None
+    query, key, value, *others = inputs
+    assumptions = []
+    statistics = next(
+        (t for t in (others[1:] if is_grad else outputs[:1]) if _is_softmax_statistics(t)), None
+    )
+    if statistics is None or len(key.shape) != len(query.shape) or len(key.shape) not in (3, 4):
+        return None
+    if len(statistics.shape) == 1:
+        # Old files flatten it, which hides the layout.
+        key_length = max(key.shape[-3:-1])
+        assumptions.append("the sequence is the keys' longest axis")
+    elif not (key_length := _key_length(query, key, statistics)):
+        return None
+    flops = 2 * key_length * query.elements * (1 + value.elements / key.elements)
+    if any(tensor.dtype in ("bool", "int8") and len(tensor.shape) > 1 for tensor in others):
+        flops /= 2
+        assumptions.append("the mask is causal")
+    flops *= _ATTENTION_GRAD_FACTOR if is_grad else 1
+    return Work("attention", flops, query, ", and ".join(assumptions) or None)
+
+
+def _is_softmax_statistics(tensor: Tensor) -> bool:
+    """Those of packed sequences (TND) have three axes, and the lengths are not recorded."""
+    is_whole = len(tensor.shape) == 4 and tensor.shape[3] == _SOFTMAX_WIDTH
+    return tensor.dtype == "fp32" and (is_whole or len(tensor.shape) == 1)
+
+
+def _key_length(query: Tensor, key: Tensor, statistics: Tensor) -> int:
+    """The keys' sequence length if every layout that fits the query agrees on it, else 0."""
+    sizes = dict(zip("BNS", statistics.shape, strict=False))
+    lengths = {
+        key.shape[axes.index("S")]
+        for axes in ("SB", "BS", "BSN", "BNS")
+        if [sizes[axis] for axis in axes] == list(query.shape[:-1])
+        and key.shape[axes.index("B")] == sizes["B"]
+    }
+    return lengths.pop() if len(lengths) == 1 else 0
+
+
+def _convolution(inputs: list[Tensor], output: Tensor, *, gradient_of: str | None) -> Work | None:
+    # Gradients also take the size of their result, as a list that some versions leave out.
+    operands = [tensor for tensor in inputs if len(tensor.shape) > 1]
+    if len(operands) < 2:
+        return None
+    first, second = operands[:2]
+    weights, result = {
+        None: (second, output),
+        "Input": (first, second),
+        "Filter": (output, second),
+    }[gradient_of]
+    if len(weights.shape) != 4 or not weights.elements:
+        return None
+    if weights.format.startswith("FRACTAL_Z"):
+        # The first axis also runs over the groups, and an output element needs only one of them.
+        channels = result.shape[1] * result.shape[4] if len(result.shape) == 5 else 1
+        groups = max(1, -(-channels // (weights.shape[1] * weights.shape[2])))
+        depth = weights.shape[0] * weights.shape[3] // groups
+    else:
+        depth = weights.elements // weights.shape[3 if weights.format == "HWCN" else 0]
+    return Work("convolution", 2 * result.elements * depth, first)
