@@ -55,9 +55,3 @@ def test_a_match_carries_the_time_of_its_ops_and_of_their_kernels():
 
 def test_device_time_is_unknown_without_kernels():
     assert hits(ops("gelu"))["device_ns"].to_list() == [None]
-
-
-def test_the_default_has_one_row_per_place():
-    profile = load_events(ops("pow mean add rsqrt mul"))
-    assert nl.matches(profile, rules="insight").height == 4
-    assert nl.matches(profile)["slices"].to_list() == [[0, 1, 2, 3, 4]]

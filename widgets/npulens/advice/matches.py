@@ -1,74 +1,99 @@
 """Places in a profile where an affinity API could replace a run of ops."""
 
-from typing import Literal
-
 import numpy as np
 import polars as pl
 
+from npulens.advice.costs import costs, step_lengths
+from npulens.advice.fit import Setting, judge
 from npulens.advice.insight import insight_hits
-from npulens.advice.top_level import top_level_ops
-from npulens.errors import InputError
+from npulens.advice.op_sequence import MODULE_PREFIX, OpSequence
+from npulens.advice.rulebook import Rule, Rules, rulebook
+from npulens.advice.sites import distinct_forms, find_sites, replaced_ops
+from npulens.chips.identify import identify
+from npulens.model.arguments import input_dtypes, raw_member
 from npulens.model.profile import Profile
-from npulens.model.stacks import call_stacks, source_line
-from npulens.model.tables import Ints, as_ints, expand_ranges
+from npulens.model.stacks import source_lines
+from npulens.model.tables import as_ints, as_lists, expand_ranges, slice_ids
+
+_TEXTS = ("api", "note", "code", "numerics", "hidden")
+_COLUMNS = (
+    *("api", "rule", "track", "start_ns", "dur_ns", "slices", "step"),
+    *("host_ns", "device_ns", "kernels", "step_share", "backward_host_ns", "backward_device_ns"),
+    *("source", "module", "fit", "fit_reason", "note", "code", "numerics", "hidden"),
+)
 
 
-def matches(profile: Profile, *, rules: Literal["insight"] | None = None) -> pl.DataFrame:
+def matches(profile: Profile, *, rules: Rules = None, include_hidden: bool = False) -> pl.DataFrame:
     """One row per place where an affinity API applies, in order of time.
 
-    With `rules="insight"`, one row for every hit of MindStudio Insight's rules, overlaps included.
-    Columns: api, rule, track, start_ns, dur_ns, slices, host_ns, device_ns, kernels, source, fit,
-    note. `device_ns` and `kernels` are null when the profile links no kernel to any op.
+    `rules` adds your own: a TOML file's path, a dict, or a list of those. `rules="insight"` instead
+    gives one row for every hit of MindStudio Insight's rules, overlaps included.
+    `include_hidden` also lists deprecated and no-gain suggestions.
+
+    Times are the time involved, not a predicted saving. `docs/matches.md` describes the columns.
     """
-    if rules not in (None, "insight"):
-        raise InputError(f'Unknown rules {rules!r}. Leave `rules` out or pass "insight".')
-    ops = top_level_ops(profile)
-    hits = insight_hits(ops)
-    return _measure(profile, ops, hits if rules else _longest_first(hits, ops.height))
-
-
-def _longest_first(hits: pl.DataFrame, op_count: int) -> pl.DataFrame:
-    """Keep hits that share no op, preferring the longest and then the earliest."""
-    hits = hits.sort(pl.col("first") - pl.col("stop"), "first", maintain_order=True)
-    taken = bytearray(op_count)
-    kept = []
-    for first, stop in hits.select("first", "stop").iter_rows():
-        kept.append(is_free := not any(taken[first:stop]))
-        if is_free:
-            taken[first:stop] = b"\1" * (stop - first)
-    return hits.filter(pl.Series(kept, dtype=pl.Boolean))
-
-
-def _measure(profile: Profile, ops: pl.DataFrame, hits: pl.DataFrame) -> pl.DataFrame:
-    index, launches = profile._layout.index, profile._launches
-    ids, first, stop = as_ints(ops["id"]), as_ints(hits["first"]), as_ints(hits["stop"])
-
-    def summed(per_op: Ints) -> pl.Series:
-        running = np.concatenate([[0], np.cumsum(per_op)])
-        return pl.Series(running[stop] - running[first], dtype=pl.Int64)
-
-    owner, member = expand_ranges(first, stop)
-    members = pl.DataFrame({"owner": owner, "slices": ids[member]})
-    kernels, device_ns = launches.totals(ids)
-    has_device = pl.lit(not launches.is_empty)
+    sequence = OpSequence(profile)
+    if rules == "insight":
+        runs = _literal_hits(sequence)
+    else:
+        runs = _sites(sequence, rulebook(rules), include_hidden)
+    # A site may open inside a helper module, such as an activation, that its author did not write.
+    own = np.maximum(sequence.owning_op(runs), as_ints(runs["first"]))
+    module = profile.slices["name"].gather(slice_ids(sequence.module[own]))
+    step_ns = pl.when(pl.col("step_ns") > 0).then("step_ns")
     return (
-        hits.with_columns(
-            call_stacks(profile._layout, ids[first]),
-            members.group_by("owner", maintain_order=True).agg("slices")["slices"],
+        runs.with_columns(
+            *costs(sequence, runs["slices"]),
+            source=source_lines(profile._layout, sequence.ids[own]),
+            module=module.str.strip_prefix(MODULE_PREFIX),
         )
-        .select(
-            "api",
-            "rule",
-            track=pl.Series(index.track[ids[first]]),
-            start_ns=pl.Series(index.start[ids[first]]),
-            dur_ns=pl.Series(index.end[ids[stop - 1]] - index.start[ids[first]]),
-            slices="slices",
-            host_ns=summed(as_ints(ops["dur_ns"])),
-            device_ns=pl.when(has_device).then(summed(device_ns)),
-            kernels=pl.when(has_device).then(summed(kernels)),
-            source=source_line(pl.col("stack")),
-            fit=pl.lit("unknown"),
-            note="note",
-        )
+        .join(step_lengths(profile), on="step", how="left", nulls_equal=True)
+        .with_columns(step_share=pl.coalesce("device_ns", "host_ns") / step_ns)
+        .select(_COLUMNS)
         .sort("start_ns", "track", "dur_ns", "api", "rule")
     )
+
+
+def _literal_hits(sequence: OpSequence) -> pl.DataFrame:
+    hits = insight_hits(sequence.ops)
+    hit, op = expand_ranges(as_ints(hits["first"]), as_ints(hits["stop"]))
+    return hits.with_columns(
+        *(pl.lit(None, pl.String).alias(name) for name in ("code", "numerics", "hidden")),
+        slices=as_lists(hit, sequence.ids[op]),
+        fit=pl.lit("unknown"),
+        fit_reason=pl.lit("These rules compare names only."),
+    )
+
+
+def _sites(sequence: OpSequence, rules: list[Rule], include_hidden: bool) -> pl.DataFrame:
+    texts = pl.DataFrame(
+        [[rule.text.name, *(getattr(rule.text, key) for key in _TEXTS)] for rule in rules],
+        dict.fromkeys(("name", *_TEXTS), pl.String),
+        orient="row",
+    )
+    sites = find_sites(sequence, rules)
+    sites = sites.hstack(texts[sites["rule"]]).filter(pl.col("hidden").is_null() | include_hidden)
+    return sites.with_columns(
+        *_fits(sequence, sites), slices=replaced_ops(sequence, rules, sites), rule="name"
+    )
+
+
+def _fits(sequence: OpSequence, sites: pl.DataFrame) -> pl.DataFrame:
+    """`fit` and `fit_reason`, judged once for each distinct API, series of shapes and dtype."""
+    profile = sequence.profile
+    setting = Setting(profile.capture.cann_version, identify(profile).arch)
+    forms, form = distinct_forms(sequence, sites)
+    first_ops = sequence.ids[as_ints(sites["first"])]
+    cases = profile._layout.recorded.select(pl.col("args").gather(first_ops)).select(
+        api=sites["api"], form=pl.Series(form), args=raw_member("Input type")
+    )
+    distinct = cases.unique()
+    dtypes = distinct.select("api", "form", input_dtypes().list.first())
+    verdicts = pl.DataFrame(
+        [judge(api, forms[number], dtype, setting) for api, number, dtype in dtypes.iter_rows()],
+        dict.fromkeys(("fit", "fit_reason"), pl.String),
+        orient="row",
+    )
+    return cases.join(
+        distinct.hstack(verdicts), on=cases.columns, nulls_equal=True, maintain_order="left"
+    ).select(verdicts.columns)

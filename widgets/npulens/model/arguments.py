@@ -17,6 +17,12 @@ def member_pattern(key: str, value: str = _JSON_STRING) -> str:
     return rf'"{literal_key}"\s*:\s*({value})'
 
 
+def raw_member(key: str) -> pl.Expr:
+    """Just one member of `args`, a text or a list of flat items, still as JSON."""
+    value = rf"{_JSON_STRING}|\[[\d\s,\[\]-]*\]|\[[^\]]*\]"
+    return pl.col("args").str.extract(member_pattern(key, value), 0)
+
+
 def decode_text(json_string: pl.Expr) -> pl.Expr:
     return json_string.str.json_decode(pl.String)
 

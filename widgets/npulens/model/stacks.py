@@ -43,6 +43,11 @@ def call_stacks(layout: Layout, ids: Ints) -> pl.Series:
     )
 
 
+def source_lines(layout: Layout, ids: Ints) -> pl.Series:
+    """The `source_line` of each slice's stack."""
+    return call_stacks(layout, ids).to_frame().select(source_line(pl.col("stack"))).to_series()
+
+
 def source_line(stack: pl.Expr) -> pl.Expr:
     """`file:line` of the innermost frame outside PyTorch itself."""
     place = pl.element().str.extract_groups(_FRAME)

@@ -90,3 +90,9 @@ def expand_ranges(first: Ints, stop: Ints) -> tuple[Ints, Ints]:
     lengths = stop - first
     owner = np.repeat(np.arange(len(first)), lengths)
     return owner, np.arange(len(owner)) + (first - (np.cumsum(lengths) - lengths))[owner]
+
+
+def as_lists(owner: Ints, items: Ints) -> pl.Series:
+    """The reverse of `expand_ranges`: a list of items for each owner. Owners must be in order."""
+    frame = pl.DataFrame({"owner": pl.Series(owner).set_sorted(), "items": items})
+    return frame.group_by("owner", maintain_order=True).agg("items")["items"]

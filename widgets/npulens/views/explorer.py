@@ -1,10 +1,10 @@
 """The timeline with every panel linked to it."""
 
 import os
-from typing import Literal
 
 import traitlets
 
+from npulens.advice.rulebook import Rules
 from npulens.model.profile import Profile
 from npulens.views.profile_view import ProfileView
 
@@ -15,8 +15,6 @@ class Explorer(ProfileView):
     _kind = traitlets.Unicode("explorer").tag(sync=True)
 
 
-def explore(
-    profile: Profile | str | os.PathLike[str], *, rules: Literal["insight"] | None = None
-) -> Explorer:
+def explore(profile: Profile | str | os.PathLike[str], *, rules: Rules = None) -> Explorer:
     """The explorer for a profile, or for the profile at a path. `rules` is as for `matches`."""
     return Explorer(profile, rules=rules)

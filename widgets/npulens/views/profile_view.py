@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
 import traitlets
 
 from npulens.advice.matches import matches
+from npulens.advice.rulebook import Rules
 from npulens.errors import InputError
 from npulens.model.profile import Profile
 from npulens.readers.load import load
@@ -42,11 +43,9 @@ class ProfileView(View):
     # A `Selection` of js/core/store.ts, or None.
     _selected = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
 
-    def __init__(
-        self, profile: Profile | str | os.PathLike[str], *, rules: Literal["insight"] | None = None
-    ) -> None:
+    def __init__(self, profile: Profile | str | os.PathLike[str], *, rules: Rules = None) -> None:
         self.profile = profile if isinstance(profile, Profile) else load(profile)
-        self.matches = matches(self.profile, rules=rules)
+        self.matches = matches(self.profile, rules=rules, include_hidden=True)
         whole = (0, max(self.profile.duration_ns, 1))
         super().__init__(ProfileSource(self.profile, self.matches), window=whole)
         self._resolve_selection(None)

@@ -1,0 +1,39 @@
+"""The recordings of `data/record_families.py`, and what each is known to hold."""
+
+import gzip
+import json
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from tests.traces import load_text
+
+DATA = Path(__file__).parents[2] / "data"
+APIS = [
+    f"torch_npu.npu_{name}"
+    for name in ("fusion_attention", "rms_norm", "rotary_mul", "swiglu", "geglu")
+]
+BLOCKS = {
+    name: dict(zip(APIS, family["blocks"], strict=True))
+    for name, family in msgspec.toml.decode((DATA / "families.toml").read_bytes()).items()
+}
+
+
+@cache
+def _text():
+    return gzip.decompress((DATA / "families.json.gz").read_bytes()).decode()
+
+
+def written_out_rules():
+    return json.loads(_text())["writtenOut"]
+
+
+def recording(*, shapes=True, modules=True):
+    """All of them, a thread each, as if recorded with or without shapes and modules."""
+    text = _text() if shapes else _text().replace('"Input ', '"Unread ')
+    return load_text(text if modules else text.replace("nn.Module: ", ""))
+
+
+def by_family(profile, matches):
+    return matches.join(profile.tracks.select(track="id", family="thread"), on="track")

@@ -1,0 +1,120 @@
+"""A profile's top-level ops, with their shapes and with the borders that no site may cross."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from npulens.advice.operands import Call
+from npulens.advice.scan import OpText
+from npulens.advice.top_level import top_level_ops
+from npulens.model.arguments import input_shapes, int_arg, raw_member
+from npulens.model.profile import Profile
+from npulens.model.tables import NO_SLICE, Ints, as_ints, expand_ranges
+
+Flags = NDArray[np.bool_]
+
+MODULE_PREFIX = "nn.Module: "
+AUTOGRAD_NODE = r"^autograd::engine::evaluate_function|Backward\d*$"
+_OPTIMIZER = r"^Optimizer\.\w+#"
+_PHASE = rf"{AUTOGRAD_NODE}|{_OPTIMIZER}|^ProfilerStep#"
+
+
+class OpSequence:
+    """Arrays here have one item per op, in order of thread and then time."""
+
+    def __init__(self, profile: Profile) -> None:
+        self.profile = profile
+        self.ops = top_level_ops(profile)
+        self.ids = as_ints(self.ops["id"])
+        self._index = profile._layout.index
+        self.calls, self.call_of_op = self._distinct_calls()
+        self._texts: dict[tuple[bool, bool], OpText] = {}
+
+    def text(self, *, one_module: bool, in_backward: bool) -> OpText:
+        """What a rule with these options searches. An op that it may not take reads as unknown."""
+        if (one_module, in_backward) not in self._texts:
+            kinds = [("", None), *dict.fromkeys((call.name, call.trait) for call in self.calls)]
+            number = {kind: index for index, kind in enumerate(kinds)}
+            kind_of_call = np.array([number[call.name, call.trait] for call in self.calls], int)
+            is_barred = self._phase_is(_OPTIMIZER) | (self._is_gradient & (not in_backward))
+            borders = [self._index.track[self.ids], self._phase, *[self.module][:one_module]]
+            segments = np.cumsum(np.diff(borders, prepend=0).any(axis=0), dtype=np.int64)
+            kind_of_op = np.where(is_barred, 0, kind_of_call[self.call_of_op])
+            self._texts[one_module, in_backward] = OpText(kinds, kind_of_op, segments)
+        return self._texts[one_module, in_backward]
+
+    @cached_property
+    def module(self) -> Ints:
+        """The frame of the innermost module that ran each op."""
+        frames_track = self._index.beside(self.ids, "python_frames")
+        frames = self._index.enclosing(frames_track, self._middle_ns, self._middle_ns)
+        return self._nearest(frames, f"^{MODULE_PREFIX}")
+
+    def owning_op(self, runs: pl.DataFrame) -> Ints:
+        """The first op of each run whose module, if it has one, holds the whole run. Else -1."""
+        first, stop = as_ints(runs["first"]), as_ints(runs["stop"])
+        run, op = expand_ranges(first, stop)
+        module = self.module[op]
+        holds = self._index.start[module] <= self._middle_ns[first][run]
+        holds &= self._index.end[module] >= self._middle_ns[stop - 1][run]
+        holders = np.flatnonzero(holds | (module == NO_SLICE))
+        earliest = holders[np.diff(run[holders], prepend=-1) != 0]
+        owning = np.full(len(first), -1)
+        owning[run[earliest]] = op[earliest]
+        return owning
+
+    @cached_property
+    def _middle_ns(self) -> Ints:
+        """Python frames and ops are timed apart and may overlap at their ends."""
+        return (self._index.start[self.ids] + self._index.end[self.ids]) // 2
+
+    @cached_property
+    def _phase(self) -> Ints:
+        """The autograd node, optimizer call or step around each op."""
+        return self._nearest(self._index.parent[self.ids], _PHASE)
+
+    @cached_property
+    def _is_gradient(self) -> Flags:
+        """Autograd numbers the ops that checkpointing runs again, and not those of a gradient."""
+        is_gradient = self._phase_is(AUTOGRAD_NODE)
+        arguments = self.profile._layout.recorded.select(
+            pl.col("args").gather(self.ids[is_gradient])
+        )
+        numbers = as_ints(arguments.select(int_arg("Sequence number")).to_series())
+        is_gradient[is_gradient] = numbers < 0
+        return is_gradient
+
+    def _phase_is(self, pattern: str) -> Flags:
+        return self._are_named(self._phase, pattern)
+
+    def _are_named(self, ids: Ints, pattern: str) -> Flags:
+        # Neighbours mostly share a slice, so each run of one is looked at once.
+        is_new = np.diff(ids, prepend=NO_SLICE - 1) != 0
+        names = self.profile.slices["name"].gather(ids[is_new])
+        found = names.str.contains(pattern).fill_null(False).to_numpy()
+        are_named: Flags = found[np.cumsum(is_new) - 1] & (ids != NO_SLICE)
+        return are_named
+
+    def _nearest(self, ids: Ints, pattern: str) -> Ints:
+        """Each slice itself or its closest ancestor with such a name."""
+        found = ids.copy()
+        pending = np.flatnonzero(found != NO_SLICE)
+        while len(pending := pending[~self._are_named(found[pending], pattern)]):
+            found[pending] = self._index.parent[found[pending]]
+            pending = pending[found[pending] != NO_SLICE]
+        return found
+
+    def _distinct_calls(self) -> tuple[list[Call], Ints]:
+        """Models repeat themselves, so shapes are parsed once for each distinct text."""
+        recorded = self.profile._layout.recorded.select(pl.col("args").gather(self.ids))
+        ops = recorded.select(self.ops["name"], args=raw_member("Input Dims"))
+        distinct = ops.unique(maintain_order=True).with_row_index("call")
+        numbered = ops.join(distinct, on=ops.columns, nulls_equal=True, maintain_order="left")
+        parsed = distinct.select(pl.col("name").str.strip_prefix("aten::"), input_shapes())
+        calls = [
+            Call(name, None if shapes is None else tuple(map(tuple, shapes)))
+            for name, shapes in parsed.iter_rows()
+        ]
+        return calls, as_ints(numbered["call"])

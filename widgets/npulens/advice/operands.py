@@ -1,0 +1,90 @@
+"""What recorded input shapes say about an op, and about whether ops can feed each other.
+
+Profilers record no tensor's identity and no outputs, so sizes are the only evidence.
+"""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from math import prod
+from typing import NamedTuple
+
+Shape = tuple[int, ...]
+
+TRAITS = frozenset({"scalar", "same", "vector", "broadcast"})
+
+_ARITHMETIC = frozenset({"add", "sub", "rsub", "mul", "div", "pow", "maximum", "minimum"})
+_BROADCASTING = _ARITHMETIC | {"addcmul", "masked_fill", "where"}
+_SHAPE_KEEPING = frozenset(
+    {"neg", "square", "sqrt", "rsqrt", "reciprocal", "exp", "erf", "tanh", "sigmoid"}
+    | {"silu", "gelu", "relu", "softmax", "layer_norm", "group_norm"}
+)
+# These hand on as many elements as they take, so they neither prove nor break a link.
+_PASSING_ON = frozenset(
+    {"to", "type_as", "view", "reshape", "transpose", "permute", "contiguous", "dropout"}
+    | {"unsqueeze", "squeeze", "flatten", "unflatten", "clone"}
+)
+# These take lists of tensors, whose shapes not every profiler records.
+_TAKING_LISTS = frozenset({"cat", "concat", "stack", "einsum"})
+
+
+class Call(NamedTuple):
+    """An op's name without `aten::`, and its inputs' shapes if they were recorded."""
+
+    name: str
+    shapes: tuple[Shape, ...] | None
+
+    @property
+    def function(self) -> str:
+        """The name, whether in place or not."""
+        return self.name.removesuffix("_")
+
+    @property
+    def trait(self) -> str | None:
+        if not self.shapes:
+            return None
+        operands = self.shapes[: 2 if self.function in _ARITHMETIC else 1]
+        if () in operands:
+            return "scalar"
+        if operands[0] == operands[-1]:
+            return "same"
+        return "vector" if 1 in map(len, operands) else "broadcast"
+
+    @property
+    def result(self) -> Shape | None:
+        """The shape of the output, where the inputs decide it."""
+        match self.function, self.shapes:
+            case name, [first, *_] if name in _SHAPE_KEEPING:
+                return first
+            case name, [first, *others] if name in _BROADCASTING:
+                return _broadcast(first, *others)
+            case "linear", [[*batch, _], [features, _], *_]:
+                return (*batch, features)
+            case ("matmul" | "bmm" | "mm", [[*left, rows, _], [*right, _, columns]]) | (
+                "baddbmm" | "addmm",
+                [_, [*left, rows, _], [*right, _, columns], *_],
+            ):
+                return (*_broadcast(left, right), rows, columns)
+        return None
+
+
+def feed_each_other(calls: Sequence[Call]) -> bool:
+    """False if an op before the last makes a result of a size that no later op takes."""
+    taken: set[int] = set()
+    for call in reversed(calls):
+        if call.shapes is None or call.function in _TAKING_LISTS:
+            return True
+        if call.function in _PASSING_ON:
+            continue
+        if taken and call.result is not None and prod(call.result) not in taken:
+            return False
+        taken.update(map(prod, call.shapes))
+    return True
+
+
+def have_one_size(calls: Sequence[Call]) -> bool:
+    return len({prod(call.result) for call in calls if call.result is not None}) <= 1
+
+
+def _broadcast(*shapes: Sequence[int]) -> Shape:
+    axes = zip_longest(*map(reversed, shapes), fillvalue=1)
+    return tuple(max(sizes) if all(sizes) else 0 for sizes in axes)[::-1]

@@ -1,0 +1,103 @@
+"""Finds a pattern in a long sequence of ops, in time linear in its length.
+
+Each kind of op is one character, so a pattern is a regular expression. Polars runs it on an
+automaton that never backtracks.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from npulens.advice.patterns import Choice, Node, Op, Pattern, Repeat, Run, may_be_empty, ops_in
+from npulens.model.tables import Ints
+
+# An op's name, and the trait of its operands if their shapes were recorded.
+Kind = tuple[str, str | None]
+
+_MARK, _WALL, _FIRST_LETTER = "|", "#", 0x100
+
+
+class OpText:
+    """Ops as text. No match crosses from one of the `segments` into the next."""
+
+    def __init__(self, kinds: Sequence[Kind], kind_of_op: Ints, segments: Ints) -> None:
+        self._letters: dict[str, list[tuple[str, Kind]]] = {}
+        for number, kind in enumerate(kinds):
+            letter = chr(_FIRST_LETTER + number)
+            self._letters.setdefault(kind[0].rstrip("_"), []).append((letter, kind))
+        self._kind_of_op = kind_of_op
+        self._borders = np.flatnonzero(np.diff(segments)) + 1
+
+    def find(self, pattern: Pattern, through: Iterable[Op]) -> tuple[Ints, Ints]:
+        """The first op, and the one past the last, of each leftmost match that shares no op."""
+        gap = f"{self._any_of(through)}*?"
+        site = self._leading(pattern.site, gap)
+        if not (pattern.after or pattern.not_after or pattern.not_before):
+            first, stop = self._places(site, "|${0}|")
+            return first, stop
+        # The automaton cannot look around, so it captures the context and vetoes are applied here.
+        before = pattern.after or pattern.not_after
+        prefix = f"(?:{self._leading(before, gap)}{gap})" if before else "(?:)"
+        suffix = self._following(pattern.not_before, gap) if pattern.not_before else ""
+        regex = f"({prefix}{'' if pattern.after else '?'})({site})((?:{suffix})?)"
+        opening, first, stop, closing = self._places(regex, "|${1}|${2}|${3}|")
+        is_allowed = (closing == stop) & ((opening == first) | (pattern.after is not None))
+        return first[is_allowed], stop[is_allowed]
+
+    @cached_property
+    def _text(self) -> pl.Series:
+        codes = np.insert(self._kind_of_op + _FIRST_LETTER, self._borders, ord(_WALL))
+        return pl.Series([codes.astype("<u4").tobytes().decode("utf-32-le")])
+
+    def _places(self, regex: str, template: str) -> Ints:
+        """For each mark in the template, the op before which it stands in each match."""
+        marked = self._text.str.replace_all(regex, template).item().encode("utf-32-le")
+        marks = np.flatnonzero(np.frombuffer(marked, "<u4") == ord(_MARK))
+        in_text = marks - np.arange(len(marks))
+        walls = self._borders + np.arange(len(self._borders))
+        return (in_text - walls.searchsorted(in_text)).reshape(-1, template.count(_MARK)).T
+
+    def _any_of(self, ops: Iterable[Op]) -> str:
+        letters = {
+            letter
+            for op in ops
+            for letter, kind in self._letters.get(op.name.rstrip("_"), ())
+            if op.accepts(*kind)
+        }
+        # A class may not be empty, and the text never holds a mark.
+        return f"[{''.join(sorted(letters)) or _MARK}]"
+
+    def _following(self, node: Node, gap: str) -> str:
+        """A node that comes after some op, so that a gap may stand before each of its own."""
+        match node:
+            case Op():
+                return gap + self._any_of([node])
+            case Run(parts):
+                return "".join(self._following(part, gap) for part in parts)
+            case Choice(options) if all(isinstance(option, Op) for option in options):
+                return gap + self._any_of(ops_in(node))
+            case Choice(options):
+                return f"(?:{'|'.join(self._following(option, gap) for option in options)})"
+            case Repeat(part, is_optional, is_unbounded):
+                sign = "?" if not is_unbounded else "*" if is_optional else "+"
+                return f"(?:{self._following(part, gap)}){sign}"
+
+    def _leading(self, node: Node, gap: str) -> str:
+        """A node that takes at least one op and has no gap before the first."""
+        match node:
+            case Op():
+                return self._any_of([node])
+            case Run(parts):
+                solid = next((i for i, part in enumerate(parts) if not may_be_empty(part)), None)
+                starts = (
+                    self._leading(part, gap) + self._following(Run(parts[index + 1 :]), gap)
+                    for index, part in enumerate(parts if solid is None else parts[: solid + 1])
+                )
+                return f"(?:{'|'.join(starts)})"
+            case Choice(options):
+                return f"(?:{'|'.join(self._leading(option, gap) for option in options)})"
+            case Repeat(part, _, is_unbounded):
+                more = f"(?:{self._following(part, gap)})*" if is_unbounded else ""
+                return self._leading(part, gap) + more

@@ -1,0 +1,81 @@
+"""Chooses the sites among all that the rules' patterns find."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from npulens.advice.op_sequence import OpSequence
+from npulens.advice.operands import Call, feed_each_other, have_one_size
+from npulens.advice.rulebook import Rule
+from npulens.model.tables import Ints, as_ints, as_lists, expand_ranges
+
+
+def find_sites(sequence: OpSequence, rules: Sequence[Rule]) -> pl.DataFrame:
+    """Runs of ops that share none: `rule` (its position), `first` and `stop` (ops' positions)."""
+    candidates = pl.concat(
+        _candidates(sequence, rule).with_columns(rule=pl.lit(number, pl.Int64))
+        for number, rule in enumerate(rules)
+    )
+    return _longest_first(candidates, len(sequence.ids))
+
+
+def _longest_first(candidates: pl.DataFrame, op_count: int) -> pl.DataFrame:
+    """Keep the runs that share no op with a longer one, or with one of an earlier rule or pattern.
+
+    The runs of one `rule` and `pattern` must not overlap each other.
+    """
+    is_taken = np.zeros(op_count, bool)
+    kept = [candidates.clear()]
+    ranked = candidates.with_columns(shortness=pl.col("first") - pl.col("stop"))
+    for _, peers in sorted(
+        ranked.partition_by("shortness", "rule", "pattern", as_dict=True).items()
+    ):
+        ops = as_ints(peers["first"])[:, None] + np.arange(-peers["shortness"][0])
+        is_free = is_taken[ops].sum(axis=1) == 0
+        is_taken[ops[is_free]] = True
+        kept.append(peers.drop("shortness").filter(is_free))
+    return pl.concat(kept).sort("first")
+
+
+def replaced_ops(sequence: OpSequence, rules: Sequence[Rule], sites: pl.DataFrame) -> pl.Series:
+    """The slice ids of each site, without those that its rule keeps."""
+    site, op = expand_ranges(as_ints(sites["first"]), as_ints(sites["stop"]))
+    stays = np.array([[_stays(rule, call) for call in sequence.calls] for rule in rules], bool)
+    is_replaced = ~stays[as_ints(sites["rule"])[site], sequence.call_of_op[op]]
+    # A site is never empty, whatever a rule says.
+    is_replaced |= np.diff(site, prepend=-1) != 0
+    return as_lists(site[is_replaced], sequence.ids[op[is_replaced]])
+
+
+def distinct_forms(sequence: OpSequence, runs: pl.DataFrame) -> tuple[list[list[Call]], Ints]:
+    """The distinct series of calls among runs of ops, and which of them each run is."""
+    run, op = expand_ranges(as_ints(runs["first"]), as_ints(runs["stop"]))
+    series = as_lists(run, sequence.call_of_op[op]).to_frame("calls")
+    distinct = series.unique(maintain_order=True).with_row_index("form")
+    forms = [[sequence.calls[call] for call in calls] for calls in distinct["calls"].to_list()]
+    return forms, as_ints(series.join(distinct, on="calls", maintain_order="left")["form"])
+
+
+def _candidates(sequence: OpSequence, rule: Rule) -> pl.DataFrame:
+    options = rule.text
+    text = sequence.text(one_module=options.modules == "one", in_backward=options.in_backward)
+    runs = pl.concat(
+        pl.DataFrame({"first": first, "stop": stop}).with_columns(pattern=pl.lit(number, pl.Int64))
+        for number, (first, stop) in enumerate(text.find(p, rule.through) for p in rule.patterns)
+    )
+    if options.modules == "nested":
+        runs = runs.filter(sequence.owning_op(runs) >= 0)
+    if options.shapes == "any" or runs.is_empty():
+        return runs
+    forms, form_of_run = distinct_forms(sequence, runs)
+    return runs.filter(np.array([_shapes_agree(rule, calls) for calls in forms])[form_of_run])
+
+
+def _shapes_agree(rule: Rule, calls: list[Call]) -> bool:
+    replaced = [call for call in calls if not _stays(rule, call)]
+    return feed_each_other(calls) and (rule.text.shapes != "equal" or have_one_size(replaced))
+
+
+def _stays(rule: Rule, call: Call) -> bool:
+    return any(op.accepts(call.name, call.trait) for op in rule.keeps)
