@@ -2,9 +2,11 @@
 
 import { addChild } from "./core/lifetime";
 import { Address } from "./sharing/address";
+import { mountFigure } from "./sharing/figure";
 import { type Manifest, SavedView } from "./sharing/saved-view";
 import { VIEWS } from "./views";
 import "./sharing/page.css";
+import "./sharing/notebook.css";
 
 const manifests: Manifest[] = JSON.parse(
   document.getElementById("npulens-views")?.textContent ?? "[]",
@@ -16,12 +18,14 @@ async function open(element: HTMLElement): Promise<void> {
   const number = Number(element.dataset.savedView);
   const { kind, notes } = manifests[number];
   const view = new SavedView(manifests[number]);
-  const [summary, traits] = await Promise.all([view.part("summary"), view.traits()]);
   element.replaceChildren();
   for (const note of notes) {
     Object.assign(addChild(element, "npl-page-note"), { role: "note", textContent: note });
   }
-  VIEWS[kind](element, {
+  const mount = kind === "figure" ? mountFigure : VIEWS[kind];
+  if (!mount) return;
+  const [summary, traits] = await Promise.all([view.part<never>("summary"), view.traits()]);
+  mount(element, {
     summary,
     source: view,
     bind: (trait, binding) => address.bind(number, trait, traits[trait], binding),

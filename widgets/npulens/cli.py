@@ -9,11 +9,16 @@ import typer
 from rich.console import Console
 
 from npulens.errors import InputError
+from npulens.views.page_limit import DEFAULT_MAX_MB
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 PROFILE_HELP = "A profile: a folder, or a .json, .json.gz, .db or kernel CSV file."
+
+Output = Annotated[Path, typer.Option("--output", "-o", help="The .html file to write.")]
+Redact = Annotated[bool, typer.Option("--redact", help="Remove directories, user and host names.")]
+MaxMb = Annotated[float, typer.Option(help="Thin large profiles to fit this many megabytes.")]
 
 
 @app.callback()
@@ -39,6 +44,43 @@ def lab(
     notebook = write_starter_notebook(Path.cwd(), Path(path) if path else None)
     messages.print(f"Opening {notebook.name}. Run its cells with Shift+Enter.")
     os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", str(notebook), *options])
+
+
+@app.command()
+def report(
+    path: Annotated[Path, typer.Argument(help=PROFILE_HELP)],
+    output: Output,
+    redact: Redact = False,
+    max_mb: MaxMb = DEFAULT_MAX_MB,
+) -> None:
+    """Save a profile's explorer as one page that needs no Python and no network."""
+    from npulens.sharing.files import page_path
+    from npulens.views.explorer import explore
+
+    target = page_path(output)
+    explorer = explore(path)
+    announce(explorer.save(target, redact=redact, max_mb=max_mb))
+
+
+@app.command()
+def export(
+    notebook: Annotated[Path, typer.Argument(help="An .ipynb file. It is run, and not changed.")],
+    output: Output,
+    redact: Redact = False,
+    max_mb: MaxMb = DEFAULT_MAX_MB,
+    kernel: Annotated[str | None, typer.Option(help="In place of the notebook's own.")] = None,
+    code: Annotated[bool, typer.Option(help="Show the cells' code.")] = True,
+) -> None:
+    """Run a notebook, and save it as one page whose views stay interactive."""
+    from npulens.sharing import exporter
+
+    announce(
+        exporter.export(notebook, output, redact=redact, max_mb=max_mb, kernel=kernel, code=code)
+    )
+
+
+def announce(page: Path) -> None:
+    messages.print(f"Saved {page} ({page.stat().st_size / 1e6:.1f} MB).")
 
 
 def main() -> None:

@@ -17,11 +17,11 @@ def page_path(path: str | os.PathLike[str]) -> Path:
     return target
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, data: bytes) -> None:
     # Not tempfile, whose files only their owner can read.
     draft = path.with_name(f".npulens-{secrets.token_hex(8)}")
     try:
-        draft.write_bytes(text.encode())
+        draft.write_bytes(data)
         draft.replace(path)
     except OSError as error:
         raise InputError(f"Cannot save {path}: {error.strerror}.") from error

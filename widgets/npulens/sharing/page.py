@@ -4,25 +4,63 @@ import base64
 import hashlib
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import jinja2
+from plotly.offline import get_plotlyjs
 
 from npulens.errors import InputError
-from npulens.sharing.parts import compress, cost
+from npulens.sharing.parts import compress
 from npulens.sharing.recording import Recording
 from npulens.views.base import STATIC
 
 _MB = 1_000_000
-# The template, and the manifest but for its entries of parts.
-_FRAME_BYTES = 6000
+# The notes on thinning, and the manifest but for its entries of parts.
+_MANIFEST_BYTES = 4000
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("npulens.sharing"), autoescape=True)
 
 
+@dataclass(frozen=True)
 class Page:
-    """Recordings, and the HTML around them. View N goes in the element with `data-saved-view=N`."""
+    """The frame around some recordings.
 
-    def __init__(self, recordings: Sequence[Recording], title: str, body: str = "") -> None:
-        parts: dict[str, bytes] = {}
+    `body` is a notebook's HTML, where recording N goes in each element with `data-saved-view=N`.
+    Without one, the page is that of a single view.
+    """
+
+    max_mb: float
+    body: str = ""
+    needs_all_of_plotly: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 < self.max_mb < math.inf:
+            raise InputError(f"A size limit is a number of megabytes above 0, not {self.max_mb}.")
+
+    @property
+    def room_bytes(self) -> int:
+        """What the limit leaves for recordings."""
+        return int(self.max_mb * _MB) - len(self._render([], "")) - _MANIFEST_BYTES
+
+    def html(self, recordings: Sequence[Recording], title: str) -> bytes:
+        html = self._render(recordings, title)
+        if len(html) > self.max_mb * _MB:
+            raise InputError(
+                f"This page does not fit in {self.max_mb:g} MB, even thinned. "
+                f"Allow it at least {math.ceil(len(html) / _MB * 10) / 10:g} MB."
+            )
+        return html
+
+    @cached_property
+    def _code(self) -> bytes:
+        plotly = get_plotlyjs() if self.needs_all_of_plotly else _static("plotly.js")
+        notices = "".join(
+            f"// {line}\n" for line in _static("THIRD_PARTY_NOTICES.txt").splitlines()
+        )
+        return compress(f"{notices}{plotly}\n;{_static('page.js')}".encode())
+
+    def _render(self, recordings: Sequence[Recording], title: str) -> bytes:
+        parts = {"npulens-code": self._code}
 
         def ids(named: dict[str, bytes]) -> dict[str, str]:
             named_ids = {name: _id_of(part) for name, part in named.items()}
@@ -33,29 +71,15 @@ class Page:
             {"kind": r.kind, "parts": ids(r.parts), "answers": ids(r.answers), "notes": r.notes}
             for r in recordings
         ]
-        parts["npulens-code"] = _code()
-        self.title = title
-        self.html = _TEMPLATES.get_template("page.html.j2").render(
+        html = _TEMPLATES.get_template("page.html.j2").render(
             title=title,
-            body=body,
-            style=_style(),
+            body=self.body,
+            style=_static("page.css"),
             manifest=manifest,
             parts={name: base64.b64encode(part).decode() for name, part in parts.items()},
         )
-
-    def check_size(self, max_mb: float) -> None:
-        size_mb = len(self.html.encode()) / _MB
-        if size_mb > max_mb:
-            raise InputError(
-                f"This page does not fit in {max_mb:g} MB, even thinned. "
-                f"Allow it at least {math.ceil(size_mb * 10) / 10:g} MB."
-            )
-
-
-def room_for_data(max_mb: float) -> int:
-    if not 0 < max_mb < math.inf:
-        raise InputError(f"The size limit must be a positive number of megabytes, not {max_mb}.")
-    return int(max_mb * _MB) - cost(_code()) - len(_style()) - _FRAME_BYTES
+        # A file's name may hold bytes that are not UTF-8.
+        return html.encode(errors="replace")
 
 
 def _id_of(part: bytes) -> str:
@@ -63,9 +87,5 @@ def _id_of(part: bytes) -> str:
     return f"part-{hashlib.sha256(part).hexdigest()[:16]}"
 
 
-def _code() -> bytes:
-    return compress((STATIC / "page.js").read_bytes())
-
-
-def _style() -> str:
-    return (STATIC / "page.css").read_text(encoding="utf-8")
+def _static(name: str) -> str:
+    return (STATIC / name).read_text(encoding="utf-8")

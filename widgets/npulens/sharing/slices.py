@@ -13,7 +13,6 @@ from tqdm.auto import tqdm
 from npulens.model.tables import Ints
 from npulens.sharing.parts import cost, pack
 from npulens.sharing.thinning import by_importance, thinned
-from npulens.views.level_of_detail import RowIndex
 from npulens.views.profile_view import ProfileView
 
 # A slice's details weigh about seven times its place in the timeline, so places come first.
@@ -56,7 +55,7 @@ def _fit_places(view: ProfileView, order: Ints, room_bytes: int) -> tuple[bytes,
     profile = view.profile
     kernel_count, device_ns = profile._launches.totals(np.arange(len(order)))
     slices = profile.slices.with_columns(
-        row=RowIndex(profile).row_of_slice,
+        row=view._source._rows.row_of_slice,
         kernel_count=kernel_count,
         device_ns=device_ns,
         count=pl.lit(1, pl.Int32),

@@ -9,12 +9,13 @@ from typing import Any, Protocol, TypeAlias
 
 import anywidget
 import traitlets
+from IPython.display import publish_display_data
 
 from npulens.views import wire
-from npulens.views.snapshot import Snapshot
+from npulens.views.page_limit import DEFAULT_MAX_MB
+from npulens.views.snapshot import SPARE, Snapshot, spare_html
 
 STATIC = Path(__file__).parents[1] / "static"
-DEFAULT_MAX_MB = 25
 
 Answers: TypeAlias = dict[str, Callable[..., object]]
 
@@ -68,6 +69,11 @@ class View(anywidget.AnyWidget):
         if bundle:
             bundle[0]["text/html"] = self._snapshot().html(self._title())
         return bundle
+
+    def _ipython_display_(self) -> None:
+        if bundle := self._repr_mimebundle_():
+            publish_display_data(*bundle)
+            publish_display_data({"text/html": spare_html(bundle[0]["text/html"])}, {SPARE: True})
 
     def _piece_of_page(self, redact: bool, piece: int) -> dict[str, object]:
         if piece == 0:

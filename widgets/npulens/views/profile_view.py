@@ -14,7 +14,9 @@ from npulens.model.profile import Profile
 from npulens.readers.load import load
 from npulens.views.base import View
 from npulens.views.matches import PAGE_ROWS
+from npulens.views.snapshot import Snapshot
 from npulens.views.source import ProfileSource
+from npulens.views.timeline_snapshot import match_rows, snapshot_notes, timeline_picture
 
 
 class Window(traitlets.TraitType[tuple[int, int], tuple[float, float]]):
@@ -37,6 +39,8 @@ class ProfileView(View):
 
     `selection` holds the selected rows of `profile.slices`: read it or observe it.
     """
+
+    _source: ProfileSource
 
     window = Window().tag(sync=True)
     selection = traitlets.Instance(pl.DataFrame, read_only=True)
@@ -72,6 +76,10 @@ class ProfileView(View):
     def _foreseen_questions(self) -> Iterable[tuple[str, dict[str, object]]]:
         offsets = range(PAGE_ROWS, self.matches.height, PAGE_ROWS)
         return [("matches", {"offset": offset}) for offset in offsets]
+
+    def _snapshot(self) -> Snapshot:
+        picture = timeline_picture(self.profile, self._source._rows, self.matches, self.window)
+        return Snapshot(picture, match_rows(self.matches), snapshot_notes(self.profile))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.profile.capture.name!r})"

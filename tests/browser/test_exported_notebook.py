@@ -1,0 +1,38 @@
+import nbformat
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+from playwright.sync_api import expect
+
+from npulens.sharing.exporter import export
+from tests.browser.explorer import ExplorerPage
+from tests.browser.test_saved_page import assert_click_zooms
+from tests.sharing.pages import all_bytes, manifest_of, parts_of
+
+CELLS = [
+    "import ipywidgets, npulens as nl, plotly.graph_objects as go\n"
+    "profile = nl.sample('synthetic_ascend')  # from /home/alice/runs\n"
+    "nl.explore(profile)",
+    "print('<b>alice</b>')\nprofile.steps",
+    "go.Figure(go.Heatmap(z=[[1, 2], [3, 4]]))",
+    "second = nl.explore(profile)\nsecond.window = (1000, 9000)\n"
+    "ipywidgets.VBox([ipywidgets.IntSlider(), second])",
+]
+
+
+def test_every_output_works_offline_and_is_embedded_once(open_saved, tmp_path):
+    cells = [new_markdown_cell("# Why step 3 is slow"), *map(new_code_cell, CELLS)]
+    nbformat.write(new_notebook(cells=cells), tmp_path / "study.ipynb")
+    options = {"redact": True, "max_mb": 25, "kernel": None, "code": True}
+    path = export(tmp_path / "study.ipynb", tmp_path / "study.html", **options)
+    first, _, second = manifest_of(path)
+    assert first["parts"] | {"traits": None} == second["parts"] | {"traits": None}
+    assert parts_of(path)["npulens-code"].count(b"* plotly.js ") == 1
+    assert b"alice" not in all_bytes(path)
+
+    page = open_saved(path)
+    expect(page.get_by_role("heading", name="Why step 3 is slow")).to_be_visible()
+    expect(page.locator(".output_stdout")).to_have_text("<b>[name]</b>")
+    expect(page.locator(".output_html table").first).to_contain_text("start_ns")
+    expect(page.locator(".npl-figure .heatmaplayer image")).to_be_attached()
+    expect(page.get_by_text("IntSlider needs a running kernel")).to_be_visible()
+    assert_click_zooms(ExplorerPage(page.locator("[data-saved-view='0']")))
+    assert ExplorerPage(page.locator("[data-saved-view='2']")).painted() == (1000, 9000)

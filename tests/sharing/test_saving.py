@@ -1,0 +1,110 @@
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import npulens as nl
+from npulens.sharing.page import Page
+from npulens.sharing.thinning import by_importance, thinned
+from npulens.views.base import View
+from tests.sharing.pages import manifest_of, unpack
+from tests.traces import load_events, ops, span
+
+NO_FINDINGS = pl.DataFrame(
+    schema={"kind": pl.String, "start_ns": pl.Int64, "dur_ns": pl.Int64, "slices": pl.List(int)}
+)
+
+
+class Greeter:
+    def summary(self):
+        return {}
+
+    def answers(self):
+        return {"plain": lambda: 1, "optional": lambda to=None: 2, "needy": lambda to: to}
+
+
+class GreetingView(View):
+    def _foreseen_questions(self):
+        return [("needy", {"to": "you"})]
+
+
+def test_plain_and_foreseen_questions_of_any_view_are_recorded(tmp_path):
+    path = GreetingView(Greeter()).save(tmp_path / "page.html")
+    assert set(manifest_of(path)[0]["answers"]) == {
+        '["plain",{}]',
+        '["optional",{}]',
+        '["needy",{"to":"you"}]',
+    }
+
+
+def test_a_long_trace_fits_its_limit_and_keeps_the_saved_window(tmp_path):
+    starts = np.random.default_rng(0).integers(10_000, 19_000, 40_000).cumsum() / 1000
+    profile = load_events([span(f"op{i % 50}", ts, 1 + ts % 7) for i, ts in enumerate(starts)])
+    explorer = nl.explore(profile)
+    explorer.window = tuple(profile.slices["start_ns"][[30_000, 30_100]])
+    max_mb = (25_000_000 - Page(25).room_bytes + 250_000) / 1e6
+    path = explorer.save(tmp_path / "page.html", max_mb=max_mb)
+    assert 0.95 * max_mb < path.stat().st_size / 1e6 <= max_mb
+    slices = unpack(path, "slices")
+    kept = slices["id_step"].cumsum()[slices["is_kept"] == 1]
+    assert slices["count"].sum() == 40_000
+    assert set(range(30_000, 30_101)) <= set(kept)
+    assert (unpack(path, "details index")[30_000:30_101] >= 0).all()
+    assert f"{len(kept):,} of 40,000 slices" in manifest_of(path)[0]["notes"][0]
+
+
+def test_a_parent_is_more_important_than_its_children(synthetic):
+    findings = nl.matches(synthetic).select("start_ns", "dur_ns", "slices", kind="api")
+    order = by_importance(synthetic, [(5_000_000, 6_000_000)], findings)
+    turn = np.argsort(order)
+    nested = synthetic.slices.drop_nulls("parent")
+    assert (turn[nested["parent"]] < turn[nested["id"]]).all()
+
+
+def test_each_kind_of_finding_comes_before_the_repeats_of_another():
+    profile = load_events(ops("add " * 100))
+    rows = [("common", i * 10_000, 5000, [i]) for i in range(50, 99)] + [
+        ("rare", 990_000, 5000, [99])
+    ]
+    order = by_importance(profile, [], pl.DataFrame(rows, NO_FINDINGS.schema, orient="row"))
+    assert {50, 99} <= set(order[:3])
+
+
+def test_runs_of_dropped_slices_stop_at_a_kept_one():
+    profile = load_events([span("a", 0, 1), span("b", 2, 3), *ops("c d", start=10)])
+    slices = profile.slices.with_columns(row="depth", count=pl.lit(1, pl.Int32))
+    marks = thinned(slices, np.array([2]), 1).select("name", "start_ns", "dur_ns", "count")
+    assert marks.rows() == [
+        ("b", 0, 5000, 2),
+        ("aten::c", 10_000, 5000, 1),
+        ("aten::d", 20_000, 5000, 1),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "max_mb", "message"),
+    [
+        ("trace.json", 25, r"ends in \.html"),
+        ("missing/page.html", 25, "no folder"),
+        ("page.html", 0, "above 0"),
+        ("page.html", 0.1, "Allow it at least"),
+    ],
+)
+def test_what_cannot_be_saved_is_refused_and_leaves_no_file(tmp_path, name, max_mb, message):
+    with pytest.raises(nl.InputError, match=message):
+        nl.explore(load_events(ops("add"))).save(tmp_path / name, max_mb=max_mb)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_full_disk_leaves_the_old_page(tmp_path, monkeypatch):
+    def fill_disk(path, data):
+        path.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    path = tmp_path / "page.html"
+    path.write_text("old")
+    monkeypatch.setattr(Path, "write_bytes", fill_disk)
+    with pytest.raises(nl.InputError, match="No space left"):
+        GreetingView(Greeter()).save(path)
+    assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")

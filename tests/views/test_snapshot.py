@@ -1,0 +1,55 @@
+import base64
+import re
+from xml.etree import ElementTree
+
+import pytest
+from bs4 import BeautifulSoup
+
+import npulens as nl
+from npulens.views.snapshot import Picture, Snapshot, format_duration
+from tests.traces import load_events, span
+
+
+def html_of(view):
+    return view._repr_mimebundle_()[0]["text/html"]
+
+
+def labels_of(html):
+    svg = ElementTree.fromstring(base64.b64decode(re.search(r'base64,([^"]+)', html)[1]))
+    return [text.text for text in svg.findall("{*}text")]
+
+
+def test_a_snapshot_shows_the_window_and_the_top_matches(synthetic):
+    explorer = nl.explore(synthetic)
+    match = explorer.matches.row(0, named=True)
+    explorer.window = (match["start_ns"], match["start_ns"] + match["dur_ns"])
+    html = html_of(explorer)
+    assert match["api"] in labels_of(html)
+    page = BeautifulSoup(html, "html.parser")
+    assert "modelled, not measured" in page.text
+    assert page.find("td") is not None
+
+
+def test_markup_in_names_stays_text():
+    name = "</text><script>%{x}&\x07</script>"
+    assert name.replace("\x07", " ") in labels_of(
+        html_of(nl.explore(load_events([span(name, 0, 9)])))
+    )
+    page = BeautifulSoup(Snapshot(rows=[{name: name}], notes=[name]).html(name), "html.parser")
+    assert page.find("script") is None
+
+
+def test_an_overfull_picture_is_cut_and_says_so():
+    picture = Picture(100)
+    for index in range(20_000):
+        picture.dot(index, 0, 1, "red")
+    html = Snapshot(picture, [{"a": "b" * 9000}] * 9000).html("big")
+    assert len(html) < 100_000
+    assert labels_of(html) == ["Too large to draw in full"]
+
+
+@pytest.mark.parametrize(
+    ("ns", "text"), [(None, "–"), (0, "0 ns"), (1234, "1.23 µs"), (7_200e9, "7200 s")]
+)
+def test_durations(ns, text):
+    assert format_duration(ns) == text

@@ -1,0 +1,153 @@
+"""A still picture of a profile's window, above its matches."""
+
+import re
+import zlib
+
+import numpy as np
+import polars as pl
+
+from npulens.model.profile import Profile
+from npulens.views.level_of_detail import RowIndex
+from npulens.views.snapshot import (
+    MUTED_COLOR,
+    SERIES_COLORS,
+    TEXT_COLOR,
+    WIDTH_PX,
+    Picture,
+    format_duration,
+)
+
+_GUTTER_PX, _RULER_PX, _ROW_PX, _LANE_GAP_PX = 170, 20, 15, 4
+_MOST_LANES, _MOST_DEPTH, _MOST_MARKS = 8, 4, 2200
+_LABEL_PX = 56
+_SLICE_COLORS = ("#a2c0e2", "#e7cab1", "#a2e2c4", "#c5b1e7", "#e2d3a2", "#b1dfe7", "#e2a2b7")
+# The lanes that say most about a step come first.
+_KINDS = ("host_ops", "device_stream", "derived", "communication")
+
+
+class _Axis:
+    def __init__(self, window: tuple[int, int]) -> None:
+        self.start_ns, self.end_ns = window
+        self.ns_per_px = (self.end_ns - self.start_ns) / (WIDTH_PX - _GUTTER_PX)
+
+    def place(self, spans: pl.DataFrame) -> pl.DataFrame:
+        """The spans in sight, with `x` and `width` in whole pixels."""
+
+        def to_px(column: str) -> pl.Expr:
+            px = (pl.col(column) - self.start_ns) / self.ns_per_px + _GUTTER_PX
+            return px.clip(_GUTTER_PX, WIDTH_PX).round().cast(pl.Int64)
+
+        seen = (pl.col("end_ns") >= self.start_ns) & (pl.col("start_ns") <= self.end_ns)
+        width = (to_px("end_ns") - to_px("start_ns")).clip(lower_bound=1)
+        return spans.filter(seen).with_columns(x=to_px("start_ns"), width=width)
+
+
+def timeline_picture(
+    profile: Profile, rows: RowIndex, matches: pl.DataFrame, window: tuple[int, int]
+) -> Picture:
+    axis = _Axis(window)
+    bands = axis.place(matches.with_columns(end_ns=pl.col("start_ns") + pl.col("dur_ns")))
+    picture = Picture(0)
+    y_of_row: dict[int, int] = {}
+    y = _RULER_PX
+    if not bands.is_empty():
+        picture.text(4, y + _ROW_PX / 2, "Matches", color=MUTED_COLOR)
+        _draw_bands(picture, bands, y)
+        y += _ROW_PX + _LANE_GAP_PX
+    for track, name, depths in _lanes(profile, window):
+        picture.text(4, y + _ROW_PX / 2, name, room_px=_GUTTER_PX - 8, color=MUTED_COLOR)
+        for depth in range(depths):
+            y_of_row[int(rows.first_rows[track]) + depth] = y
+            y += _ROW_PX
+        y += _LANE_GAP_PX
+        picture.line([(0, y - _LANE_GAP_PX / 2), (WIDTH_PX, y - _LANE_GAP_PX / 2)])
+    picture.height_px = y
+    _draw_ruler(picture, axis)
+    if y_of_row:
+        block = rows.block(*window, axis.ns_per_px, list(y_of_row), _MOST_MARKS)
+        marks = axis.place(block.marks).with_columns(y=pl.col("row").replace_strict(y_of_row))
+        _draw_marks(picture, marks)
+    return picture
+
+
+def match_rows(matches: pl.DataFrame) -> list[dict[str, str]]:
+    """One row for each API, the most time first."""
+    device = pl.when(pl.col("device_ns").count() > 0).then(pl.col("device_ns").sum())
+    groups = (
+        matches.group_by("api")
+        .agg(pl.len(), pl.col("host_ns").sum(), device, pl.col("source").drop_nulls().first())
+        .sort("device_ns", "host_ns", "api", descending=True, nulls_last=True)
+    )
+    return [
+        {
+            "API": api,
+            "Matches": f"{count:,}",
+            "Host time": format_duration(host_ns),
+            "Device time": format_duration(device_ns),
+            # A notebook travels, and its author may not expect it to carry directories.
+            "First at": re.split(r"[/\\]", source or "–")[-1],
+        }
+        for api, count, host_ns, device_ns, source in groups.iter_rows()
+    ]
+
+
+def snapshot_notes(profile: Profile) -> list[str]:
+    synthetic = ["Synthetic: times are modelled, not measured."] * profile.capture.is_synthetic
+    return [*synthetic, *profile.warnings]
+
+
+def _lanes(profile: Profile, window: tuple[int, int]) -> list[tuple[int, str, int]]:
+    """The id, name and rows of the busiest lanes, each kind taking its turn."""
+    start, end = pl.col("start_ns"), pl.col("start_ns") + pl.col("dur_ns")
+    turn = pl.col("kind").replace_strict(_KINDS, range(len(_KINDS)), default=_MOST_LANES**2)
+    return (
+        profile.slices.filter(end >= window[0], start <= window[1])
+        .group_by(id="track")
+        .agg(pl.len(), depths=(pl.col("depth").max() + 1).clip(upper_bound=_MOST_DEPTH))
+        .join(profile.tracks, on="id")
+        .sort("len", "id", descending=[True, False])
+        .sort(turn + len(_KINDS) * pl.int_range(pl.len()).over("kind"), maintain_order=True)
+        .head(_MOST_LANES)
+        .sort("id")
+        .select("id", "thread", "depths")
+        .rows()
+    )
+
+
+def _draw_ruler(picture: Picture, axis: _Axis) -> None:
+    picture.text(4, _RULER_PX / 2, f"From {format_duration(axis.start_ns)}", color=MUTED_COLOR)
+    for x in np.linspace(_GUTTER_PX, WIDTH_PX, 6)[:-1]:
+        picture.line([(x, 2), (x, _RULER_PX - 2)])
+        offset = format_duration((x - _GUTTER_PX) * axis.ns_per_px)
+        picture.text(x + 4, _RULER_PX / 2, f"+{offset}", color=MUTED_COLOR)
+
+
+def _draw_bands(picture: Picture, bands: pl.DataFrame, y: int) -> None:
+    widest = bands.sort("width", "api", descending=True).unique("x", maintain_order=True)
+    _draw_boxes(
+        picture, widest.with_columns(name="api", label="api", y=y), SERIES_COLORS[:1], "#fff"
+    )
+
+
+def _draw_marks(picture: Picture, marks: pl.DataFrame) -> None:
+    alone = pl.when(pl.col("count") > 1).then(pl.format("{} slices", "count")).otherwise("name")
+    _draw_boxes(picture, marks.with_columns(label=alone), _SLICE_COLORS, TEXT_COLOR)
+
+
+def _draw_boxes(picture: Picture, boxes: pl.DataFrame, colors: tuple[str, ...], ink: str) -> None:
+    """One path for each colour, since a shape for each box would take four times the bytes."""
+    palette = {
+        name: colors[zlib.crc32(re.sub(r"\d+", "", name).encode()) % len(colors)]
+        for name in boxes["name"].unique()
+    }
+    drawn = pl.when(pl.col("width") > 3).then(pl.col("width") - 1).otherwise("width")
+    outlines = (
+        boxes.group_by(color=pl.col("name").replace_strict(palette, return_dtype=pl.String))
+        .agg(pl.format("M{} {}h{}v14h-{}z", "x", "y", drawn, drawn).str.join("").alias("outline"))
+        .sort("color")
+    )
+    for color, outline in outlines.iter_rows():
+        picture.path(outline, fill=color)
+    labelled = boxes.filter(pl.col("width") >= _LABEL_PX).select("x", "y", "width", "label")
+    for x, y, width, label in labelled.iter_rows():
+        picture.text(x + 3, y + 7, label, room_px=width - 6, color=ink)
