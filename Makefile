@@ -38,5 +38,5 @@ $(BUNDLE): node_modules/.package-lock.json $(shell find js -type f)
 
 .venv/.installed: pyproject.toml | $(BUNDLE)
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --editable ".[dev,graphs]"
 	touch $@

@@ -10,6 +10,19 @@ from npulens.analysis.roofline import roofline
 from npulens.chips.chip import Chip
 from npulens.chips.lookup import chip
 from npulens.errors import InputError
+from npulens.graphs.builder import GraphBuilder
+from npulens.graphs.model import Graph
+from npulens.graphs.passes.reduce_block import reduce_block
+from npulens.graphs.passes.reduce_merge import (
+    merged_reduce_plan,
+    merged_reduce_shape,
+    reduce_params,
+)
+from npulens.graphs.passes.reduce_nodes import merge_reduce_axes
+from npulens.graphs.passes.split_concat import eliminate_split_concat
+from npulens.graphs.passes.tf_clustering import cluster_tf_ops
+from npulens.graphs.readers.load import load_graph
+from npulens.graphs.timing import join_kernels
 from npulens.model.profile import Profile
 from npulens.readers.load import load
 from npulens.samples import sample
@@ -20,14 +33,25 @@ if TYPE_CHECKING:
 __all__ = [
     "Chip",
     "Explorer",
+    "Graph",
+    "GraphBuilder",
     "InputError",
     "Profile",
     "advise",
     "breakdown",
     "chip",
+    "cluster_tf_ops",
+    "eliminate_split_concat",
     "explore",
+    "join_kernels",
     "load",
+    "load_graph",
     "matches",
+    "merge_reduce_axes",
+    "merged_reduce_plan",
+    "merged_reduce_shape",
+    "reduce_block",
+    "reduce_params",
     "roofline",
     "sample",
 ]

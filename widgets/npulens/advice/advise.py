@@ -3,10 +3,11 @@
 import polars as pl
 
 from npulens.advice.findings import IDENTITY, OCCURRENCES, Advisor, occurrences
+from npulens.advice.layouts import avoidable_copies, padded_reduces
 from npulens.advice.matches import matches
 from npulens.model.profile import Profile
 
-ADVISORS: list[Advisor] = []
+ADVISORS: list[Advisor] = [avoidable_copies, padded_reduces]
 
 
 def advise(profile: Profile) -> pl.DataFrame:

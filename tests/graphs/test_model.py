@@ -1,0 +1,69 @@
+import pytest
+
+import npulens as nl
+from npulens.graphs.sizes import as_size
+from tests.graphs.files import edge_names, kernel, profile_of
+
+
+def test_the_builder_passes_shapes_on_and_wires_ports():
+    body = nl.GraphBuilder("body")
+    body.add("x", "Data")
+    builder = nl.GraphBuilder()
+    builder.add("x", "Data", shape=["s0", -1, 6], dtype="torch.float16")
+    builder.add("cut", "Split", "x", shapes=[[2], [4]], subgraphs=[body.build()])
+    builder.add("abs", "Abs", "cut:1", after=["x"])
+    graph = builder.build()
+    assert graph.nodes.select("shape", "dtype").rows() == [
+        ("[s0, ?, 6]", "FLOAT16"),
+        ("[2]", "FLOAT16"),
+        ("[4]", "FLOAT16"),
+        (None, None),
+    ]
+    assert edge_names(graph) == [("x", 0, "cut", 0), ("cut", 1, "abs", 0), ("x", None, "abs", None)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "message"),
+    [
+        (("x", "Abs"), {}, "already a node"),
+        (("y", "Abs", "z"), {}, "no node named 'z'"),
+        (("y", "Abs", "x:1"), {}, "no output 1"),
+        (("y", "Abs"), {"shape": [1.5]}, "A size is"),
+        (("y", "Load"), {"shape": [2, 2], "strides": [1]}, "one stride for each axis"),
+    ],
+)
+def test_the_builder_refuses_mistakes(arguments, options, message):
+    builder = nl.GraphBuilder()
+    builder.add("x", "Data")
+    with pytest.raises(nl.InputError, match=message):
+        builder.add(*arguments, **options)
+
+
+def test_a_symbolic_size_is_parsed_and_never_run():
+    assert as_size("(s0 * 2) + s0") == 3 * as_size("s0")
+    assert as_size("exit()").name == "exit()"
+
+
+def test_kernels_join_by_name_then_bare_name_then_original_name_and_count_once():
+    builder = nl.GraphBuilder()
+    builder.add("fused", "Conv2D", attrs={"_datadump_original_op_names": ["relu", "add"]})
+    builder.add("add", "Add")
+    builder.add("/mul", "Mul")
+    builder.add("idle", "Data")
+    rows = [("add", 1), ("add", 2), ("mul", 4), ("relu", 8), ("other", 5)]
+    join = nl.join_kernels(
+        builder.build(), profile_of(*(kernel(name, dur=dur) for name, dur in rows))
+    )
+    assert join.nodes.select("kernels", "device_ns").rows() == [
+        (1, 8000),
+        (2, 3000),
+        (1, 4000),
+        (None, None),
+    ]
+    assert (join.matched_share, join.unmatched["name"].to_list()) == (0.75, ["other"])
+
+
+def test_a_profile_without_kernels_matches_an_unknown_share(llama):
+    builder = nl.GraphBuilder()
+    builder.add("add", "Add")
+    assert nl.join_kernels(builder.build(), llama).matched_share is None

@@ -1,0 +1,1 @@
+"""Compute graphs: their model, their files, and the compiler passes that rewrite them."""

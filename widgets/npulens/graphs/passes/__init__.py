@@ -1,0 +1,1 @@
+"""Models of three CANN compiler passes, as pure functions of a graph."""

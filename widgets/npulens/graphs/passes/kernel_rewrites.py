@@ -1,0 +1,183 @@
+"""Removes a first-dim Split or Concat from an auto-fused kernel: Data → Load → … → Store → Output.
+
+Each rewrite returns the new nodes, and the names that replace each node that went.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
+from typing import TypeAlias
+
+from npulens.graphs.model import Node, Port, Subgraph, Tensor, claim_name
+from npulens.graphs.order import topological
+from npulens.graphs.sizes import Size, dense_strides, is_known, provably_equal
+
+Rewrite: TypeAlias = tuple[list[Node], dict[str, list[str]]]
+
+_MEMORY_TYPES = ("Load", "Store")
+# Kernel arguments: each copy names the whole buffer.
+_ARGUMENT_TYPES = ("Data", "Output", "Workspace", "Scalar")
+# These can keep an axis's size and still read across it.
+_MIXING_TYPES = ("Transpose", "Gather", "MatMul", "BatchMatMul", "Softmax", "Cumsum")
+
+
+class NotRemovableError(Exception):
+    """The message completes "not removable, because"."""
+
+
+def remove_split(kernel: Subgraph, split: Node, dim: int) -> Rewrite:
+    """Give each output a Load of its own, at an offset into the same argument."""
+    load = _sole_producer(kernel, split, "Load")
+    data = _sole_producer(kernel, load, "Data")
+    used = {port for node in kernel.nodes for port in node.inputs}
+    for index in range(len(split.output_tensors)):
+        if Port(split.name, index) not in used:
+            raise NotRemovableError(f"its output {index} has no consumer")
+    strides = _strides(load)
+    taken = set(kernel.by_name)
+    copies: list[Node] = []
+    for index, (start, size) in enumerate(_ranges(split.output_tensors, dim)):
+        argument = data._replace(name=claim_name(f"{data.name}_splitforconvertload{index}", taken))
+        part = _narrowed(load, dim, size)._replace(
+            name=claim_name(f"{load.name}_{index}", taken), inputs=(Port(argument.name),)
+        )
+        copies += [argument, _offset(part, start * strides[dim])]
+    arguments, loads = copies[::2], copies[1::2]
+    moved = {Port(split.name, index): Port(part.name) for index, part in enumerate(loads)}
+
+    replaced = {split.name: [part.name for part in loads]}
+    for old, new in ((load, loads), (data, arguments)):
+        if any(old.name in node.producers() for node in kernel.nodes if node.name not in replaced):
+            break
+        replaced[old.name] = [node.name for node in new]
+    sources = {part.name: part for part in loads}
+    nodes: list[Node] = []
+    for node in kernel.nodes:
+        if node is split:
+            nodes += copies
+        elif node.name not in replaced:
+            nodes.append(_rewired(node, moved, sources))
+    return nodes, replaced
+
+
+def remove_concat(kernel: Subgraph, concat: Node, dim: int) -> Rewrite:
+    """Copy everything after the Concat once for each input, each copy storing at its own offset."""
+    ordered = topological(kernel.nodes)
+    consumers = defaultdict(list)
+    for node in ordered:
+        for producer in node.producers():
+            consumers[producer].append(node.name)
+    producers = {node.name: node.producers() for node in ordered}
+    downstream = _reachable(consumers[concat.name], consumers)
+    if not downstream:
+        raise NotRemovableError("its output has no consumer")
+    if None in concat.inputs or concat.name in downstream:
+        raise NotRemovableError("an input is unconnected, or depends on its output")
+    copied = _reachable(downstream, producers | {concat.name: []}) - {concat.name}
+    # A side input stays where it is too if anything else needs it.
+    kept = _reachable(set(producers) - copied, producers) - {concat.name}
+    originals = [node for node in ordered if node.name in copied]
+    total = _known_shape(concat.name, concat.output_tensor(0))[dim]
+    for node in originals:
+        _check_separable(node, dim, total, len(concat.output_tensor(0).shape or ()))
+
+    taken = set(kept)
+    nodes = {node.name: node for node in ordered if node.name in kept}
+    replaced: dict[str, list[str]] = {concat.name: [port.node for port in concat.inputs if port]}
+    replaced |= {node.name: [node.name] if node.name in kept else [] for node in originals}
+    for index, (start, size) in enumerate(_ranges(concat.input_tensors, dim)):
+        moved = {Port(concat.name): concat.inputs[index] or Port(concat.name)}
+        for node in originals:
+            keeps_name = index == 0 and node.name not in kept
+            name = claim_name(node.name if keeps_name else f"{node.name}_split_{index}", taken)
+            part = _rewired(node, moved, nodes)._replace(name=name)
+            if node.op_type not in _ARGUMENT_TYPES:
+                part = _narrowed(part, dim, size)
+            if node.op_type in _MEMORY_TYPES:
+                is_broadcast = _known_shape(node.name, node.output_tensor(0))[dim] == 1
+                part = _offset(part, 0 if is_broadcast else start * _strides(node)[dim])
+            nodes[name] = part
+            replaced[node.name].append(name)
+            moved |= {Port(node.name, i): Port(name, i) for i in range(len(node.output_tensors))}
+    return list(nodes.values()), replaced
+
+
+def _check_separable(node: Node, dim: int, total: Size, rank: int) -> None:
+    """The compiler leaves this to earlier passes. Without it a copy would compute other values."""
+    if node.op_type in _ARGUMENT_TYPES:
+        return
+    shapes = [_known_shape(node.name, tensor) for tensor in node.output_tensors or [Tensor()]]
+    if any(len(shape) != rank for shape in shapes):
+        raise NotRemovableError(f"{node.name!r} has another rank")
+    reads_axis = node.op_type != "Load" and any(
+        tensor.shape and len(tensor.shape) == rank and tensor.shape[dim] != 1
+        for tensor in node.input_tensors
+    )
+    is_whole = all(provably_equal(shape[dim], total) for shape in shapes)
+    is_broadcast = not reads_axis and all(shape[dim] == 1 for shape in shapes)
+    if node.op_type in _MIXING_TYPES or not (is_whole or is_broadcast):
+        raise NotRemovableError(f"{node.name!r} ({node.op_type}) may work across axis {dim}")
+
+
+def _sole_producer(kernel: Subgraph, node: Node, op_type: str) -> Node:
+    port = node.inputs[0] if len(node.inputs) == 1 else None
+    if port is None or kernel.by_name[port.node].op_type != op_type:
+        raise NotRemovableError(f"{node.name!r} is not fed by a single {op_type}")
+    return kernel.by_name[port.node]
+
+
+def _reachable(starts: Iterable[str], neighbours: Mapping[str, list[str]]) -> set[str]:
+    pending = list(starts)
+    seen = set(pending)
+    for name in pending:
+        fresh = set(neighbours[name]) - seen
+        seen |= fresh
+        pending += fresh
+    return seen
+
+
+def _known_shape(owner: str, tensor: Tensor) -> tuple[Size, ...]:
+    if not tensor.shape or not is_known(tensor.shape):
+        raise NotRemovableError(f"a size at {owner!r} is unknown")
+    return tensor.shape
+
+
+def _ranges(parts: Sequence[Tensor], dim: int) -> list[tuple[Size, Size]]:
+    """Each part's start and size along `dim`."""
+    sizes = [
+        part.shape[dim] if dim < len(part.shape or ()) and part.shape else None for part in parts
+    ]
+    if None in sizes:
+        raise NotRemovableError(f"a part's size on axis {dim} is unknown")
+    return list(zip(accumulate(sizes, initial=0), sizes, strict=False))
+
+
+def _strides(node: Node) -> tuple[Size, ...]:
+    tensor = node.output_tensor(0)
+    return tensor.strides or dense_strides(_known_shape(node.name, tensor))
+
+
+def _narrowed(node: Node, dim: int, size: Size) -> Node:
+    """With `size` on `dim`, unless it is broadcast there. Memory keeps its strides."""
+
+    def narrow(tensor: Tensor) -> Tensor:
+        shape = list(_known_shape(node.name, tensor))
+        shape[dim] = 1 if shape[dim] == 1 else size
+        strides = list(_strides(node) if node.op_type in _MEMORY_TYPES else dense_strides(shape))
+        strides[dim] = 0 if shape[dim] == 1 else strides[dim]
+        return tensor._replace(shape=tuple(shape), strides=tuple(strides))
+
+    return node._replace(output_tensors=tuple(map(narrow, node.output_tensors)))
+
+
+def _offset(node: Node, elements: Size) -> Node:
+    return node.with_attrs(offset=node.attrs.get("offset", 0) + elements)
+
+
+def _rewired(node: Node, moved: Mapping[Port, Port], sources: Mapping[str, Node]) -> Node:
+    inputs, tensors = list(node.inputs), list(node.input_tensors)
+    for index, port in enumerate(node.inputs):
+        if port and port in moved:
+            inputs[index] = new = moved[port]
+            tensors[index] = sources[new.node].output_tensor(new.output)
+    return node._replace(inputs=tuple(inputs), input_tensors=tuple(tensors))

@@ -1,0 +1,130 @@
+"""Reduce axis merging, applied to each reduce of a graph or a kernel table."""
+
+import re
+from dataclasses import replace
+from functools import cache
+
+import polars as pl
+
+from npulens.chips.chip import Chip
+from npulens.chips.lookup import chip as find_chip
+from npulens.graphs.dtypes import dtype_bytes, is_packed
+from npulens.graphs.model import Graph, Node, Subgraph, Tensor
+from npulens.graphs.passes.reduce_block import ReduceBlock, candidate_axes, reduce_block
+from npulens.graphs.passes.result import Finding, PassResult, counted, findings_frame, mapping_frame
+from npulens.graphs.sizes import Shape, is_known, shape_text
+from npulens.graphs.timing import join_kernels
+from npulens.model.profile import Profile
+
+REDUCE_TYPES = r"^(?:Reduce(?:[^S]|S[^c])|Arg(?:Max|Min)|LpNorm(?:$|[^U]))"
+# TensorFlow's and the auto-fuser's names. In ONNX the same ones work element by element.
+_BARE_TYPES = {"Sum", "Mean", "Max", "Min", "Prod", "All", "Any"}
+_AXIS_ATTRS = ("axes", "axis", "dimension", "dim")
+
+
+def merge_reduce_axes(
+    graph: Graph, *, chip: Chip | str | None = None, profile: Profile | None = None
+) -> PassResult:
+    """Estimate each reduce's merged block, and note it in the node's `merged_block` attribute.
+
+    Where a dump has lost the axes they are inferred from shapes, with one finding per candidate.
+    """
+    resolved = find_chip(chip) if isinstance(chip, str) else chip
+    blocks_of = cache(lambda *reduce: possible_blocks(*reduce, chip=resolved))
+    findings: list[Finding] = []
+    blocks: list[ReduceBlock | None] = []
+
+    def merged(subgraph: str, node: Node) -> Node:
+        if not _is_reduce(node, graph.format):
+            return node
+
+        def note(outcome: str, reason: str, block: ReduceBlock | None = None) -> None:
+            findings.append(
+                Finding(subgraph, node.name, node.op_type, outcome, reason, [node.name])
+            )
+            blocks.append(block)
+
+        found = blocks_of(
+            node.input_tensor(0), node.output_tensor(0).shape, _axes(node, graph.format)
+        )
+        if isinstance(found, str):
+            note("unknown", found)
+            return node
+        for block in found:
+            note("ambiguous" if len(found) > 1 else _outcome(block), describe(block), block)
+        texts = (f"{block.pattern} {block.first} × {block.last}" for block in found)
+        return node.with_attrs(merged_block=" or ".join(texts))
+
+    describe = cache(lambda block: " ".join([f"{block}.", *block.advice()]))
+    subgraphs = tuple(
+        Subgraph(part.name, tuple(merged(part.name, node) for node in part.nodes))
+        for part in graph.subgraphs
+    )
+    figures = {
+        "pattern": pl.Series([block and block.pattern for block in blocks], dtype=pl.String),
+        "block": pl.Series([b and f"{b.first} × {b.last}" for b in blocks], dtype=pl.String),
+        "waste": pl.Series([block and block.waste for block in blocks], dtype=pl.Float64),
+        "fits_ub": pl.Series([block and block.fits_ub for block in blocks], dtype=pl.Boolean),
+    }
+    frame = findings_frame(findings, join_kernels(graph, profile) if profile else None, figures)
+    after = replace(graph, subgraphs=subgraphs) if findings else graph
+    mapping = mapping_frame(graph, {})
+    return PassResult("Reduce axis merging", _summary(frame), graph, after, mapping, frame)
+
+
+def possible_blocks(
+    tensor: Tensor, output: Shape | None, axes: tuple[int, ...] | None, *, chip: Chip | None = None
+) -> list[ReduceBlock] | str:
+    """The block for each reading of a reduce, or why there is none."""
+    shape = tensor.shape
+    if shape is None or not is_known(shape):
+        return f"The input's shape is {'not recorded' if shape is None else shape_text(shape)}."
+    if 0 in shape:
+        return "The input is empty."
+    if dtype_bytes(tensor.dtype) is None:
+        return f"The size of an element is unknown: the dtype is {tensor.dtype or 'not recorded'}."
+    if is_packed(tensor.layout):
+        return f"The input is in the packed format {tensor.layout}, which hides its axes."
+    if axes is not None and all(-len(shape) <= axis < len(shape) for axis in axes):
+        candidates = [axes]
+    elif output is None:
+        return "Neither the axes nor the output's shape is recorded."
+    else:
+        candidates = candidate_axes(shape, output)
+    blocks = [reduce_block(shape, candidate, tensor.dtype, chip=chip) for candidate in candidates]
+    return blocks or f"No set of axes turns {shape_text(shape)} into {shape_text(output or ())}."
+
+
+def _is_reduce(node: Node, file_format: str) -> bool:
+    if node.op_type in _BARE_TYPES:
+        return file_format != "onnx"
+    return re.match(REDUCE_TYPES, node.op_type) is not None and node.op_type != "LpNormalization"
+
+
+def _axes(node: Node, file_format: str) -> tuple[int, ...] | None:
+    for name in _AXIS_ATTRS:
+        if (value := node.attrs.get(name)) not in (None, ()):
+            return (value,) if isinstance(value, int) else tuple(value)
+    if (
+        file_format == "onnx"
+        and len(node.inputs) == 1
+        and not node.attrs.get("noop_with_empty_axes")
+    ):
+        rank = len(node.input_tensor(0).shape or ())
+        return (0,) if node.op_type.startswith("Arg") else tuple(range(rank))
+    return node.input_tensor(1).values
+
+
+def _outcome(block: ReduceBlock) -> str:
+    if block.pattern == "copy":
+        return "copy"
+    return "padded" if block.is_wasteful else "reordered" if block.is_reordered else "merged"
+
+
+def _summary(findings: pl.DataFrame) -> str:
+    nodes = findings.unique(["subgraph", "node"])
+    if nodes.is_empty():
+        return "The graph has no reduce."
+    outcomes = nodes["outcome"].value_counts().sort("outcome").iter_rows()
+    listed = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes)
+    return f"{counted(nodes.height, 'reduce')}: {listed}. The blocks are estimates."

@@ -1,0 +1,194 @@
+"""AICPU TF clustering of one subgraph: cut, prepare, scan, check, fuse."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from npulens.graphs.engines import TF_ENGINE
+from npulens.graphs.model import ORIGINAL_NAMES, Node, Port, Subgraph
+from npulens.graphs.order import topological
+from npulens.graphs.passes.engine_cut import cut_by_engine
+from npulens.graphs.passes.result import Finding, counted
+from npulens.graphs.passes.tf_fusion import closes_cycle, compiler_error, fused_node
+from npulens.graphs.passes.tf_kernels import TfKernels, is_function
+from npulens.graphs.passes.tf_references import (
+    crossing_reference,
+    cut_into_chains,
+    shield_references,
+)
+from npulens.graphs.passes.tf_scan import BORDER_TYPES, Settings, ffts_scan, normal_scan, uses_ffts
+from npulens.graphs.sizes import is_known
+
+
+class SubgraphClustering:
+    """`result` is the new subgraph, and `renamed` the new name of each node that has one."""
+
+    def __init__(self, subgraph: Subgraph, kernels: TfKernels, settings: Settings) -> None:
+        self._subgraph, self._kernels, self._settings = subgraph, kernels, settings
+        self.findings: list[Finding] = []
+        self.launches_saved: list[int] = []
+        self.renamed: dict[str, str] = {}
+        self.result = subgraph
+        ordered = topological(subgraph.nodes)
+        pieces = self._tf_pieces(ordered)
+        if not pieces:
+            return
+
+        nodes, pieces = self._prepare(ordered, pieces)
+        self._nodes = {node.name: node for node in nodes}
+        self._readers: dict[str, list[tuple[int, str]]] = defaultdict(list)
+        for node in nodes:
+            for port in filter(None, node.inputs):
+                self._readers[port.node].append((port.output, node.name))
+        self._moved: dict[Port, Port] = {}
+        for piece in pieces:
+            self._cluster([self._nodes[name] for name in piece])
+        self._strip_slashes(pieces)
+        if self.renamed or len(nodes) > len(ordered):
+            rewired = [_rewired(node, self._moved, self.renamed) for node in self._nodes.values()]
+            self.result = Subgraph(subgraph.name, tuple(topological(rewired)))
+
+    def _tf_pieces(self, ordered: list[Node]) -> list[list[str]]:
+        engines = [self._kernels.engine(node) for node in ordered]
+        if TF_ENGINE not in engines:
+            return []
+        inner = [
+            e for node, e in zip(ordered, engines, strict=True) if node.op_type not in BORDER_TYPES
+        ]
+        if len(inner) < len(ordered) and set(inner) == {TF_ENGINE}:
+            # A dump of one piece, which is cut already.
+            return [[node.name for node in ordered if node.op_type not in BORDER_TYPES]]
+        kinds = [
+            (engine, node.attrs.get("_stream_label"))
+            for node, engine in zip(ordered, engines, strict=True)
+        ]
+        return [
+            [ordered[index].name for index in piece]
+            for piece in cut_by_engine(ordered, kinds)
+            if engines[piece[0]] == TF_ENGINE
+        ]
+
+    def _prepare(
+        self, ordered: list[Node], pieces: list[list[str]]
+    ) -> tuple[list[Node], list[list[str]]]:
+        """The nodes and pieces, with helpers around the references that cross a piece's border."""
+        piece_of = {name: index for index, piece in enumerate(pieces) for name in piece}
+        leaving = {
+            port
+            for node in ordered
+            for port in node.inputs
+            if port and port.node in piece_of and piece_of[port.node] != piece_of.get(node.name)
+        }
+        insides = list(map(set, pieces))
+        taken = set(self._subgraph.by_name)
+        nodes: list[Node] = []
+        prepared: list[list[str]] = [[] for _ in pieces]
+        copied_out: dict[Port, Port] = {}
+        for node in ordered:
+            piece = piece_of.get(node.name)
+            if copied_out:
+                ports = [p for p in node.inputs if p in copied_out and piece_of[p.node] != piece]
+                node = _rewired(node, {port: copied_out[port] for port in ports}, {})
+            if piece is None:
+                nodes.append(node)
+                continue
+            shielded, moved = shield_references(node, insides[piece], leaving, taken)
+            nodes += shielded
+            prepared[piece] += [member.name for member in shielded]
+            copied_out |= moved
+        return nodes, prepared
+
+    def _cluster(self, piece: list[Node]) -> None:
+        is_ffts = uses_ffts(piece)
+        marks = (ffts_scan if is_ffts else normal_scan)(piece, self._kernels, self._settings)
+        if is_ffts:
+            for node, warning in self._unsafe_edges(piece):
+                self._note([node], "warning", warning)
+        position = {node.name: index for index, node in enumerate(piece)}
+        has_helpers = any(node.name not in self._subgraph.by_name for node in piece)
+        for cluster in cut_into_chains(marks.clusters, piece) if has_helpers else marks.clusters:
+            span = piece[position[cluster[0].name] : position[cluster[-1].name] + 1]
+            if refusal := self._fuse(cluster, span):
+                marks.isolate(cluster, refusal)
+        for node, reason in marks.isolated:
+            if is_function(node):
+                originals = node.attrs.get(ORIGINAL_NAMES)
+                what = counted(len(originals), "op") if originals else "several ops"
+                self._note(
+                    [node], "already fused", f"It runs {what}, and joins no more because {reason}."
+                )
+            else:
+                self._note([node], "isolated", f"Isolated, because {reason}.")
+
+    def _fuse(self, cluster: list[Node], span: list[Node]) -> str | None:
+        """Replace a cluster by one node, or say why not."""
+        members = {node.name: node for node in cluster}
+        outputs = [
+            Port(name, index)
+            for name in members
+            for index in sorted({i for i, reader in self._readers[name] if reader not in members})
+        ]
+        if len(span) > len(cluster) and closes_cycle(members, span):
+            return "fusing its cluster would create a cycle through a node that the scan skipped"
+        fused = fused_node(members, outputs)
+        if refusal := crossing_reference(members, outputs) or compiler_error(fused):
+            return refusal
+        for node in cluster[1:]:
+            del self._nodes[node.name]
+        self._nodes[fused.name] = fused
+        self.renamed |= dict.fromkeys(members, fused.name)
+        self._moved |= {port: Port(fused.name, index) for index, port in enumerate(outputs)}
+        helpers = sum(name not in self._subgraph.by_name for name in members)
+        inserted = f" {helpers} of them are inserted to copy reference ports." if helpers else ""
+        reason = f"{counted(len(cluster), 'TF kernel')} in a row become one launch.{inserted}"
+        self._note(cluster, "cluster", reason)
+        return None
+
+    def _strip_slashes(self, pieces: list[list[str]]) -> None:
+        for name in (name for piece in pieces for name in piece):
+            owner = self.renamed.get(name, name)
+            if owner.startswith("/") and owner[1:] not in self._subgraph.by_name:
+                self.renamed[name] = owner[1:]
+
+    def _unsafe_edges(self, piece: Sequence[Node]) -> Iterator[tuple[Node, str]]:
+        """The compiler has this test for FFTS, but never reaches it."""
+        by_name = {node.name: node for node in piece}
+        for node in piece:
+            for index, port in enumerate(node.inputs):
+                if port is None or port.node not in by_name:
+                    continue
+                producer = by_name[port.node]
+                sent, received = producer.output_tensor(port.output), node.input_tensor(index)
+                edge = f"The edge from {producer.name!r} is not safe to cut into FFTS threads"
+                if "PhonyConcat" in (producer.op_type, node.op_type):
+                    yield node, f"{edge}: it touches a PhonyConcat."
+                elif sent.shape != received.shape or (sent.shape and not is_known(sent.shape)):
+                    yield node, f"{edge}: it sends {sent} and {received} arrives."
+
+    def _note(self, nodes: Sequence[Node], outcome: str, reason: str) -> None:
+        is_cluster = outcome == "cluster"
+        op_type = "FunctionOp" if is_cluster else nodes[0].op_type
+        names = [node.name for node in nodes]
+        self.findings.append(
+            Finding(self._subgraph.name, names[0], op_type, outcome, reason, names)
+        )
+        self.launches_saved.append(len(nodes) - 1)
+
+
+def _rewired(node: Node, moved: Mapping[Port, Port], renamed: Mapping[str, str]) -> Node:
+    def follow(port: Port) -> Port:
+        name, output = moved.get(port, port)
+        return Port(renamed.get(name, name), output)
+
+    if (
+        node.name not in renamed
+        and not node.control_inputs
+        and not any(port and (port in moved or port.node in renamed) for port in node.inputs)
+    ):
+        return node
+    return node._replace(
+        name=renamed.get(node.name, node.name),
+        inputs=tuple(port and follow(port) for port in node.inputs),
+        control_inputs=tuple(
+            dict.fromkeys(renamed.get(name, name) for name in node.control_inputs)
+        ),
+    )

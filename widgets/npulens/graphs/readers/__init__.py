@@ -1,0 +1,1 @@
+"""One module per graph format, all producing the same model."""
