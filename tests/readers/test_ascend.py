@@ -91,7 +91,7 @@ def test_an_msprof_export_has_kernels_and_no_ops(tmp_path):
 @pytest.mark.parametrize(
     ("table", "cause"),
     [
-        ("", "not a readable table"),
+        ("", "no column 'Name'"),
         ("Name,Other\nx,1\n", "no column 'Start Time"),
         (TABLE.replace(str(T0), "0").replace(str(T0 + 30), "5"), "match no task"),
     ],

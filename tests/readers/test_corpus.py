@@ -21,7 +21,7 @@ def test_json_traces_give_the_expected_figures(path, expected):
     for name, total_ns in expected.get("overlap_ns", {}).items():
         assert slices.filter(name=name)["dur_ns"].sum() == total_ns
 
-    points = read_trace(path, lambda _: None).events.flow_points
+    points = read_trace([path], lambda _: None, print).events.flow_points
     for category, counts in expected["flows"].items():
         is_start = points.filter(category=category)["is_start"]
         assert (is_start.sum(), (~is_start).sum()) == (counts["starts"], counts["ends"])

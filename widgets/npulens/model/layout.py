@@ -8,10 +8,9 @@ import polars as pl
 
 from npulens.model.nesting import nest
 from npulens.model.slice_index import SliceIndex
-from npulens.model.tables import FLAT_KINDS, TrackKind, as_ints, conform, slice_ids
+from npulens.model.tables import FLAT_KINDS, STEPS, TrackKind, as_ints, conform, slice_ids
 
 _KIND_ORDER = pl.Enum(get_args(TrackKind))
-_STEPS = pl.Schema(dict.fromkeys(("step", "slice", "start_ns", "dur_ns"), pl.Int64))
 
 
 @dataclass(frozen=True)
@@ -110,10 +109,10 @@ def steps_on_device(*work: pl.DataFrame) -> pl.DataFrame:
     """The same columns, from first task to last, for device work that says which step it is in."""
     start = pl.col("start_ns")
     return (
-        pl.concat(conform(frame, _STEPS).select(*_STEPS) for frame in work)
+        pl.concat(conform(frame, STEPS).select(*STEPS) for frame in work)
         .drop_nulls("step")
         .group_by("step")
         .agg(start.min(), dur_ns=(start + pl.col("dur_ns")).max() - start.min())
-        .pipe(conform, _STEPS)
+        .pipe(conform, STEPS)
         .sort("start_ns", "step")
     )

@@ -12,6 +12,7 @@ from npulens.errors import InputError
 from npulens.model.launches import LaunchIndex
 from npulens.model.layout import Layout, find_steps, steps_on_device
 from npulens.model.stacks import call_stacks
+from npulens.model.tables import ALLOCATIONS, COUNTERS, FLOWS, MARKERS, STEPS, TRAFFIC
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Capture:
     is_ascend: bool = False
     # The device work was modelled, so none of its times is a measurement.
     is_synthetic: bool = False
-    # As a database records it. This is a family, such as `Ascend910B`, and never a model.
+    # As recorded. For Ascend this is a family, such as `Ascend910B`, and never a model.
     device_name: str | None = None
 
 
@@ -37,12 +38,17 @@ class Profile:
     """
 
     capture: Capture
-    flows: pl.DataFrame
     kernels: pl.DataFrame
     collectives: pl.DataFrame
-    counters: pl.DataFrame
     origin_ns: int
     _layout: Layout
+    flows: pl.DataFrame = field(default_factory=FLOWS.to_frame)
+    counters: pl.DataFrame = field(default_factory=COUNTERS.to_frame)
+    allocations: pl.DataFrame = field(default_factory=ALLOCATIONS.to_frame)
+    markers: pl.DataFrame = field(default_factory=MARKERS.to_frame)
+    traffic: pl.DataFrame = field(default_factory=TRAFFIC.to_frame)
+    # A database lists its steps, even when it has no host slices to mark them.
+    _listed_steps: pl.DataFrame = field(default_factory=STEPS.to_frame)
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -55,8 +61,10 @@ class Profile:
 
     @cached_property
     def steps(self) -> pl.DataFrame:
-        on_host = find_steps(self._layout)
-        return on_host if on_host.height else steps_on_device(self.kernels, self.collectives)
+        for steps in (find_steps(self._layout), self._listed_steps):
+            if steps.height:
+                return steps
+        return steps_on_device(self.kernels, self.collectives)
 
     @cached_property
     def duration_ns(self) -> int:

@@ -54,7 +54,10 @@ KERNELS = pl.Schema(
 COLLECTIVES = pl.Schema(
     {"slice": pl.Int64, "name": pl.String, "op_type": pl.String}
     | _DEVICE_WORK
-    | {"dtype": pl.String, "elements": pl.Int64}
+    | {"dtype": pl.String, "elements": pl.Int64, "group": pl.String}
+    | dict.fromkeys(
+        ("wait_ns", "transit_ns", "synchronization_ns", "idle_ns", "transit_bytes"), pl.Int64
+    )
 )
 
 FLOWS = pl.Schema({"category": pl.String, "source": pl.Int64, "target": pl.Int64})
@@ -62,6 +65,25 @@ FLOWS = pl.Schema({"category": pl.String, "source": pl.Int64, "target": pl.Int64
 COUNTERS = pl.Schema(
     dict.fromkeys(("process", "name", "series"), pl.String)
     | {"time_ns": pl.Int64, "value": pl.Float64}
+)
+
+STEPS = pl.Schema(dict.fromkeys(("step", "slice", "start_ns", "dur_ns"), pl.Int64))
+
+ALLOCATIONS = pl.Schema(
+    {"name": pl.String}
+    | dict.fromkeys(("slice", "bytes", "start_ns", "end_ns"), pl.Int64)
+    | {"device": pl.String}
+)
+
+MARKERS = pl.Schema(
+    {"name": pl.String, "category": pl.String, "time_ns": pl.Int64}
+    | dict.fromkeys(("pid", "tid", "args"), pl.String)
+)
+
+TRAFFIC = pl.Schema(
+    {"step": pl.Int64, "group": pl.String, "op_type": pl.String}
+    | {"source_rank": pl.Int64, "target_rank": pl.Int64, "transport": pl.String}
+    | {"bytes": pl.Int64, "transit_ns": pl.Int64}
 )
 
 

@@ -1,16 +1,22 @@
 """Ascend text exports: `trace_view.json` or `msprof_*.json`, joined with the kernel table."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from npulens.model.arguments import int_arg, text_arg
 from npulens.model.layout import Layout, lay_out
 from npulens.model.profile import Capture, Profile
 from npulens.model.tables import COLLECTIVES, KERNELS, TrackKind, conform
+from npulens.readers.communication import collective_type
 from npulens.readers.kineto import kind_by_category
+from npulens.readers.notes import Warn
 from npulens.readers.trace_events import Trace
-from npulens.readers.trace_tables import bind_flows, describe_lanes, flow_sources, read_counters
+from npulens.readers.trace_tables import (
+    bind_flows,
+    describe_lanes,
+    read_counters,
+    read_markers,
+    with_launchers,
+)
 
 # In the order of display: the device comes before the runtime calls that feed it.
 _PROCESS_KINDS: dict[str, TrackKind] = {
@@ -22,7 +28,8 @@ _PROCESS_KINDS: dict[str, TrackKind] = {
 }
 _KERNEL_TASKS = r"^(?:AI_CORE|AI_VECTOR_CORE|AI_CPU|DSA_SQE|MIX_\w+|KERNEL_(?:AI|MIX)\w+)$"
 _HOUSEKEEPING = r"^(?:MEMCPY|EVENT_|PROFILING_|Write Value|Notify Wait|SDMA)"
-_IN_BOTH = ("core", "device")
+# Unix microseconds that passed through a float64 are off by up to this much.
+_FLOAT_ROUNDING_NS = 250
 _WORK_COLUMNS = ("slice", "name", "start_ns", "dur_ns", "device", "launcher", "launch_call")
 
 
@@ -34,7 +41,7 @@ def is_ascend(trace: Trace) -> bool:
 
 
 def ascend_profile(
-    trace: Trace, capture: Capture, kernel_table: pl.DataFrame | None, warnings: list[str]
+    trace: Trace, capture: Capture, kernel_table: pl.DataFrame | None, warn: Warn
 ) -> Profile:
     layout, _ = lay_out(trace.events.spans, _lanes(trace))
     flows = bind_flows(trace.events.flow_points, layout)
@@ -44,20 +51,20 @@ def ascend_profile(
     is_group = (pl.col("kind") == "communication") & ~pl.col("thread").str.starts_with("Plane")
     collectives = _device_work(layout, flows, is_group).select(
         *_WORK_COLUMNS,
-        op_type=pl.col("name").str.extract(r"^hcom_([A-Za-z]+)"),
+        op_type=collective_type(),
         dtype=text_arg("data_type"),
         elements=int_arg("count"),
     )
-    kernels, table_warnings = _kernels(kernels, kernel_table, layout.origin_ns)
+    kernels = _kernels(kernels, kernel_table, layout.origin_ns, warn)
     return Profile(
-        capture=replace(capture, is_ascend=True),
+        capture=capture,
         flows=flows,
         kernels=conform(kernels, KERNELS),
         collectives=conform(collectives, COLLECTIVES),
         counters=read_counters(trace.events, layout.origin_ns),
         origin_ns=layout.origin_ns,
         _layout=layout,
-        warnings=[*trace.warnings, *warnings, *table_warnings],
+        markers=read_markers(trace.events, layout.origin_ns),
     )
 
 
@@ -78,18 +85,12 @@ def _lanes(trace: Trace) -> pl.DataFrame:
 
 
 def _device_work(layout: Layout, flows: pl.DataFrame, track_filter: pl.Expr) -> pl.DataFrame:
-    return (
-        layout.slices_of(track_filter)
-        .rename({"id": "slice"})
-        .join(flow_sources(flows, "async_npu", "launcher"), on="slice", how="left")
-        .join(flow_sources(flows, "HostToDevice", "launch_call"), on="slice", how="left")
-        .sort("start_ns", "slice")
-    )
+    return with_launchers(layout.slices_of(track_filter).rename({"id": "slice"}), flows)
 
 
 def _kernels(
-    tasks: pl.DataFrame, table: pl.DataFrame | None, origin_ns: int
-) -> tuple[pl.DataFrame, list[str]]:
+    tasks: pl.DataFrame, table: pl.DataFrame | None, origin_ns: int, warn: Warn
+) -> pl.DataFrame:
     task_type = pl.col("task_type")
     is_kernel = task_type.str.contains(_KERNEL_TASKS) | (
         (task_type == "Other") & ~pl.col("name").str.contains(_HOUSEKEEPING)
@@ -102,24 +103,35 @@ def _kernels(
         *_WORK_COLUMNS, is_kernel=is_kernel, core=pl.when(~is_vague).then(task_type)
     )
     if table is None:
-        return tasks.filter("is_kernel").drop("is_kernel"), []
+        return tasks.filter("is_kernel").drop("is_kernel")
 
-    key = ["name", "start_ns"]
     rows = (
         table.filter(~pl.col("is_collective"))
         .drop("is_collective", "dur_ns")
-        .with_columns(pl.col("start_ns") - origin_ns, in_table=True)
-        .unique(key, keep="first", maintain_order=True)
+        .with_columns(pl.col("start_ns") - origin_ns)
+        .sort("start_ns", maintain_order=True)
+        .with_row_index("table_row")
     )
-    kernels = (
-        tasks.join(rows, on=key, how="left", suffix="_in_table", maintain_order="left")
-        .filter(pl.col("is_kernel") | pl.col("in_table"))
-        .with_columns(pl.coalesce(f"{name}_in_table", name).alias(name) for name in _IN_BOTH)
-        .drop("is_kernel", "in_table", *(f"{name}_in_table" for name in _IN_BOTH))
+    kernels = tasks.join_asof(
+        rows,
+        on="start_ns",
+        by="name",
+        strategy="nearest",
+        tolerance=_FLOAT_ROUNDING_NS,
+        suffix="_in_table",
+        check_sortedness=False,
     )
-    strays = rows.join(tasks, on=key, how="anti").height
-    warning = (
-        f"{strays:,} of the kernel table's {rows.height:,} rows match no task in the trace by name "
-        "and start time, so their shapes and metrics are not shown. Use both files of one export."
+    if strays := rows.height - kernels["table_row"].drop_nulls().n_unique():
+        warn(
+            f"{strays:,} of the kernel table's {rows.height:,} rows match no task in the trace by "
+            "name and start time, so their shapes and metrics are not shown. "
+            "Use both files of one export."
+        )
+    return (
+        kernels.filter(pl.col("is_kernel") | pl.col("table_row").is_not_null())
+        .with_columns(
+            core=pl.coalesce("core_in_table", "core"),
+            device=pl.coalesce("device", "device_in_table"),
+        )
+        .drop("is_kernel", "table_row", "core_in_table", "device_in_table")
     )
-    return kernels, [warning] if strays else []

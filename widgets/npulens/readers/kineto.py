@@ -2,14 +2,16 @@
 
 import re
 
+import msgspec
 import polars as pl
 
 from npulens.model.arguments import int_arg, text_arg
 from npulens.model.layout import Layout, lay_out
 from npulens.model.profile import Capture, Profile
 from npulens.model.tables import COLLECTIVES, KERNELS, TrackKind, as_ints, conform, slice_ids
+from npulens.readers.kineto_memory import with_kineto_memory
 from npulens.readers.trace_events import Trace
-from npulens.readers.trace_tables import bind_flows, describe_lanes, read_counters
+from npulens.readers.trace_tables import bind_flows, describe_lanes, read_counters, read_markers
 
 _CATEGORIES: dict[TrackKind, tuple[str, ...]] = {
     "host_ops": ("cpu_op", "user_annotation", "Operator"),
@@ -30,6 +32,12 @@ _CATEGORIES: dict[TrackKind, tuple[str, ...]] = {
 }
 _BASE_TIME = re.compile(r'"baseTimeNanoseconds"\s*:\s*"?(\d+)')
 _RANK = re.compile(r'"distributedInfo"\s*:\s*\{[^{}]*?"rank"\s*:\s*(\d+)')
+_DEVICE_PROPERTIES = re.compile(r'"deviceProperties"\s*:\s*(\[[^\]]*\])')
+
+
+class _Device(msgspec.Struct):
+    id: int
+    name: str
 
 
 def kind_by_category() -> pl.Expr:
@@ -50,16 +58,30 @@ def kineto_profile(trace: Trace, name: str) -> Profile:
     )
     layout, _ = lay_out(trace.events.spans, lanes)
     kernels = _kernels(layout)
-    return Profile(
-        capture=Capture(name, rank=_find_int(_RANK, trace.envelope)),
+    device_name = _device_name(trace.envelope, layout.tracks["device"])
+    profile = Profile(
+        capture=Capture(name, rank=_find_int(_RANK, trace.envelope), device_name=device_name),
         flows=bind_flows(trace.events.flow_points, layout),
         kernels=conform(kernels.drop("args"), KERNELS),
         collectives=_collectives(kernels),
         counters=read_counters(trace.events, layout.origin_ns),
         origin_ns=layout.origin_ns + (_find_int(_BASE_TIME, trace.envelope) or 0),
         _layout=layout,
-        warnings=trace.warnings,
+        markers=read_markers(trace.events, layout.origin_ns),
     )
+    return with_kineto_memory(profile, trace.events.instants)
+
+
+def _device_name(envelope: str, devices: pl.Series) -> str | None:
+    """The name of the GPUs that did work, if they share one. Idle ones are listed too."""
+    listed = _DEVICE_PROPERTIES.search(envelope)
+    used = set(devices)
+    try:
+        properties = msgspec.json.decode(listed[1] if listed else "[]", type=list[_Device])
+    except msgspec.DecodeError:
+        return None
+    names = {device.name for device in properties if device.id in used}
+    return names.pop() if len(names) == 1 else None
 
 
 def _find_int(pattern: re.Pattern[str], text: str) -> int | None:
@@ -99,5 +121,6 @@ def _collectives(kernels: pl.DataFrame) -> pl.DataFrame:
         op_type=pl.col("name").str.extract(r"^nccl(?:Dev)?Kernel_([A-Za-z]+)"),
         dtype=text_arg("dtype"),
         elements=int_arg("In msg nelems"),
+        group=text_arg("Process Group Name"),
     )
     return conform(collectives.drop("args"), COLLECTIVES)

@@ -1,11 +1,14 @@
 """`profiler_info*.json`: how an Ascend capture was recorded."""
 
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from npulens.errors import InputError
 from npulens.model.profile import Capture
+
+T = TypeVar("T")
 
 
 class _Experimental(msgspec.Struct):
@@ -23,13 +26,18 @@ class _Settings(msgspec.Struct):
     synthetic: bool = False
 
 
-def read_settings(path: Path, name: str) -> Capture:
+def read_json(path: Path, shape: type[T]) -> T:
+    """A side file, checked against the shape that it should have."""
     try:
         text = path.read_text(encoding="utf-8-sig", errors="replace")
-        # Not strict, because some versions write the rank as a string.
-        settings = msgspec.json.decode(text, type=_Settings, strict=False)
-    except msgspec.DecodeError as error:
-        raise InputError(f"{path.name} cannot be read: {error}.") from None
+        # Not strict, because some versions write numbers as strings.
+        return msgspec.json.decode(text, type=shape, strict=False)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"{path} cannot be read: {error}.") from None
+
+
+def read_settings(path: Path, name: str) -> Capture:
+    settings = read_json(path, _Settings)
     experimental = settings.config.experimental_config
     return Capture(
         name,

@@ -2,7 +2,7 @@
 
 import gzip
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from io import BufferedIOBase
@@ -15,6 +15,7 @@ import polars as pl
 from npulens.errors import InputError
 from npulens.model.arguments import decode_text, member_pattern
 from npulens.readers.json_pieces import Event, EventStream, Faults
+from npulens.readers.notes import Warn
 from npulens.readers.times import microseconds_to_ns
 
 _BATCH_BYTES = 16 << 20
@@ -33,7 +34,7 @@ class EventFrames(NamedTuple):
     flow_points: pl.DataFrame  # category, id, is_start, time_ns
     counters: pl.DataFrame  # name, time_ns, args
     metadata: pl.DataFrame  # name, args
-    others: pl.DataFrame  # ph, category, name, id, time_ns, args
+    instants: pl.DataFrame  # ph, category, name, id, time_ns, args
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,11 @@ class Trace:
     events: EventFrames
     # The text around the event array, which holds the capture's settings.
     envelope: str
-    warnings: list[str]
 
 
-def read_trace(path: Path, on_progress: Callable[[int], object]) -> Trace:
+def read_trace(paths: Sequence[Path], on_progress: Callable[[int], object], warn: Warn) -> Trace:
     """Read a plain or gzipped trace, reporting how many of the file's bytes are done."""
+    path, done = paths[0], 0
     with path.open("rb") as file, ThreadPoolExecutor(1) as converter:
         is_gzip = file.peek(2).startswith(_GZIP_MAGIC)
         stream = EventStream(_until_damage(gzip.GzipFile(fileobj=file) if is_gzip else file))
@@ -56,7 +57,8 @@ def read_trace(path: Path, on_progress: Callable[[int], object]) -> Trace:
                 if len(batches) > 1:
                     batches[-2].result()
                 batches.append(converter.submit(_split_by_phase, _columns(batch)))
-                on_progress(file.tell())
+                on_progress(file.tell() - done)
+                done = file.tell()
         except InputError as error:
             raise InputError(f"{path} cannot be read as a trace: {error}. {_ADVICE}") from None
         events = EventFrames(*map(pl.concat, zip(*(b.result() for b in batches), strict=True)))
@@ -64,7 +66,9 @@ def read_trace(path: Path, on_progress: Callable[[int], object]) -> Trace:
     warnings = [f"{path.name}: {text}" for text in [*_describe(stream.faults), *timing_warnings]]
     if events.spans.is_empty():
         raise InputError(" ".join([f"{path} holds no timed events.", *warnings, _ADVICE]))
-    return Trace(events, stream.envelope.decode(errors="replace"), warnings)
+    for warning in warnings:
+        warn(warning)
+    return Trace(events, stream.envelope.decode(errors="replace"))
 
 
 def _until_damage(file: BufferedIOBase) -> Callable[[int], bytes]:
@@ -139,7 +143,7 @@ def _split_by_phase(columns: dict[str, pl.Series | bytes]) -> EventFrames:
         ),
         counters=phases("C").select("pid", "tid", "name", "time_ns", "args"),
         metadata=phases("M").select("pid", "tid", "name", "args"),
-        others=events.filter(~ph.is_in(["X", "s", "f", "C", "M"])).select(
+        instants=events.filter(~ph.is_in(["X", "s", "f", "C", "M"])).select(
             "pid", "tid", "ph", "category", "name", "id", "time_ns", "args"
         ),
     )

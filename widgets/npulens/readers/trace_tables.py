@@ -5,7 +5,8 @@ import polars as pl
 
 from npulens.model.arguments import decode_text, int_arg, text_arg
 from npulens.model.layout import Layout
-from npulens.model.tables import TrackKind, as_ints, slice_ids
+from npulens.model.tables import MARKERS, TrackKind, as_ints, slice_ids
+from npulens.readers.kineto_memory import MEMORY_EVENT
 from npulens.readers.trace_events import EventFrames
 
 _NUMBER_MEMBER = r'("(?:[^"\\]|\\.)*")\s*:\s*"?(-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?)"?\s*[,}]'
@@ -85,6 +86,15 @@ def read_counters(events: EventFrames, origin_ns: int) -> pl.DataFrame:
     )
 
 
+def read_markers(events: EventFrames, origin_ns: int) -> pl.DataFrame:
+    markers = events.instants.filter(pl.col("name") != MEMORY_EVENT)
+    return (
+        markers.with_columns(pl.col("time_ns") - origin_ns)
+        .select(pl.col(name).cast(dtype) for name, dtype in MARKERS.items())
+        .sort("time_ns", "name", "pid", "tid", "args")
+    )
+
+
 def bind_flows(points: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """One row per flow that has a slice at both ends: category, source, target."""
     key = ["category", "id"]
@@ -126,10 +136,13 @@ def _bind_points(points: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     return points.join(best.select("point", "slice"), on="point", how="left")
 
 
-def flow_sources(flows: pl.DataFrame, category: str, name: str) -> pl.DataFrame:
-    """For each `slice` that a flow of this category ends on, where it starts, as column `name`."""
-    return (
-        flows.filter(pl.col("category") == category)
-        .group_by(slice="target")
-        .agg(pl.col("source").min().alias(name))
-    )
+def with_launchers(work: pl.DataFrame, flows: pl.DataFrame) -> pl.DataFrame:
+    """Add to Ascend's device work, by its `slice`, the op and the call whose flows end on it."""
+    for category, name in (("async_npu", "launcher"), ("HostToDevice", "launch_call")):
+        sources = (
+            flows.filter(category=category)
+            .group_by(slice="target")
+            .agg(pl.col("source").min().alias(name))
+        )
+        work = work.join(sources, on="slice", how="left")
+    return work.sort("start_ns", "slice")

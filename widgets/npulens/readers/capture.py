@@ -1,0 +1,87 @@
+"""Reads a capture's timeline, then adds what its side files know."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from npulens.errors import InputError
+from npulens.model.profile import Capture, Profile
+from npulens.readers.ascend import ascend_profile, is_ascend
+from npulens.readers.communication import read_timings, read_traffic, with_timings
+from npulens.readers.database.profile import database_profile, described_by
+from npulens.readers.database.sqlite import open_database
+from npulens.readers.device_only import device_only_profile
+from npulens.readers.kernel_table import read_kernel_table
+from npulens.readers.kineto import kineto_profile
+from npulens.readers.locate import CaptureFiles, part_number
+from npulens.readers.memory import read_allocations, read_records, with_memory
+from npulens.readers.notes import Warn
+from npulens.readers.settings import read_settings
+from npulens.readers.trace_events import read_trace
+
+Source = TypeVar("Source")
+Content = TypeVar("Content")
+
+
+def read_capture(files: CaptureFiles, on_progress: Callable[[int], object]) -> Profile:
+    """`on_progress` is told of each further count of the traces' bytes that is done."""
+    warnings: list[str] = []
+    warn = warnings.append
+    for parts in (files.traces, files.kernel_tables):
+        _check_complete(parts, warn)
+    profile = _with_side_files(_timeline(files, on_progress, warn), files, warn)
+    return replace(profile, warnings=list(dict.fromkeys(warnings)))
+
+
+def _timeline(files: CaptureFiles, on_progress: Callable[[int], object], warn: Warn) -> Profile:
+    settings = _side_file(files.settings, lambda path: read_settings(path, files.name), warn)
+    capture = replace(settings or Capture(files.name), is_ascend=True)
+    if not files.traces:
+        if files.database:
+            return database_profile(files.database, capture, warn)
+        return device_only_profile(read_kernel_table(files.kernel_tables, warn), capture)
+
+    trace = read_trace(files.traces, on_progress, warn)
+    if not is_ascend(trace):
+        return kineto_profile(trace, files.name)
+    table = _side_file(files.kernel_tables, lambda parts: read_kernel_table(parts, warn), warn)
+    profile = ascend_profile(trace, capture, table, warn)
+
+    def describe(path: Path) -> Capture:
+        with open_database(path) as database:
+            return described_by(database, capture, profile.tracks["device"])
+
+    return replace(profile, capture=_side_file(files.database, describe, warn) or capture)
+
+
+def _with_side_files(profile: Profile, files: CaptureFiles, warn: Warn) -> Profile:
+    profile = with_memory(
+        profile,
+        _side_file(files.memory_records, lambda path: read_records(path, warn), warn),
+        _side_file(files.allocations, lambda path: read_allocations(path, warn), warn),
+    )
+    if (timings := _side_file(files.collective_timings, read_timings, warn)) is not None:
+        profile = with_timings(profile, timings)
+    if (traffic := _side_file(files.traffic, read_traffic, warn)) is not None:
+        profile = replace(profile, traffic=traffic)
+    return profile
+
+
+def _side_file(
+    source: Source | None, read: Callable[[Source], Content], warn: Warn
+) -> Content | None:
+    try:
+        return read(source) if source else None
+    except InputError as error:
+        warn(f"{error} The profile is shown without it.")
+    except OSError as error:
+        warn(f"{error.filename} cannot be read: {error.strerror}. The profile is shown without it.")
+    return None
+
+
+def _check_complete(parts: Sequence[Path], warn: Warn) -> None:
+    for expected, part in enumerate(parts):
+        if part_number(part) not in (None, expected):
+            warn(f"Slice {expected}, before {part.name}, is missing. Copy the whole export.")
+            return

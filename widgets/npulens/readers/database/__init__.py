@@ -1,0 +1,1 @@
+"""The SQLite exports of torch_npu, MindSpore and msprof."""

@@ -1,0 +1,108 @@
+"""Reads tables of a profiler's database into frames, without touching its folder."""
+
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import polars as pl
+
+from npulens.errors import InputError
+
+# A `string_id` is an integer that stands for a row of STRING_IDS.
+Kind: TypeAlias = Literal["int", "float", "text", "string_id"]
+
+SQLITE_MAGIC = b"SQLite format 3\0"
+_BATCH_ROWS = 100_000
+_DTYPES = {"int": pl.Int64, "float": pl.Float64, "text": pl.String, "string_id": pl.Int64}
+# SQLite casts any text to 0, so numbers are checked first.
+_READ_INT = "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS INTEGER) END"
+_SQL = {
+    "int": _READ_INT,
+    "string_id": _READ_INT,
+    "float": "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) END",
+    "text": "CAST({0} AS TEXT)",
+}
+
+
+class Database:
+    """Tables and columns come and go between versions, so an absent one is read as empty."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        connection.text_factory = lambda text: text.decode(errors="replace")
+        self._connection = connection
+        names = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+        self.tables: set[str] = {name for (name,) in names}
+
+    def read(self, table: str, **columns: tuple[str, Kind]) -> pl.DataFrame:
+        """For each keyword, a column of the table. `a|b` takes whichever of the two exists."""
+        schema = {name: _DTYPES[kind] for name, (_, kind) in columns.items()}
+        batches = [pl.DataFrame(schema=schema)]
+        if table in self.tables:
+            present = self._columns_of(table)
+            terms = []
+            for spellings, kind in columns.values():
+                found = (present.get(_plain(name)) for name in spellings.split("|"))
+                terms.append(_SQL[kind].format(next(filter(None, found), "NULL")))
+            cursor = self._connection.execute(f"SELECT {', '.join(terms)} FROM {table}")
+            while rows := cursor.fetchmany(_BATCH_ROWS):
+                batches.append(pl.DataFrame(rows, schema, orient="row"))
+        return pl.concat(batches, rechunk=True).with_columns(
+            self.text_of(pl.col(name)) for name, (_, kind) in columns.items() if kind == "string_id"
+        )
+
+    def text_of(self, string_id: pl.Expr) -> pl.Expr:
+        return _look_up(string_id, self._strings)
+
+    def enum_name(self, table: str, code: pl.Expr) -> pl.Expr:
+        return _look_up(code, self._dictionary(table, "name"))
+
+    @cached_property
+    def _strings(self) -> pl.DataFrame:
+        return self._dictionary("STRING_IDS", "value")
+
+    def _dictionary(self, table: str, column: str) -> pl.DataFrame:
+        entries = self.read(table, id=("id", "int"), text=(column, "text"))
+        return entries.filter(~pl.col("text").is_in(["N/A", "NULL"])).drop_nulls().unique("id")
+
+    def _columns_of(self, table: str) -> dict[str, str]:
+        names = self._connection.execute("SELECT name FROM pragma_table_info(?)", (table,))
+        return {_plain(name): '"{}"'.format(name.replace('"', '""')) for (name,) in names}
+
+
+def _plain(name: str) -> str:
+    """Older versions spell `blockDim` as `block_dim`."""
+    return name.lower().replace("_", "")
+
+
+def _look_up(code: pl.Expr, entries: pl.DataFrame) -> pl.Expr:
+    return code.replace_strict(entries["id"], entries["text"], default=None, return_dtype=pl.String)
+
+
+def pending_writes(path: Path) -> list[Path]:
+    """The side files that hold changes not yet settled in the database itself."""
+    sides = (path.with_name(path.name + suffix) for suffix in ("-wal", "-journal"))
+    return [side for side in sides if side.is_file() and side.stat().st_size]
+
+
+@contextmanager
+def open_database(path: Path) -> Iterator[Database]:
+    try:
+        with ExitStack() as stack:
+            # Even read-only access creates WAL files. `immutable` does not, but it ignores
+            # pending writes, so those are settled in a copy.
+            uri = f"{path.absolute().as_uri()}?immutable=1"
+            if pending := pending_writes(path):
+                folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+                for file in (path, *pending):
+                    shutil.copyfile(file, folder / file.name)
+                uri = (folder / path.name).as_uri()
+            yield Database(stack.enter_context(closing(sqlite3.connect(uri, uri=True))))
+    except sqlite3.DatabaseError as error:
+        raise InputError(
+            f"{path} is damaged or is no SQLite database ({error}). Copy or export it again."
+        ) from None
