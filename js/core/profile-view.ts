@@ -28,6 +28,7 @@ export function profileView(panel: Panel): MountView<Summary> {
       read: () => store.selection.value,
       write: (selection) => store.select(selection),
     });
+    store.chips.bindTo(bind);
     const { root, theme } = addRoot(parent, lifetime);
     panel(root, { store, theme, bind, lifetime });
   };

@@ -104,6 +104,7 @@ export interface Summary {
     rank: number | null;
     level: string | null;
     cannVersion: string | null;
+    isAscend: boolean;
     isSynthetic: boolean;
   };
   durationNs: number;

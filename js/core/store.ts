@@ -2,6 +2,7 @@
 
 import { batch, signal } from "@preact/signals-core";
 import { MatchList } from "../matches/list";
+import { ChipChoice } from "../platform/choice";
 import { Focus, type Place } from "./focus";
 import type { Source, Summary } from "./source";
 import { confined, covers, lengthNs, padded, rounded, type Span, sameSpan, shifted } from "./span";
@@ -34,6 +35,7 @@ export class Store {
   /** How far across the timeline the pointer is, from 0 to 1. Keys zoom around it. */
   pointerShare: number | null = null;
   readonly matches: MatchList;
+  readonly chips: ChipChoice;
   readonly history: WindowHistory;
   private settleTimer: ReturnType<typeof setTimeout> | undefined;
 
@@ -47,6 +49,7 @@ export class Store {
     this.settledWindow = signal(this.whole);
     this.history = new WindowHistory(this.whole, (window) => this.show(window));
     this.matches = new MatchList(summary, source, lifetime);
+    this.chips = new ChipChoice(summary.chips, source);
     lifetime.addEventListener("abort", () => clearTimeout(this.settleTimer));
   }
 

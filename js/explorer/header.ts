@@ -2,6 +2,7 @@
 
 import { html, nothing } from "lit-html";
 import type { Store } from "../core/store";
+import { headerChip } from "../platform/picker";
 import { saveButton } from "../sharing/save-button";
 
 export function header(store: Store) {
@@ -14,6 +15,7 @@ export function header(store: Store) {
   return html`
     <b class="npl-clip" title=${name}>${name}</b>
     ${facts.map((fact) => (fact ? html`<span class="npl-tag">${fact}</span>` : nothing))}
+    ${headerChip(store)}
     ${isSynthetic ? html`<span class="npl-tag npl-warning">Synthetic: times are modelled, not measured</span>` : nothing}
     <span class="npl-fill"></span>
     ${saveButton(store.source)}

@@ -4,6 +4,8 @@ import type { Panel } from "../core/panel";
 import type { Store } from "../core/store";
 import { mountDetails } from "../details";
 import { matchesTabLabel, mountMatches } from "../matches";
+import { mountPlatform } from "../platform";
+import { mountRoofline } from "../roofline";
 
 interface Tab {
   id: string;
@@ -16,4 +18,6 @@ interface Tab {
 export const TABS: Tab[] = [
   { id: "matches", label: matchesTabLabel, mount: mountMatches },
   { id: "details", label: () => "Details", mount: mountDetails },
+  { id: "platform", label: () => "Platform", mount: mountPlatform, tall: true },
+  { id: "roofline", label: () => "Roofline", mount: mountRoofline, tall: true },
 ];

@@ -1,6 +1,7 @@
 /** How a saved page answers the questions that have arguments. */
 
 import type { Questions } from "../core/source";
+import { sumSavedMetrics } from "../platform/metrics";
 import { answerBlock } from "./block";
 import { answerDetails } from "./details";
 import type { SavedView } from "./saved-view";
@@ -14,4 +15,5 @@ export type Answerer<Q extends keyof Questions> = (
 export const ANSWERERS: { [Q in keyof Questions]?: Answerer<Q> } = {
   block: async (request, saved) => answerBlock(request, await saved.slices()),
   details: answerDetails,
+  metrics: async (request, saved) => sumSavedMetrics(request, await saved.ask("metricsOfEach", {})),
 };

@@ -29,6 +29,7 @@ from npulens.samples import sample
 
 if TYPE_CHECKING:
     from npulens.views.explorer import Explorer, explore
+    from npulens.views.hardware import PlatformInspector, RooflinePanel
 
 __all__ = [
     "Chip",
@@ -36,7 +37,9 @@ __all__ = [
     "Graph",
     "GraphBuilder",
     "InputError",
+    "PlatformInspector",
     "Profile",
+    "RooflinePanel",
     "advise",
     "breakdown",
     "chip",
@@ -60,6 +63,8 @@ __all__ = [
 _LAZY_MODULES = {
     "Explorer": "npulens.views.explorer",
     "explore": "npulens.views.explorer",
+    "PlatformInspector": "npulens.views.hardware",
+    "RooflinePanel": "npulens.views.hardware",
 }
 
 

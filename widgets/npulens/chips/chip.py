@@ -2,6 +2,8 @@
 
 import json
 from dataclasses import asdict, astuple, dataclass
+from importlib import import_module
+from typing import Any
 
 import polars as pl
 
@@ -150,6 +152,12 @@ class Chip(Figures):
             return hierarchy.CoreWrap(cube, 1, vector, 1)
         cubes, vectors = self.cube_cores, self.vector_cores
         return hierarchy.CoreWrap(cube, 1, vector, vectors // cubes if cubes and vectors else None)
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        # The views lie above the chips, so they are reached only when a notebook asks.
+        inspector = import_module("npulens.views.hardware").PlatformInspector(self)
+        data, metadata = inspector._repr_mimebundle_(**options)
+        return data | {"text/plain": repr(self)}, metadata
 
     def __repr__(self) -> str:
         facts = {

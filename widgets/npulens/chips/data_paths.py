@@ -39,8 +39,10 @@ def _rates(chip: Figures, edge: Edge) -> tuple[float | None, float | None]:
     match edge:
         case ("GM", _):
             return side.gm_read or side.gm, side.l2_read or side.l2
-        case ("UB", "GM") if side.ub_to_gm:
-            return side.ub_to_gm, side.ub_to_l2
+        case ("UB", "GM"):
+            # Both the buffer's own port and the core's share of the memory limit this move.
+            gm, l2 = side.gm_write or side.gm, side.l2_write or side.l2
+            return _slowest(side.ub_to_gm, gm), _slowest(side.ub_to_l2, l2)
         case (_, "GM"):
             return side.gm_write or side.gm, side.l2_write or side.l2
     inner = {
@@ -51,6 +53,10 @@ def _rates(chip: Figures, edge: Edge) -> tuple[float | None, float | None]:
         ("UB", "L1"): cube.ub_to_l1,
     }
     return inner.get(edge), None
+
+
+def _slowest(*rates: float | None) -> float | None:
+    return min(filter(None, rates), default=None)
 
 
 def _pipe(chip: Figures, edge: Edge) -> str | None:

@@ -9,10 +9,12 @@ import traitlets
 
 from npulens.advice.matches import matches
 from npulens.advice.rulebook import Rules
+from npulens.analysis.roofline import checked_ceilings
 from npulens.errors import InputError
 from npulens.model.profile import Profile
 from npulens.readers.load import load
 from npulens.views.base import View
+from npulens.views.chip_shelf import ChipChoice, ChipLike
 from npulens.views.matches import PAGE_ROWS
 from npulens.views.snapshot import Snapshot
 from npulens.views.source import ProfileSource
@@ -34,25 +36,40 @@ class Window(traitlets.TraitType[tuple[int, int], tuple[float, float]]):
         return start_ns, end_ns
 
 
-class ProfileView(View):
+class ProfileView(ChipChoice, View):
     """`window` is the visible `(start_ns, end_ns)`: read it, set it or observe it.
 
     `selection` holds the selected rows of `profile.slices`: read it or observe it.
+    `chip` and `ceilings` are the chip on show and the roofline's overrides: read or set them.
     """
 
     _source: ProfileSource
 
     window = Window().tag(sync=True)
     selection = traitlets.Instance(pl.DataFrame, read_only=True)
+    ceilings = traitlets.Dict().tag(sync=True)
     # A `Selection` of js/core/store.ts, or None.
     _selected = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
 
-    def __init__(self, profile: Profile | str | os.PathLike[str], *, rules: Rules = None) -> None:
+    def __init__(
+        self,
+        profile: Profile | str | os.PathLike[str],
+        *,
+        rules: Rules = None,
+        chip: ChipLike | None = None,
+    ) -> None:
         self.profile = profile if isinstance(profile, Profile) else load(profile)
         self.matches = matches(self.profile, rules=rules, include_hidden=True)
         whole = (0, max(self.profile.duration_ns, 1))
-        super().__init__(ProfileSource(self.profile, self.matches), window=whole)
+        source = ProfileSource(self.profile, self.matches)
+        super().__init__(source, window=whole)
+        self._shelf = source.shelf
+        self.chip = chip
         self._resolve_selection(None)
+
+    @traitlets.validate("ceilings")
+    def _check_ceilings(self, proposal: traitlets.Bunch) -> dict[str, float]:
+        return checked_ceilings(proposal["value"])
 
     @traitlets.observe("_selected")
     def _resolve_selection(self, _: object) -> None:

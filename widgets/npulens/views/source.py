@@ -2,12 +2,16 @@
 
 import polars as pl
 
+from npulens.chips.identify import identify
 from npulens.model.profile import Profile
 from npulens.views.base import Answers
+from npulens.views.chip_shelf import ChipShelf
 from npulens.views.details import SliceDetails
+from npulens.views.kernel_metrics import KernelMetrics
 from npulens.views.level_of_detail import RowIndex
 from npulens.views.matches import PAGE_ROWS, coverage_notes, match_columns
 from npulens.views.overview import activity
+from npulens.views.roofline_points import roofline_points
 
 # The first picture is drawn before the width of the page is known.
 _ASSUMED_BUCKETS = 1000
@@ -21,6 +25,8 @@ class ProfileSource:
         self._match_columns = match_columns(profile, matches)
         self._rows = RowIndex(profile)
         self._details = SliceDetails(profile, self._rows)
+        self._metrics = KernelMetrics(profile)
+        self.shelf = ChipShelf(identify(profile))
 
     def summary(self) -> dict[str, object]:
         """All that the first picture needs."""
@@ -29,6 +35,7 @@ class ProfileSource:
         tracks = profile.tracks.with_columns(first_row=rows.first_rows, row_count=rows.row_counts)
         return {
             "capture": profile.capture,
+            "chips": self.shelf.summary(),
             "duration_ns": end_ns,
             "warnings": profile.warnings,
             "tracks": tracks.to_dicts(),
@@ -46,6 +53,10 @@ class ProfileSource:
     def answers(self) -> Answers:
         return {
             "block": self._rows.block,
+            "chips": self.shelf.describe,
             "details": self._details.describe,
+            "metrics": self._metrics.total,
+            "metricsOfEach": self._metrics.each,
+            "roofline": lambda: roofline_points(self._profile),
             "matches": self.matches,
         }

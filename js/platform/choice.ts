@@ -1,0 +1,59 @@
+/** Which chip a view shows. The header and both hardware tabs share one choice. */
+
+import { computed, signal } from "@preact/signals-core";
+import type { Host } from "../core/host";
+import { watch } from "../core/lifetime";
+import type { Source } from "../core/source";
+import type { Chip, ChipSummary, Shelf } from "./chip";
+
+export class ChipChoice {
+  /** Null until the user picks one. */
+  readonly picked = signal<string | null>(null);
+  readonly id = computed<string | null>(() => this.picked.value ?? this.summary.fitting[0] ?? null);
+  /** Null until a panel has asked for it and it has arrived. */
+  readonly shelf = signal<Shelf | null>(null);
+  readonly chip = computed(() => this.find(this.id.value));
+  private readonly asked = new Set<string | null>();
+
+  constructor(
+    readonly summary: ChipSummary,
+    private readonly source: Source,
+  ) {}
+
+  get ids(): string[] {
+    const shelved = this.shelf.value?.chips.map(({ id }) => id) ?? [];
+    const picked = this.picked.value;
+    return [...new Set([...this.summary.ids, ...shelved, ...(picked ? [picked] : [])])];
+  }
+
+  find(id: string | null): Chip | undefined {
+    return this.shelf.value?.chips.find((chip) => chip.id === id);
+  }
+
+  bindTo(bind: Host<unknown>["bind"]): void {
+    bind<string | null>("_chip_id", {
+      read: () => this.picked.value,
+      write: (id) => {
+        this.picked.value = id;
+      },
+    });
+  }
+
+  /** Fetches the shelf, and again whenever Python picks a chip that is not on it. */
+  keepLoaded(lifetime: AbortSignal): void {
+    watch(lifetime, () => {
+      const id = this.id.value;
+      if (!id || this.chip.value || this.asked.has(id)) return;
+      this.asked.add(id);
+      void this.source.ask("chips", {}).then((shelf) => {
+        this.shelf.value = shelf;
+      });
+    });
+  }
+
+  /** Why `chip` is missing although there is an `id`. */
+  get delay(): string {
+    const problem = this.shelf.value?.problems.find(({ id }) => id === this.id.value);
+    return problem?.message ?? this.source.trouble.value ?? "Loading the chip…";
+  }
+}

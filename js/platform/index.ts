@@ -1,0 +1,127 @@
+/** The platform inspector: a chip's diagram, hierarchy and intrinsics, and a comparison. */
+
+import { signal } from "@preact/signals-core";
+import { html, nothing } from "lit-html";
+import type { MountView } from "../core/host";
+import { addChild, show } from "../core/lifetime";
+import type { Panel } from "../core/panel";
+import { addRoot } from "../core/profile-view";
+import type { Store } from "../core/store";
+import { saveButton } from "../sharing/save-button";
+import type { Chip, ChipSummary, Shelf } from "./chip";
+import { ChipChoice } from "./choice";
+import { diagram } from "./diagram";
+import { IntrinsicTable } from "./intrinsics";
+import { followMetrics } from "./metrics";
+import { chipPicker, evidenceList, noChip } from "./picker";
+import { basisOf, pipeList, verdict } from "./pipe-list";
+import { describeRoute } from "./route";
+import { saveSvg } from "./save-svg";
+import { TileCheck } from "./tile-check";
+import { Comparison, hierarchy } from "./tree";
+import "./diagram.css";
+import "./platform.css";
+
+const ROUTE_HINT = "Click two memories to see the route between them.";
+
+export const mountPlatform: Panel = (element, { store, lifetime }) =>
+  mountInspector(element, store.chips, lifetime, { store });
+
+/** A chip by itself, with no profile. */
+export const mountChip: MountView<{ chips: ChipSummary; shelf: Shelf }> = (parent, host) => {
+  const choice = new ChipChoice(host.summary.chips, host.source);
+  choice.shelf.value = host.summary.shelf;
+  choice.bindTo(host.bind);
+  const { root } = addRoot(parent, host.lifetime);
+  mountInspector(root, choice, host.lifetime, { tools: () => saveButton(host.source) });
+};
+
+function mountInspector(
+  element: HTMLElement,
+  choice: ChipChoice,
+  lifetime: AbortSignal,
+  { store, tools }: { store?: Store; tools?: () => unknown },
+): void {
+  const panel = addChild(element, "npl-platform");
+  panel.dataset.npulens = "platform";
+  choice.keepLoaded(lifetime);
+  const [intrinsics, comparison] = [new IntrinsicTable(), new Comparison()];
+  const pages: Record<string, (chip: Chip) => unknown> = {
+    Diagram: diagramPage(choice, lifetime, store),
+    Hierarchy: hierarchy,
+    Intrinsics: (chip) =>
+      intrinsics.page(chip, choice.shelf.value?.intrinsicTables[chip.intrinsicTable] ?? []),
+    Compare: (chip) => comparison.page(choice, chip),
+  };
+  const page = signal("Diagram");
+  const pageButton = (name: string) => {
+    const open = () => {
+      page.value = name;
+    };
+    return html`<button class="npl-button" aria-pressed=${page.value === name} @click=${open}>${name}</button>`;
+  };
+  show(lifetime, panel, () => {
+    const chip = choice.chip.value;
+    const save = () => {
+      const picture = panel.querySelector<SVGSVGElement>(".npl-diagram");
+      if (picture) saveSvg(picture, `${chip?.name}.svg`);
+    };
+    if (!choice.id.value) return noChip(choice, store?.summary.capture.isAscend ?? false);
+    return html`<div class="npl-bar npl-platform-bar">
+        ${chipPicker(choice)} ${Object.keys(pages).map(pageButton)}
+        <span class="npl-fill"></span>
+        <button class="npl-button" title="Download the diagram, for a slide" @click=${save}
+          ?hidden=${!chip || page.value !== "Diagram"}>SVG</button>
+        ${tools?.()}
+      </div>
+      ${chip ? pages[page.value](chip) : html`<p class="npl-empty">${choice.delay}</p>`}`;
+  });
+}
+
+function diagramPage(choice: ChipChoice, lifetime: AbortSignal, store: Store | undefined) {
+  const metrics = store ? followMetrics(store, lifetime) : signal(null);
+  const chosen = signal<string[]>([]);
+  const tile = new TileCheck();
+  const clear = () => {
+    chosen.value = [];
+  };
+  return (chip: Chip) => {
+    // Another chip may lack a memory that was chosen.
+    const ends = chosen.value.filter((end) => chip.memories.some(({ memory }) => memory === end));
+    const choose = (memory: string) => {
+      const isSecond = ends.length === 1;
+      chosen.value = isSecond && ends[0] === memory ? [] : [...(isSecond ? ends : []), memory];
+    };
+    const scene = {
+      chip,
+      isGuess: choice.picked.value === null,
+      metrics: metrics.value,
+      basis: store ? basisOf(store) : "",
+      ends,
+      tile: tile.fits(chip),
+      choose,
+    };
+    return html`<div class="npl-diagram-page">
+      <div class="npl-figure">
+        <p class="npl-caption" role="status">
+          ${
+            ends.length
+              ? html`<b>${describeRoute(chip, ends)}</b> <button class="npl-link" @click=${clear}>Clear</button>`
+              : html`<b>${store && verdict(store, metrics.value)}</b> <span class="npl-muted">${ROUTE_HINT}</span>`
+          }
+        </p>
+        ${diagram(scene)}
+      </div>
+      <div class="npl-side">
+        ${chip.warnings.map((warning) => html`<p class="npl-warning">${warning}</p>`)}
+        ${store ? pipeList(store, metrics.value) : nothing}
+        ${tile.section(chip)}
+        ${
+          choice.summary.evidence.length
+            ? html`<section aria-label="Which chip"><h4>Which chip</h4>${evidenceList(choice)}</section>`
+            : nothing
+        }
+      </div>
+    </div>`;
+  };
+}

@@ -1,0 +1,84 @@
+/** The roofline panel: one point per group of like kernels, under the chip's ceilings. */
+
+import { computed, signal } from "@preact/signals-core";
+import { html } from "lit-html";
+import { mountChart } from "../core/chart";
+import { plural } from "../core/format";
+import { addChild, show } from "../core/lifetime";
+import type { Panel, PanelContext } from "../core/panel";
+import type { Store } from "../core/store";
+import { listAt } from "../core/wire";
+import { formatShare } from "../platform/chip";
+import { rooflineFigure } from "./figure";
+import type { Roofline } from "./points";
+import { ceilingSection, groupSection, uncoveredSection } from "./side";
+import "./roofline.css";
+
+export const mountRoofline: Panel = (element, context) => {
+  const { store, lifetime } = context;
+  const panel = addChild(element, "npl-roofline");
+  panel.dataset.npulens = "roofline";
+  const message = signal<string | null>("Counting FLOPs…");
+  const notice = addChild(panel, "npl-empty");
+  show(lifetime, notice, () => {
+    notice.hidden = message.value === null;
+    return store.source.trouble.value ?? message.value;
+  });
+  void store.source.ask("roofline", {}).then((roofline) => {
+    message.value = roofline.whyEmpty;
+    if (!roofline.whyEmpty && !lifetime.aborted) mountLoaded(panel, context, roofline);
+  });
+};
+
+/** The rows of the points whose kernels are selected, or were launched by what is. */
+function markedRows(store: Store, { points, slices }: Roofline): Set<number> {
+  const [selection, focus] = [store.selection.value, store.focus.value];
+  const ids = new Set([
+    ...(selection?.kind === "slices" ? selection.ids : []),
+    ...(focus ? [...focus.selected, ...focus.launched].map(({ id }) => id) : []),
+    ...(selection?.kind === "slice" ? [selection.id] : []),
+  ]);
+  if (!ids.size) return new Set();
+  return new Set([...points.keys()].filter((row) => listAt(slices, row).some((id) => ids.has(id))));
+}
+
+function mountLoaded(panel: HTMLElement, context: PanelContext, roofline: Roofline): void {
+  const { store, theme, bind, lifetime } = context;
+  const { points } = roofline;
+  store.chips.keepLoaded(lifetime);
+  const overrides = signal<Record<string, number>>({});
+  bind<Record<string, number>>("ceilings", {
+    read: () => overrides.value,
+    write: (value) => {
+      overrides.value = value;
+    },
+  });
+  const ceilings = computed(
+    () =>
+      new Map([...(store.chips.chip.value?.ceilings ?? []), ...Object.entries(overrides.value)]),
+  );
+  const marked = computed(() => markedRows(store, roofline));
+
+  const page = addChild(panel, "npl-roofline-page");
+  const figure = addChild(page, "npl-figure");
+  const covered = formatShare(points.reduce((sum, { timeShare }) => sum + timeShare, 0));
+  show(lifetime, addChild(figure, "npl-caption"), () => {
+    const isUnplotted = store.focus.value && !marked.value.size;
+    return html`<b>${plural(points.length, "kernel group")}, covering ${covered} of kernel time.</b>
+      <span class="npl-muted">${isUnplotted ? "The selection has no kernel among them." : "Area is time. Click one to zoom to its longest kernel."}</span>`;
+  });
+  mountChart(
+    addChild(figure, ""),
+    context,
+    () => rooflineFigure(points, ceilings.value, marked.value, theme.value),
+    ({ customdata }) => store.goToSlice(points[Number(customdata)].longest),
+  );
+  show(lifetime, addChild(page, "npl-side"), () => {
+    const [row = 0] = marked.value;
+    return [
+      groupSection(store, points[row], ceilings.value),
+      ceilingSection(store, points, overrides),
+      uncoveredSection(roofline),
+    ];
+  });
+}

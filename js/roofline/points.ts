@@ -1,0 +1,73 @@
+/** Kernel groups, and where they stand against the ceilings. `views/roofline_points.py` answers. */
+
+import type { Place } from "../core/focus";
+import type { ListColumn } from "../core/wire";
+
+export interface Point {
+  opType: string;
+  kind: string;
+  dtype: string | null;
+  shapes: string;
+  kernels: number;
+  durNs: number;
+  timeShare: number;
+  /** FLOPs per byte. */
+  intensity: number;
+  tflops: number;
+  gbPerS: number;
+  /** The name of its compute ceiling. */
+  ceiling: string;
+  assumption: string | null;
+  busiestPipe: string | null;
+  pipeShare: number | null;
+  longest: Place;
+}
+
+export interface Roofline {
+  /** The longest first. */
+  points: Point[];
+  /** For each point, its kernels. */
+  slices: ListColumn;
+  groupsLeftOut: number;
+  uncovered: { opType: string; timeShare: number }[];
+  whyEmpty: string | null;
+}
+
+declare module "../core/source" {
+  interface Questions {
+    roofline: [Record<string, never>, Roofline];
+  }
+}
+
+/** By the names that `npulens.roofline` takes. */
+export type Ceilings = Map<string, number>;
+
+export const GM = "gm_gb_per_s";
+export const L2 = "l2_gb_per_s";
+
+export function ceilingLabel(name: string): string {
+  const [unit, dtype] = name.split("_");
+  return name.endsWith("_tflops")
+    ? `${unit[0].toUpperCase()}${unit.slice(1)} ${dtype}`
+    : unit.toUpperCase();
+}
+
+export function ceilingUnit(name: string): string {
+  return name.endsWith("_tflops") ? "TFLOPS" : "GB/s";
+}
+
+/** The compute ceilings that some point is under. */
+export function usedCeilings(points: Point[]): string[] {
+  return [...new Set(points.map(({ ceiling }) => ceiling))].sort();
+}
+
+/** Null unless both of a point's ceilings are known. */
+export function standing(point: Point, ceilings: Ceilings) {
+  const [peak, gbPerS] = [ceilings.get(point.ceiling), ceilings.get(GM)];
+  if (!peak || !gbPerS) return null;
+  const memoryRoof = (point.intensity * gbPerS) / 1000;
+  return {
+    bound: memoryRoof < peak ? "memory" : "compute",
+    roofShare: point.tflops / Math.min(memoryRoof, peak),
+  };
+}

@@ -1,0 +1,76 @@
+"""The widgets that show a chip, by itself or under a profile's kernels."""
+
+import re
+from pathlib import Path
+
+import traitlets
+
+from npulens.chips.chip import Chip
+from npulens.chips.identify import Identification
+from npulens.chips.lookup import as_chip
+from npulens.model.profile import Profile
+from npulens.views.base import Answers, View
+from npulens.views.chip_shelf import ChipChoice, ChipLike, ChipShelf
+from npulens.views.profile_view import ProfileView
+
+
+class PlatformInspector(ChipChoice, View):
+    """A chip's block diagram, hierarchy and intrinsics.
+
+    `subject` is a chip, as a `Chip`, a name or an `.ini`; or a profile, as a `Profile` or a path.
+    With a profile, the selected kernels' pipe times colour the diagram, and `chip` replaces the
+    inferred chip. `inspector.chip` is the chip on show: read it or set it.
+    """
+
+    def __new__(cls, subject: Profile | ChipLike, /, **options: object) -> "PlatformInspector":
+        # Only a view of a profile has a window and a selection, so there are two classes.
+        return super().__new__(_OfChip if _is_chip(subject) else _OfProfile)
+
+    def __repr__(self) -> str:
+        return f"PlatformInspector({self._title()!r})"
+
+
+def _is_chip(subject: Profile | ChipLike) -> bool:
+    if isinstance(subject, Profile | Chip):
+        return isinstance(subject, Chip)
+    path = Path(subject)
+    is_bare_name = re.fullmatch(r"[\w -]+", str(path)) and not path.exists()
+    return bool(is_bare_name) or path.suffix.lower() == ".ini"
+
+
+class _ShelfSource:
+    def __init__(self, shelf: ChipShelf) -> None:
+        self._shelf = shelf
+
+    def summary(self) -> dict[str, object]:
+        return {"chips": self._shelf.summary(), "shelf": self._shelf.describe()}
+
+    def answers(self) -> Answers:
+        return {"chips": self._shelf.describe}
+
+
+class _OfChip(PlatformInspector):
+    _kind = traitlets.Unicode("chip").tag(sync=True)
+
+    def __init__(self, subject: ChipLike, /, *, chip: ChipLike | None = None) -> None:
+        self._shelf = ChipShelf(Identification())
+        chip_id = self._shelf.add(as_chip(chip or subject))
+        super().__init__(_ShelfSource(self._shelf), _chip_id=chip_id)
+
+    def _title(self) -> str:
+        return self._chip_id or "Chip"
+
+
+class _OfProfile(ProfileView, PlatformInspector):
+    _kind = traitlets.Unicode("platform").tag(sync=True)
+
+    __repr__ = PlatformInspector.__repr__
+
+
+class RooflinePanel(ProfileView):
+    """A profile's kernel groups against the chip's ceilings. `roofline` gives the same as a frame.
+
+    `ceilings` holds the figures that replace the chip's own: read it or set it.
+    """
+
+    _kind = traitlets.Unicode("roofline").tag(sync=True)

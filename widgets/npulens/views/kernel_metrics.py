@@ -1,0 +1,82 @@
+"""Hardware metrics summed over a selection. `js/platform/metrics.ts` lists the questions."""
+
+import numpy as np
+import polars as pl
+
+from npulens.analysis.pipes import memory_measures, pipe_measures
+from npulens.model.profile import Profile
+from npulens.model.tables import Ints
+
+# About 1 MB of a saved page.
+_MOST_SAVED_KERNELS = 25_000
+
+
+class KernelMetrics:
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+        self._measures = pipe_measures(profile.kernels) | memory_measures(profile.kernels)
+
+    def total(
+        self,
+        slices: list[int] | None = None,
+        start_ns: float | None = None,
+        end_ns: float | None = None,
+    ) -> dict[str, object]:
+        """Over the kernels that some slices are or launched, those in a span, or all of them."""
+        kernels = self._profile.kernels
+        weight = pl.lit(1.0)
+        if slices is not None:
+            owned = self._owned(np.array(slices, np.int64))
+            kernels = kernels.join(owned, on="slice", how="semi")
+        if start_ns is not None and end_ns is not None:
+            start, end = pl.col("start_ns"), pl.col("start_ns") + pl.col("dur_ns")
+            inside_ns = pl.min_horizontal(end, end_ns) - pl.max_horizontal(start, start_ns)
+            kernels = kernels.filter(inside_ns > 0)
+            # A kernel that the span cuts counts by the share of it that is inside.
+            weight = inside_ns / pl.col("dur_ns")
+
+        def summed(figure: pl.Expr) -> object:
+            return kernels.select((figure * weight).sum()).item()
+
+        return {
+            "kernels": kernels.height,
+            "dur_ns": summed(pl.col("dur_ns")),
+            "measures": [
+                {"name": name, "part": summed(part), "whole": summed(whole)}
+                for name, (part, whole) in self._measures.items()
+            ],
+            "left_out": 0,
+        }
+
+    def each(self) -> dict[str, object]:
+        """The terms of `total`, for a saved page to sum. Only the longest kernels are kept."""
+        all_kernels = self._profile.kernels
+        kernels = all_kernels.top_k(_MOST_SAVED_KERNELS, by="dur_ns").sort("slice")
+        owners = (
+            self._owned(np.arange(self._profile.slices.height))
+            .join(kernels, on="slice", how="semi")
+            .sort("slice", "owner")
+            .group_by("slice", maintain_order=True)
+            .agg(pl.col("owner").cast(pl.Int32))
+        )
+        columns = kernels.join(owners, on="slice", how="left", maintain_order="left")
+        return {
+            "columns": columns.select("start_ns", "dur_ns", owners="owner"),
+            "measures": [
+                {"name": name, **kernels.select(part=part, whole=whole).to_dict()}
+                for name, (part, whole) in self._measures.items()
+            ],
+            "left_out": all_kernels.height - kernels.height,
+        }
+
+    def _owned(self, ids: Ints) -> pl.DataFrame:
+        """Pairs of an `owner` among `ids` and the `slice` of a kernel that it is or launched."""
+        kernels = self._profile.kernels
+        position, launched = self._profile._launches.launched(ids)
+        direct = pl.concat(kernels.select("slice", owner=role) for role in ("slice", "launch_call"))
+        return pl.concat(
+            [
+                pl.DataFrame({"slice": launched, "owner": ids[position]}, direct.schema),
+                direct.filter(pl.col("owner").is_in(pl.Series(ids).implode())),
+            ]
+        )
