@@ -2,8 +2,12 @@
 
 import "./core/base.css";
 import type { MountView } from "./core/host";
-import { profileView } from "./core/profile-view";
-import { mountExplorer } from "./explorer";
+import { alone, profileView } from "./core/profile-view";
+import { mountDetails } from "./details";
+import { mountExplorer, mountTimelineAlone } from "./explorer";
+import { mountFlame } from "./flame";
+import { mountMatches } from "./matches";
+import { mountOperators } from "./operators";
 import { mountChip, mountPlatform } from "./platform";
 import { mountRoofline } from "./roofline";
 
@@ -13,4 +17,9 @@ export const VIEWS: Record<string, MountView<any>> = {
   chip: mountChip,
   platform: profileView(mountPlatform),
   roofline: profileView(mountRoofline),
+  timeline: profileView(mountTimelineAlone),
+  matches: profileView(alone(mountMatches)),
+  details: profileView(alone(mountDetails)),
+  operators: profileView(alone(mountOperators)),
+  flame: profileView(alone(mountFlame)),
 };

@@ -40,6 +40,12 @@ def launch(correlation, ts, kernel_ts, kernel_dur, *, name="kernel", tid=1):
     ]
 
 
+def allocation(ts, address, size, total):
+    sizes = {"Addr": address, "Bytes": size, "Total Allocated": total, "Total Reserved": 8192}
+    args = sizes | {"Device Type": 1, "Device Id": 0}
+    return {"ph": "i", "name": "[memory]", "pid": 1, "tid": 1, "ts": ts, "args": args}
+
+
 def load_text(text, name="trace.json"):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, name)

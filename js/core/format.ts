@@ -36,6 +36,27 @@ export function formatCount(count: number): string {
   return counts.format(count);
 }
 
+export function formatShare(share: number): string {
+  return Number.isFinite(share) ? `${(share * 100).toFixed(1)}%` : UNKNOWN;
+}
+
+export function byteUnitFor(bytes: number): { bytes: number; name: string } {
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4);
+  return { bytes: 1024 ** power, name: ["B", "KiB", "MiB", "GiB", "TiB"][power] };
+}
+
+export function formatBytes(bytes: number): string {
+  const unit = byteUnitFor(bytes);
+  return `${Number((bytes / unit.bytes).toPrecision(4))} ${unit.name}`;
+}
+
+/** A counter's value. Only those of the "Memory" process have a known unit. */
+export function formatAmount(value: number, process: string): string {
+  return process === "Memory"
+    ? formatBytes(value)
+    : formatCount(Math.abs(value) < 1000 ? value : Math.round(value));
+}
+
 export function plural(count: number, noun: string, nouns = `${noun}s`): string {
   return `${formatCount(count)} ${count === 1 ? noun : nouns}`;
 }
@@ -53,6 +74,7 @@ export function baseName(path: string): string {
 export function shortName(name: string): string {
   return name
     .replace(/^autograd::engine::evaluate_function: /, "")
+    .replace(/^aclnn(?=[A-Z])/, "")
     .replace(/^(?:nn\.Module: |AscendCL@|void )/, "")
     .replace(/^(?:(?:\w+|\(anonymous namespace\))::)+/, "")
     .replace(/^\S*\/(?=[^/]*\(\d+\): )/, "");

@@ -1,11 +1,21 @@
 /** What a view needs from where it runs: a notebook, or a saved page. */
 
+import type { Signal } from "@preact/signals-core";
 import type { Source } from "./source";
 
 export interface Binding<T> {
   /** Read inside an effect, so that a change of its signals is passed on. */
   read(): T;
   write(value: T): void;
+}
+
+export function mirror<T>(state: Signal<T>): Binding<T> {
+  return {
+    read: () => state.value,
+    write(value) {
+      state.value = value;
+    },
+  };
 }
 
 export interface Host<Summary> {

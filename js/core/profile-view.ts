@@ -1,6 +1,7 @@
 /** Makes a widget of a panel that shows a profile. */
 
-import type { MountView } from "./host";
+import type { Query } from "../search/query";
+import { type MountView, mirror } from "./host";
 import { addChild } from "./lifetime";
 import type { Panel } from "./panel";
 import type { Summary } from "./source";
@@ -13,8 +14,14 @@ export function addRoot(parent: HTMLElement, lifetime: AbortSignal) {
   const root = addChild(parent, "npulens");
   root.dataset.lmSuppressShortcuts = "true";
   root.tabIndex = -1;
+  root.addEventListener("keydown", (event) => event.stopPropagation());
   lifetime.addEventListener("abort", () => root.remove());
   return { root, theme: followTheme(root, lifetime) };
+}
+
+/** A panel that is a tab in the explorer, with a height of its own. */
+export function alone(panel: Panel): Panel {
+  return (root, context) => panel(addChild(root, "npl-alone"), context);
 }
 
 export function profileView(panel: Panel): MountView<Summary> {
@@ -26,7 +33,19 @@ export function profileView(panel: Panel): MountView<Summary> {
     });
     bind<Selection | null>("_selected", {
       read: () => store.selection.value,
-      write: (selection) => store.select(selection),
+      write: (selection) => store.adopt(selection),
+    });
+    bind<Query | null>("_query", {
+      read: () => store.search.query.value,
+      write: (query) => store.search.start(query),
+    });
+    bind("markers", mirror(store.markers));
+    const firstTab = store.tab.peek();
+    bind<string>("_tab", {
+      read: () => (store.tab.value === firstTab ? "" : store.tab.value),
+      write(tab) {
+        store.tab.value = tab || firstTab;
+      },
     });
     store.chips.bindTo(bind);
     const { root, theme } = addRoot(parent, lifetime);

@@ -44,9 +44,21 @@ export interface BlockRequest extends Span {
   rows: number[] | null;
 }
 
-export interface Block extends BlockRequest {
-  marks: Marks;
+export interface Block<M = Marks> extends BlockRequest {
+  marks: M;
 }
+
+/** A series of samples. Its row is its place in the summary's list. */
+export interface Counter {
+  process: string;
+  name: string;
+  series: string;
+  low: number;
+  high: number;
+}
+
+/** A sample lasts until the next. A mark of several has their highest value. */
+export type CounterMarks = Omit<Marks, "id" | "name"> & { value: Float64Array };
 
 /** Sorted by start. Unknown times are NaN. */
 export interface MatchColumns {
@@ -110,6 +122,7 @@ export interface Summary {
   durationNs: number;
   warnings: string[];
   tracks: Track[];
+  counters: Counter[];
   steps: { step: number; startNs: number; durNs: number }[];
   /** Busy shares of equal spans of the whole profile. */
   activity: Record<"host" | "compute" | "communication", Float64Array>;
@@ -122,6 +135,8 @@ export interface Summary {
 
 export interface Questions {
   block: [BlockRequest, Block];
+  counters: [BlockRequest, Block<CounterMarks>];
+  counter_overview: [Record<string, never>, Block<CounterMarks>];
   details: [{ slices: number[] }, Details];
   matches: [{ offset: number }, MatchColumns];
 }

@@ -3,7 +3,9 @@
 import { batch, signal } from "@preact/signals-core";
 import { MatchList } from "../matches/list";
 import { ChipChoice } from "../platform/choice";
+import { Search } from "../search/query";
 import { Focus, type Place } from "./focus";
+import type { Scope } from "./groupings";
 import type { Source, Summary } from "./source";
 import { confined, covers, lengthNs, padded, rounded, type Span, sameSpan, shifted } from "./span";
 import { WindowHistory } from "./window-history";
@@ -32,8 +34,14 @@ export class Store {
   readonly focus = signal<Focus | null>(null);
   readonly reveal = signal<Reveal | null>(null);
   readonly tab = signal("matches");
-  /** How far across the timeline the pointer is, from 0 to 1. Keys zoom around it. */
-  pointerShare: number | null = null;
+  /** The last range that was measured. It outlasts the selection, as a scope. */
+  readonly range = signal<Scope | null>(null);
+  /** What the statistics panels cover. */
+  readonly scope;
+  readonly wholeScope: Scope;
+  /** Times, by name. */
+  readonly markers = signal<Record<string, number>>({});
+  readonly search: Search = new Search(this);
   readonly matches: MatchList;
   readonly chips: ChipChoice;
   readonly history: WindowHistory;
@@ -45,6 +53,8 @@ export class Store {
     lifetime: AbortSignal,
   ) {
     this.whole = { startNs: 0, endNs: summary.durationNs };
+    this.wholeScope = { startNs: 0, endNs: summary.durationNs + 1, isStep: false };
+    this.scope = signal(this.wholeScope);
     this.window = signal(this.whole);
     this.settledWindow = signal(this.whole);
     this.history = new WindowHistory(this.whole, (window) => this.show(window));
@@ -78,12 +88,50 @@ export class Store {
     }, GESTURE_END_MS);
   }
 
-  select(selection: Selection | null): void {
+  /** Resolves when the selection's details have arrived. */
+  async select(selection: Selection | null): Promise<void> {
     batch(() => {
       this.selection.value = selection;
       this.focus.value = null;
+      if (selection?.kind === "range") {
+        this.range.value = { startNs: selection.startNs, endNs: selection.endNs, isStep: false };
+        this.scope.value = this.range.value;
+      }
     });
-    if (selection) void this.loadFocus(selection);
+    if (selection) await this.loadFocus(selection);
+  }
+
+  /** Takes a selection made in another view or an earlier life of this one, and scrolls to it. */
+  async adopt(selection: Selection | null): Promise<void> {
+    await this.select(selection);
+    const [first] = this.selection.value === selection ? (this.focus.value?.selected ?? []) : [];
+    if (first)
+      this.reveal.value = { ...first, depth: selection?.kind === "match" ? -1 : first.depth };
+  }
+
+  measure(span: Span): void {
+    const [startNs, endNs] = rounded(span);
+    void this.select({ kind: "range", startNs, endNs });
+    this.offerDetails();
+  }
+
+  /** Opens the details, unless the user is in a panel that follows the selection by itself. */
+  offerDetails(): void {
+    if (["matches", "advice"].includes(this.tab.value)) this.tab.value = "details";
+  }
+
+  /** Keeps the zoom, or with the whole profile in sight goes closer. */
+  centreOn(timeNs: number): void {
+    const halfNs = Math.min(lengthNs(this.window.value), lengthNs(this.whole) / 20) / 2;
+    this.zoomTo(padded({ startNs: timeNs - halfNs, endNs: timeNs + halfNs }, 0));
+  }
+
+  /** Selects a slice, and zooms to it when its place is known. */
+  async goToId(id: number): Promise<void> {
+    const selection: Selection = { kind: "slice", id };
+    await this.adopt(selection);
+    if (this.selection.value === selection && this.focus.value)
+      this.fit(this.focus.value.place(id));
   }
 
   goToMatch(index: number): void {

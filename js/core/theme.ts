@@ -10,6 +10,11 @@ export interface Theme {
   /** For the traces of a chart, in an order that colour-blind readers can tell apart. */
   series: string[];
   neutral: string;
+  preview: string;
+  /** A highlighted slice, its label, and the labels of all others. */
+  hit: string;
+  hitText: string;
+  dimText: string;
   sliceText: string;
   text: string;
   grid: string;
@@ -22,6 +27,10 @@ const LIGHT: Theme = {
   slices: HUES.map((hue, index) => `hsl(${hue}, 52%, ${index % 2 ? 80 : 76}%)`),
   series: ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"],
   neutral: "#d9dde3",
+  preview: "#b4bcc9",
+  hit: "#f5b82e",
+  hitText: "#1b2230",
+  dimText: "#8b93a1",
   sliceText: "#1b2230",
   text: "#1f2530",
   grid: "#e6e9ee",
@@ -32,6 +41,10 @@ const DARK: Theme = {
   slices: HUES.map((hue, index) => `hsl(${hue}, 30%, ${index % 2 ? 35 : 39}%)`),
   series: ["#56b4e9", "#e69f00", "#2fbf94", "#cc79a7", "#f0e442", "#e8732a"],
   neutral: "#3a404a",
+  preview: "#566070",
+  hit: "#e8ad25",
+  hitText: "#16191e",
+  dimText: "#717b8a",
   sliceText: "#f1f4f8",
   text: "#e3e7ed",
   grid: "#2c313a",

@@ -9,23 +9,34 @@ import type { SliceRecord } from "../core/source";
 import { lengthNs } from "../core/span";
 import type { Store } from "../core/store";
 import type { Match } from "../matches/list";
+import { rangeDetails } from "./range";
+import { columns, type Fact, facts } from "./sections";
 import "./details.css";
-
-type Fact = [label: string, value: unknown];
 
 const LINK_LABELS = new Map([
   ["fwdbwd", ["Forward op", "Backward op"]],
   ["async_task_queue", ["Enqueued by", "Dequeued as"]],
 ]);
 
-export const mountDetails: Panel = (element, { store, lifetime }) => {
+export const mountDetails: Panel = (element, context) => {
+  const { store, lifetime } = context;
+  const range = rangeDetails(context);
   show(lifetime, element, () => {
     const [selection, focus] = [store.selection.value, store.focus.value];
-    if (!selection) return html`<p class="npl-empty">Click a slice in the timeline.</p>`;
+    if (!selection)
+      return html`<p class="npl-empty">Click a slice in the timeline, or Shift+drag to measure a range.</p>`;
+    if (selection.kind === "range") return range(selection);
     if (!focus) return html`<p class="npl-empty">Loading…</p>`;
-    return selection.kind === "match"
-      ? matchDetails(store, focus, store.matches.at(selection.index))
-      : sliceDetails(store, focus, focus.records[0]);
+    if (selection.kind === "match")
+      return matchDetails(store, focus, store.matches.at(selection.index));
+    if (selection.kind === "slice" || selection.ids.length === 1)
+      return sliceDetails(store, focus, focus.records[0]);
+    return columns(
+      plural(selection.ids.length, "slice"),
+      [opList(store, focus)],
+      [kernels(store, focus)],
+      [stack(focus.records[0].stack)],
+    );
   });
 };
 
@@ -71,13 +82,6 @@ function sliceDetails(store: Store, focus: Focus, record: SliceRecord) {
 
 function matchDetails(store: Store, focus: Focus, match: Match) {
   const kernelCount = focus.records.reduce((sum, record) => sum + record.kernelCount, 0);
-  const ops = focus.records.map((record): Fact => {
-    const shapes = record.inputs.filter(([shape]) => shape).map((tensor) => tensor.join(" "));
-    return [
-      formatDuration(lengthNs(focus.place(record.id))),
-      html`${jump(store, focus.place(record.id))} <span class="npl-muted">${shapes.join(", ")}</span>`,
-    ];
-  });
   return columns(
     match.api,
     [
@@ -90,9 +94,20 @@ function matchDetails(store: Store, focus: Focus, match: Match) {
       ]),
       kernels(store, focus),
     ],
-    [facts("Ops", ops)],
+    [opList(store, focus)],
     [stack(focus.records[0].stack)],
   );
+}
+
+function opList(store: Store, focus: Focus) {
+  const ops = focus.records.map((record): Fact => {
+    const shapes = record.inputs.filter(([shape]) => shape).map((tensor) => tensor.join(" "));
+    return [
+      formatDuration(lengthNs(focus.place(record.id))),
+      html`${jump(store, focus.place(record.id))} <span class="npl-muted">${shapes.join(", ")}</span>`,
+    ];
+  });
+  return facts("Slices", ops);
 }
 
 function deviceTime(ns: number, kernelCount: number): string {
@@ -102,23 +117,6 @@ function deviceTime(ns: number, kernelCount: number): string {
 function kernelFact([name, value]: SliceRecord["kernel"][number]): Fact {
   const label = name.replace(/_ns$/, " time").replaceAll("_", " ");
   return [label, name.endsWith("_ns") ? formatDuration(Number(value)) : value];
-}
-
-function columns(title: string, ...contents: unknown[][]) {
-  const filled = contents.filter((sections) => sections.some((section) => section !== nothing));
-  return html`<div class="npl-details" data-npulens="details">
-    <h4 class="npl-details-title">${title}</h4>
-    <div class="npl-details-columns">${filled.map((sections) => html`<div>${sections}</div>`)}</div>
-  </div>`;
-}
-
-function facts(title: string, rows: Fact[]) {
-  const known = rows.filter(([, value]) => value !== null);
-  if (!known.length) return nothing;
-  return html`<section>
-    <h4>${title}</h4>
-    <div class="npl-facts">${known.map(([label, value]) => html`<span class="npl-muted">${label}</span><span>${value}</span>`)}</div>
-  </section>`;
 }
 
 function tensors(title: string, list: [string, string][]) {

@@ -5,19 +5,21 @@ import { html } from "lit-html";
 import { addChild, show, watch } from "../core/lifetime";
 import type { Panel, PanelContext } from "../core/panel";
 import { mountTimeline } from "../timeline";
-import { listenForKeys } from "../timeline/keys";
 import { header, notices } from "./header";
 import { TABS } from "./tabs";
 import "./explorer.css";
 
-export const mountExplorer: Panel = (root, context) => {
+export const mountTimelineAlone: Panel = (root, context) => {
   const { store, lifetime } = context;
-  root.dataset.npulens = "explorer";
   show(lifetime, addChild(root, "npl-bar npl-header"), () => header(store));
   show(lifetime, addChild(root, "npl-notices"), () => notices(store));
-  mountTimeline(addChild(root, "npl-timeline"), context);
+  mountTimeline(root, context);
+};
+
+export const mountExplorer: Panel = (root, context) => {
+  root.dataset.npulens = "explorer";
+  mountTimelineAlone(root, context);
   mountTabs(root, context);
-  listenForKeys(root, context);
 };
 
 function mountTabs(root: HTMLElement, context: PanelContext): void {

@@ -3,7 +3,9 @@
 import type { Panel } from "../core/panel";
 import type { Store } from "../core/store";
 import { mountDetails } from "../details";
+import { mountFlame } from "../flame";
 import { matchesTabLabel, mountMatches } from "../matches";
+import { mountOperators } from "../operators";
 import { mountPlatform } from "../platform";
 import { mountRoofline } from "../roofline";
 
@@ -18,6 +20,8 @@ interface Tab {
 export const TABS: Tab[] = [
   { id: "matches", label: matchesTabLabel, mount: mountMatches },
   { id: "details", label: () => "Details", mount: mountDetails },
+  { id: "operators", label: () => "Operators", mount: mountOperators },
+  { id: "flame", label: () => "Flame graph", mount: mountFlame },
   { id: "platform", label: () => "Platform", mount: mountPlatform, tall: true },
   { id: "roofline", label: () => "Roofline", mount: mountRoofline, tall: true },
 ];

@@ -4,7 +4,9 @@ import type { Questions } from "../core/source";
 import { sumSavedMetrics } from "../platform/metrics";
 import { answerBlock } from "./block";
 import { answerDetails } from "./details";
+import { answerCode, answerFlame, answerHistogram, answerTable } from "./groupings";
 import type { SavedView } from "./saved-view";
+import { answerHit, answerHits } from "./search";
 
 /** The message of an error that it throws is shown to the reader. */
 export type Answerer<Q extends keyof Questions> = (
@@ -16,4 +18,14 @@ export const ANSWERERS: { [Q in keyof Questions]?: Answerer<Q> } = {
   block: async (request, saved) => answerBlock(request, await saved.slices()),
   details: answerDetails,
   metrics: async (request, saved) => sumSavedMetrics(request, await saved.ask("metricsOfEach", {})),
+  counters: async (request, saved) => ({
+    ...request,
+    marks: (await saved.ask("counter_overview", {})).marks,
+  }),
+  hit: answerHit,
+  hits: answerHits,
+  table: answerTable,
+  histogram: answerHistogram,
+  flame: answerFlame,
+  code: answerCode,
 };

@@ -63,6 +63,10 @@ export class SavedView implements Source {
     }
   }
 
+  has(part: string): boolean {
+    return part in this.manifest.parts;
+  }
+
   part<T>(name: string): Promise<T> {
     return this.read(this.manifest.parts[name]);
   }

@@ -37,12 +37,12 @@ export interface SliceColumns extends Plain {
 
 type Numbers = Int32Array | Float64Array;
 
-function accumulate<T extends Numbers>(steps: T): T {
+export function accumulate<T extends Numbers>(steps: T): T {
   for (let index = 1; index < steps.length; index++) steps[index] += steps[index - 1];
   return steps;
 }
 
-function gather<T extends Numbers | TextColumn>(column: T, positions: Int32Array): T {
+export function gather<T extends Numbers | TextColumn>(column: T, positions: Int32Array): T {
   if ("codes" in column) return { ...column, codes: gather(column.codes, positions) };
   return column.slice(0, positions.length).map((_, index) => column[positions[index]]) as T;
 }

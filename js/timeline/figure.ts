@@ -1,146 +1,82 @@
-/**
- * A scene as a plotly figure, in pixel coordinates.
- *
- * Plotly's cost grows with the number of shapes, not of points. So each colour is a single
- * outline, like a comb, that runs along each row's baseline and rises over its marks.
- */
+/** A scene as a plotly figure. */
 
-import type { Data, Layout } from "plotly.js";
 import { shortApi } from "../core/format";
-import { literal } from "../core/plot";
-import { FONT_FAMILY, sliceColor, type Theme } from "../core/theme";
-import { fitLabel, type Measure } from "./labels";
-import type { Box } from "./lanes";
-import { OVERSCAN_SHARE, type Scene } from "./model";
+import { type Rect, Shapes } from "../core/shapes";
+import { sliceColor, type Theme } from "../core/theme";
+import type { Mark } from "./marks";
+import type { Scale } from "./scale";
+import { OVERSCAN_SHARE, type Scene, type SceneRow } from "./scene";
 
-export const LABEL_SIZE_PX = 11;
-const LABEL_PAD_PX = 3;
-const NARROWEST_LABEL_PX = 22;
-const MOST_LABELS = 400;
-
-class Comb {
-  private readonly x: number[] = [];
-  private readonly y: number[] = [];
-
-  /** Rows are joined along `spinePx`, so that the joins enclose no area. */
-  constructor(private readonly spinePx: number) {}
-
-  add(leftPx: number, rightPx: number, row: Box): void {
-    const basePx = row.topPx + row.heightPx;
-    const lastBasePx = this.y.at(-1) ?? basePx;
-    if (!this.y.length || lastBasePx !== basePx) {
-      this.x.push(this.spinePx, this.spinePx);
-      this.y.push(lastBasePx, basePx);
-    }
-    this.x.push(leftPx, leftPx, rightPx, rightPx);
-    this.y.push(basePx, row.topPx, row.topPx, basePx);
-  }
-
-  trace(fillcolor: string, opacity: number): Data {
-    return {
-      type: "scatter",
-      mode: "none",
-      fill: "toself",
-      fillcolor,
-      opacity,
-      line: { simplify: false },
-      x: Float32Array.from([...this.x, this.spinePx]),
-      y: Float32Array.from([...this.y, this.y[this.y.length - 1]]),
-    };
-  }
-}
-
-interface Label {
-  name: string;
-  xPx: number;
-  yPx: number;
-  widthPx: number;
-  color: string;
-}
+const TINT = 0.13;
+const DIMMED = 0.3;
 
 export interface Paint {
   theme: Theme;
   apiColor: (api: string) => string;
-  measure: Measure;
 }
 
-export function figure(scene: Scene, paint: Paint): { data: Data[]; layout: Partial<Layout> } {
+export function marginPx(scale: Scale): number {
+  return Math.round(scale.widthPx * OVERSCAN_SHARE);
+}
+
+export function figure(scene: Scene, { theme, apiColor }: Paint) {
   const { scale } = scene;
-  const marginPx = Math.round(scale.widthPx * OVERSCAN_SHARE);
-  const [tints, fills] = [new Map<string, Comb>(), new Map<string, Comb>()];
-  const comb = (combs: Map<string, Comb>, color: string) => {
-    if (!combs.has(color)) combs.set(color, new Comb(-marginPx));
-    return combs.get(color) as Comb;
-  };
+  const shapes = new Shapes();
   const colors = new Map<string, string>();
   const colorOf = (name: string) => {
-    if (!colors.has(name)) colors.set(name, sliceColor(name, paint.theme));
+    if (!colors.has(name)) colors.set(name, sliceColor(name, theme));
     return colors.get(name) as string;
   };
-  const labels: Label[] = [];
+  const rectOf = (row: SceneRow, mark: Mark): Rect => {
+    const [leftPx, rightPx] = scale.extent(mark, marginPx(scale));
+    const gapPx = rightPx - leftPx > 3 && !row.lane.track.counter ? 1 : 0;
+    return {
+      leftPx,
+      rightPx: rightPx - gapPx,
+      topPx: row.topPx,
+      bottomPx: row.topPx + row.heightPx,
+    };
+  };
+  const inSight = (rect: Rect) => ({
+    ...rect,
+    leftPx: Math.max(rect.leftPx, 0),
+    rightPx: Math.min(rect.rightPx, scale.widthPx),
+  });
 
   for (const row of scene.rows) {
-    const isBand = row.depth < 0;
-    const belowPx = row.lane.topPx + row.lane.heightPx - row.topPx;
+    const { lane, hits } = row;
+    const { counter } = lane.track;
+    const hitIds = new Set(hits?.map((hit) => hit.id));
+    const opacity = hits ? DIMMED : 1;
     for (const mark of row.marks) {
-      const [leftPx, rightPx] = scale.extent(mark, marginPx);
-      const color = isBand ? paint.apiColor(mark.name) : colorOf(mark.name);
-      const gapPx = rightPx - leftPx > 3 ? 1 : 0;
-      comb(fills, color).add(leftPx, rightPx - gapPx, row);
-      if (isBand) comb(tints, color).add(leftPx, rightPx, { topPx: row.topPx, heightPx: belowPx });
-
-      const xPx = Math.max(leftPx, 0);
-      const widthPx = Math.min(rightPx, scale.widthPx) - xPx - 2 * LABEL_PAD_PX;
-      if (widthPx < NARROWEST_LABEL_PX || mark.count > 1 || row.lane.isCollapsed) continue;
-      labels.push({
-        name: isBand ? shortApi(mark.name) : mark.name,
-        xPx: xPx + LABEL_PAD_PX,
-        yPx: row.topPx + row.heightPx / 2,
-        widthPx,
-        color: isBand ? "#ffffff" : paint.theme.sliceText,
-      });
+      const rect = rectOf(row, mark);
+      if (counter) {
+        const share = (mark.weight - counter.low) / (counter.high - counter.low || 1);
+        shapes.fill(
+          { ...rect, topPx: rect.bottomPx - Math.max(share * row.heightPx, 1) },
+          theme.slices[0],
+        );
+      } else if (lane.isCollapsed) {
+        shapes.fill(rect, theme.preview, opacity);
+      } else if (row.depth < 0) {
+        shapes.fill(rect, apiColor(mark.name), opacity);
+        if (!hits)
+          shapes.fill({ ...rect, bottomPx: lane.topPx + lane.heightPx }, apiColor(mark.name), TINT);
+        if (mark.count === 1)
+          shapes.label(inSight(rect), shortApi(mark.name), hits ? theme.dimText : "#fff");
+      } else {
+        shapes.fill(rect, colorOf(mark.name), opacity);
+        const color = !hits ? theme.sliceText : hitIds.has(mark.id) ? theme.hitText : theme.dimText;
+        if (mark.count === 1) shapes.label(inSight(rect), mark.name, color);
+      }
     }
+    for (const hit of hits ?? []) shapes.fill(rectOf(row, hit), theme.hit);
   }
-
-  const hidden = { visible: false, fixedrange: true };
-  return {
-    data: [
-      ...Array.from(tints, ([color, outline]) => outline.trace(color, 0.13)),
-      ...Array.from(fills, ([color, outline]) => outline.trace(color, 1)),
-      labelTrace(labels, paint.measure),
-    ],
-    layout: {
-      width: scale.widthPx + 2 * marginPx,
-      height: scene.heightPx,
-      margin: { l: 0, r: 0, t: 0, b: 0 },
-      showlegend: false,
-      paper_bgcolor: "transparent",
-      plot_bgcolor: "transparent",
-      xaxis: { ...hidden, range: [-marginPx, scale.widthPx + marginPx] },
-      yaxis: { ...hidden, range: [scene.topPx + scene.heightPx, scene.topPx] },
-    },
-  };
-}
-
-function labelTrace(candidates: Label[], measure: Measure): Data {
-  const labels = candidates
-    .sort((a, b) => b.widthPx - a.widthPx)
-    .slice(0, MOST_LABELS)
-    .flatMap((label) => {
-      const text = fitLabel(label.name, label.widthPx, measure);
-      return text ? [{ ...label, text }] : [];
-    });
-  return {
-    type: "scatter",
-    mode: "text",
-    textposition: "middle right",
-    x: labels.map((label) => label.xPx),
-    y: labels.map((label) => label.yPx),
-    text: labels.map((label) => literal(label.text)),
-    textfont: {
-      family: FONT_FAMILY,
-      size: LABEL_SIZE_PX,
-      color: labels.map((label) => label.color),
-    },
-  };
+  const [topPx, bottomPx] = [scene.topPx, scene.topPx + scene.heightPx];
+  return shapes.figure({
+    leftPx: -marginPx(scale),
+    rightPx: scale.widthPx + marginPx(scale),
+    topPx,
+    bottomPx,
+  });
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { fitLabel } from "./labels";
+import { fitLabel } from "../core/labels";
 import { markAt, sliceMarks } from "./marks";
 import { ruler } from "./ruler";
 import { Scale } from "./scale";
@@ -16,8 +16,8 @@ const marks = sliceMarks(columns, 1, { startNs: 0, endNs: 100 }, 10);
 
 test("narrow slices of one row merge, and the longest stands for them", () => {
   expect(marks).toEqual([
-    { id: 2, name: "b", startNs: 0, endNs: 8, count: 5 },
-    { id: 3, name: "c", startNs: 20, endNs: 60, count: 1 },
+    { id: 2, name: "b", startNs: 0, endNs: 8, count: 5, weight: 5 },
+    { id: 3, name: "c", startNs: 20, endNs: 60, count: 1, weight: 40 },
   ]);
 });
 

@@ -1,61 +1,110 @@
-/** Keyboard control. No key pressed inside the explorer reaches the notebook. */
+/** Keyboard control, and the card that explains it. No key pressed in a view reaches the notebook. */
 
-import type { PanelContext } from "../core/panel";
+import { html, nothing } from "lit-html";
 import { hull, lengthNs, scaled, shifted } from "../core/span";
 import type { Store } from "../core/store";
 import { stepThroughMatches } from "../matches/toolbar";
+import type { TimelineModel } from "./model";
+import { addMarker } from "./ruler-bar";
+import { toggleFullWindow } from "./toolbar";
 
 const PAN_SHARE = 0.12;
 const ZOOM_FACTOR = 1.35;
 
-function pan(store: Store, share: number): void {
-  store.nudge(shifted(store.window.value, lengthNs(store.window.value) * share));
-}
+type Action = (model: TimelineModel, root: HTMLElement) => void;
 
-function zoom(store: Store, factor: number): void {
-  const window = store.window.value;
-  const anchorNs = window.startNs + lengthNs(window) * (store.pointerShare ?? 0.5);
-  store.nudge(scaled(window, factor, anchorNs));
-}
+const pan =
+  (share: number): Action =>
+  ({ store }) =>
+    store.nudge(shifted(store.window.value, lengthNs(store.window.value) * share));
+
+const zoom =
+  (factor: number): Action =>
+  ({ store, anchorNs }) =>
+    store.nudge(scaled(store.window.value, factor, anchorNs));
+
+const walk =
+  (to: "parent" | "child" | "previous" | "next"): Action =>
+  ({ store }) => {
+    const focus = store.focus.value;
+    const id = focus?.records[0][to] ?? null;
+    if (focus && id !== null) store.stepToSlice(focus.place(id));
+    // With nothing selected, an arrow starts from the first slice, so that no mouse is needed.
+    else if (!store.selection.value) store.select({ kind: "slice", id: 0 });
+  };
 
 function fitSelection(store: Store): void {
-  if (store.focus.value) store.fit(hull(store.focus.value.selected));
+  const [selection, focus] = [store.selection.value, store.focus.value];
+  if (selection?.kind === "range") store.fit(selection);
+  else if (focus) store.fit(hull(focus.selected));
 }
 
-function walk(store: Store, to: "parent" | "child" | "previous" | "next"): void {
-  const focus = store.focus.value;
-  const id = focus?.records[0][to] ?? null;
-  if (focus && id !== null) store.stepToSlice(focus.place(id));
-}
-
-const ACTIONS: Record<string, (store: Store) => void> = {
-  w: (store) => zoom(store, 1 / ZOOM_FACTOR),
-  s: (store) => zoom(store, ZOOM_FACTOR),
-  a: (store) => pan(store, -PAN_SHARE),
-  d: (store) => pan(store, PAN_SHARE),
-  f: fitSelection,
-  0: (store) => store.zoomTo(store.whole),
-  z: (store) => store.history.move(-1),
-  y: (store) => store.history.move(1),
-  "[": (store) => stepThroughMatches(store, -1),
-  "]": (store) => stepThroughMatches(store, 1),
-  arrowup: (store) => walk(store, "parent"),
-  arrowdown: (store) => walk(store, "child"),
-  arrowleft: (store) => walk(store, "previous"),
-  arrowright: (store) => walk(store, "next"),
-  escape: (store) => store.select(null),
+/** Backs out of one thing at a time. */
+const dismiss: Action = ({ store, isHelpOpen }, root) => {
+  if (isHelpOpen.value) isHelpOpen.value = false;
+  else if (store.selection.value) store.select(null);
+  else if (store.search.query.value) store.search.start(null);
+  else if (root.popover) toggleFullWindow(root);
 };
 
-export function listenForKeys(root: HTMLElement, { store, lifetime }: PanelContext): void {
+const ACTIONS: Record<string, Action> = {
+  w: zoom(1 / ZOOM_FACTOR),
+  s: zoom(ZOOM_FACTOR),
+  a: pan(-PAN_SHARE),
+  d: pan(PAN_SHARE),
+  f: ({ store }) => fitSelection(store),
+  0: ({ store }) => store.zoomTo(store.whole),
+  z: ({ store }) => store.history.move(-1),
+  y: ({ store }) => store.history.move(1),
+  m: ({ store, anchorNs }) => addMarker(store, anchorNs),
+  "[": ({ store }) => stepThroughMatches(store, -1),
+  "]": ({ store }) => stepThroughMatches(store, 1),
+  "/": (_, root) => root.querySelector<HTMLElement>(".npl-search")?.focus(),
+  "?": ({ isHelpOpen }) => {
+    isHelpOpen.value = !isHelpOpen.value;
+  },
+  arrowup: walk("parent"),
+  arrowdown: walk("child"),
+  arrowleft: walk("previous"),
+  arrowright: walk("next"),
+  escape: dismiss,
+};
+
+const HELP = [
+  ["W S, Ctrl+wheel", "Zoom in and out"],
+  ["A D, drag, Shift+wheel", "Pan"],
+  ["Drag the ruler, Alt+drag", "Zoom to a span"],
+  ["Shift+drag", "Measure a range"],
+  ["F, double-click", "Fit the selection"],
+  ["0", "Show the whole profile"],
+  ["Z Y", "Undo and redo a zoom"],
+  ["↑ ↓ ← →", "Parent, child, neighbours"],
+  ["[ ]", "Previous and next match"],
+  ["/, then Enter or Shift+Enter", "Search, and step through hits"],
+  ["M", "Put a marker at the pointer"],
+  ["Esc", "Clear the selection, then the search"],
+];
+
+export function helpCard({ isHelpOpen }: TimelineModel) {
+  if (!isHelpOpen.value) return nothing;
+  return html`<div class="npl-help npl-facts" role="dialog" aria-label="Keys">
+    ${HELP.map(([keys, effect]) => html`<b>${keys}</b><span>${effect}</span>`)}
+  </div>`;
+}
+
+export function listenForKeys(root: HTMLElement, model: TimelineModel, lifetime: AbortSignal) {
   const onKey = (event: KeyboardEvent) => {
-    event.stopPropagation();
     const target = event.target as HTMLElement;
-    if (event.ctrlKey || event.metaKey || event.altKey || target.matches("input, select")) return;
-    const isForPanel = event.key.startsWith("Arrow") && !target.closest(".npl-timeline");
-    const action = ACTIONS[event.key.toLowerCase()];
+    if (target.matches("input, select, textarea")) return;
+    const key = event.key.toLowerCase();
+    const isUndo = (event.ctrlKey || event.metaKey) && (key === "z" || key === "y");
+    if (!isUndo && (event.ctrlKey || event.metaKey || event.altKey)) return;
+    const isForPanel =
+      key.startsWith("arrow") && target !== root && !target.closest(".npl-timeline");
+    const action = ACTIONS[key === "z" && event.shiftKey ? "y" : key];
     if (!action || isForPanel) return;
     event.preventDefault();
-    action(store);
+    action(model, root);
   };
   root.addEventListener("keydown", onKey, { signal: lifetime });
 }

@@ -1,12 +1,14 @@
 /** Vertical layout: where each process, lane and row lies, in pixels from the top of the content. */
 
-import type { Track } from "../core/source";
 import { firstWhere } from "../core/span";
+import type { LaneTrack } from "./lane-choices";
 
 export const ROW_PX = 18;
 export const HEADING_PX = 20;
 const LANE_PAD_PX = 2;
-const PREVIEW_PX = 8;
+const COUNTER_PX = 34;
+/** A collapsed lane shows this many of its depths, evenly spread, as a miniature. */
+const PREVIEW_ROWS = 6;
 
 export interface Box {
   topPx: number;
@@ -21,27 +23,23 @@ export interface Heading extends Box {
 }
 
 export interface Lane extends Box {
-  track: Track;
+  track: LaneTrack;
   isCollapsed: boolean;
   bandRows: number;
 }
 
-/** One line of marks: the slices at one depth, or a row of match bands. */
+/** One line of marks: the slices at one depth, a row of match bands, or a counter. */
 export interface Row extends Box {
   lane: Lane;
   /** Negative for bands: -1 is the first row of them. */
   depth: number;
 }
 
-export interface LaneChoices {
+export interface LayoutOptions {
   collapsed: ReadonlySet<number>;
-  foldedProcesses: ReadonlySet<string>;
-}
-
-/** Lanes that matter less to someone looking for ops to fuse. */
-export function startsCollapsed(track: Track): boolean {
-  const isDetail = ["python_frames", "runtime", "device_annotation"].includes(track.kind);
-  return isDetail && track.rowCount > 1;
+  /** Null for no headings at all. */
+  folded: ReadonlySet<string> | null;
+  bandRows: ReadonlyMap<number, number>;
 }
 
 export class LaneLayout {
@@ -51,19 +49,15 @@ export class LaneLayout {
   heightPx = 0;
   private readonly byTrack = new Map<number, Lane>();
 
-  constructor(tracks: Track[], choices: LaneChoices, bandRows: ReadonlyMap<number, number>) {
+  constructor(tracks: LaneTrack[], { collapsed, folded, bandRows }: LayoutOptions) {
     for (const track of tracks) {
-      let heading = this.headings.at(-1);
-      if (heading?.pid !== track.pid) {
-        const { pid, process } = track;
-        const isFolded = choices.foldedProcesses.has(pid);
-        heading = { pid, process, isFolded, laneCount: 0, ...this.claim(HEADING_PX) };
-        this.headings.push(heading);
+      const { pid, process } = track;
+      const isFolded = folded?.has(pid) ?? false;
+      if (folded && this.headings.at(-1)?.pid !== pid) {
+        this.headings.push({ pid, process, isFolded, laneCount: 0, ...this.claim(HEADING_PX) });
       }
-      heading.laneCount++;
-      if (!heading.isFolded) {
-        this.addLane(track, choices.collapsed.has(track.id), bandRows.get(track.id) ?? 0);
-      }
+      if (folded) this.headings[this.headings.length - 1].laneCount++;
+      if (!isFolded) this.addLane(track, collapsed.has(track.id), bandRows.get(track.id) ?? 0);
     }
   }
 
@@ -71,28 +65,33 @@ export class LaneLayout {
     return this.byTrack.get(track);
   }
 
-  /** Where a slice is drawn. In a collapsed lane, every depth is on the preview. */
+  /** Where a slice is drawn. In a collapsed lane, every depth is on the whole miniature. */
   boxOf(track: number, depth: number): Box | undefined {
     const lane = this.lane(track);
     if (!lane) return undefined;
-    if (lane.isCollapsed) {
-      return { topPx: lane.topPx + (lane.heightPx - PREVIEW_PX) / 2, heightPx: PREVIEW_PX };
-    }
+    const topPx = lane.topPx + LANE_PAD_PX;
+    if (lane.track.counter) return { topPx, heightPx: COUNTER_PX - 1 };
     const line = depth < 0 ? -1 - depth : lane.bandRows + depth;
-    return { topPx: lane.topPx + LANE_PAD_PX + line * ROW_PX, heightPx: ROW_PX - 1 };
+    return { topPx: topPx + (lane.isCollapsed ? 0 : line * ROW_PX), heightPx: ROW_PX - 1 };
   }
 
-  private addLane(track: Track, isCollapsed: boolean, bandRows: number): void {
-    const depths = isCollapsed
-      ? [0]
-      : Array.from({ length: bandRows + track.rowCount }, (_, line) =>
-          line < bandRows ? -1 - line : line - bandRows,
-        );
-    const box = this.claim(depths.length * ROW_PX + 2 * LANE_PAD_PX);
+  private addLane(track: LaneTrack, isCollapsed: boolean, bandRows: number): void {
+    const lines = isCollapsed ? 1 : bandRows + track.rowCount;
+    const box = this.claim((track.counter ? COUNTER_PX : lines * ROW_PX) + 2 * LANE_PAD_PX);
     const lane = { track, isCollapsed, bandRows, ...box };
     this.lanes.push(lane);
     this.byTrack.set(track.id, lane);
-    for (const depth of depths) {
+    if (isCollapsed) {
+      const count = Math.min(track.rowCount, PREVIEW_ROWS);
+      const heightPx = Math.floor(ROW_PX / count);
+      for (let line = 0; line < count; line++) {
+        const depth = Math.floor((line * track.rowCount) / count);
+        this.rows.push({ lane, depth, topPx: box.topPx + LANE_PAD_PX + line * heightPx, heightPx });
+      }
+      return;
+    }
+    for (let line = 0; line < lines; line++) {
+      const depth = line < bandRows ? -1 - line : line - bandRows;
       this.rows.push({ lane, depth, ...(this.boxOf(track.id, depth) as Box) });
     }
   }

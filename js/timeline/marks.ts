@@ -1,65 +1,77 @@
-/** Merges a row's slices into marks of at least a pixel, and finds the mark under the pointer. */
+/** Merges a row's spans into marks of at least a pixel, and finds the mark under the pointer. */
 
-import type { Marks } from "../core/source";
+import type { CounterMarks, Marks } from "../core/source";
 import { firstWhere, lengthNs, type Span } from "../core/span";
 import { textAt } from "../core/wire";
 import type { Match } from "../matches/list";
 
 export interface Mark extends Span {
-  /** A slice id or a match index. With a `count` over 1, that of the longest. */
+  /** A slice id or a match index. With a `count` over 1, that of the heaviest. */
   id: number;
   name: string;
   count: number;
+  /** The duration of the longest slice, or a counter's highest value. */
+  weight: number;
 }
 
-/** Collects spans in order of time, merging narrow ones that start in the same bucket. */
-class Merger {
-  readonly marks: Mark[] = [];
-  private bucket = Number.NaN;
-  private longestNs = 0;
-
-  constructor(private readonly bucketNs: number) {}
-
-  add(id: number, name: string, startNs: number, endNs: number, count: number): void {
-    const durNs = endNs - startNs;
-    const bucket = durNs < this.bucketNs ? Math.floor(startNs / this.bucketNs) : Number.NaN;
-    if (bucket !== this.bucket) {
-      this.marks.push({ id, name, startNs, endNs, count });
-      this.bucket = bucket;
-      this.longestNs = durNs;
-      return;
-    }
-    const mark = this.marks[this.marks.length - 1];
-    mark.endNs = endNs;
-    mark.count += count;
-    if (durNs > this.longestNs) {
-      mark.id = id;
-      mark.name = name;
-      this.longestNs = durNs;
+/** Takes spans in order of time, and merges narrow ones that start in the same bucket. */
+function merged(first: number, stop: number, bucketNs: number, at: (index: number) => Mark) {
+  const marks: Mark[] = [];
+  let lastBucket = Number.NaN;
+  for (let index = first; index < stop; index++) {
+    const mark = at(index);
+    const bucket = lengthNs(mark) < bucketNs ? Math.floor(mark.startNs / bucketNs) : Number.NaN;
+    if (bucket === lastBucket) {
+      const last = marks[marks.length - 1];
+      const kept = mark.weight > last.weight ? mark : last;
+      [kept.startNs, kept.endNs, kept.count] = [last.startNs, mark.endNs, last.count + mark.count];
+      marks[marks.length - 1] = kept;
+    } else {
+      marks.push(mark);
+      lastBucket = bucket;
     }
   }
+  return marks;
+}
+
+function rangeOf(marks: Marks | CounterMarks, row: number, span: Span): [number, number] {
+  const firstPast = (test: (index: number) => boolean) =>
+    firstWhere(0, marks.row.length, (i) => marks.row[i] > row || (marks.row[i] === row && test(i)));
+  return [
+    firstPast((index) => marks.endNs[index] >= span.startNs),
+    firstPast((index) => marks.startNs[index] > span.endNs),
+  ];
 }
 
 export function sliceMarks(marks: Marks, row: number, span: Span, bucketNs: number): Mark[] {
-  const { id, name, startNs, endNs, count } = marks;
-  const merger = new Merger(bucketNs);
-  const isReached = (index: number) =>
-    marks.row[index] > row || (marks.row[index] === row && endNs[index] >= span.startNs);
-  let index = firstWhere(0, id.length, isReached);
-  for (; marks.row[index] === row && startNs[index] <= span.endNs; index++) {
-    merger.add(id[index], textAt(name, index) ?? "", startNs[index], endNs[index], count[index]);
-  }
-  return merger.marks;
+  return merged(...rangeOf(marks, row, span), bucketNs, (index) => ({
+    id: marks.id[index],
+    name: textAt(marks.name, index) ?? "",
+    startNs: marks.startNs[index],
+    endNs: marks.endNs[index],
+    count: marks.count[index],
+    weight: marks.endNs[index] - marks.startNs[index],
+  }));
+}
+
+export function counterMarks(marks: CounterMarks, row: number, span: Span, bucketNs: number) {
+  return merged(...rangeOf(marks, row, span), bucketNs, (index) => ({
+    id: index,
+    name: "",
+    startNs: marks.startNs[index],
+    endNs: marks.endNs[index],
+    count: marks.count[index],
+    weight: marks.value[index],
+  }));
 }
 
 export function bandMarks(matches: Match[], span: Span, bucketNs: number): Mark[] {
-  const merger = new Merger(bucketNs);
-  let at = firstWhere(0, matches.length, (index) => matches[index].endNs >= span.startNs);
-  for (; matches[at]?.startNs <= span.endNs; at++) {
+  const first = firstWhere(0, matches.length, (at) => matches[at].endNs >= span.startNs);
+  const stop = firstWhere(first, matches.length, (at) => matches[at].startNs > span.endNs);
+  return merged(first, stop, bucketNs, (at) => {
     const { index, api, startNs, endNs } = matches[at];
-    merger.add(index, api, startNs, endNs, 1);
-  }
-  return merger.marks;
+    return { id: index, name: api, startNs, endNs, count: 1, weight: endNs - startNs };
+  });
 }
 
 /** The mark at a time, or the nearest within `reachNs`, so that hairlines can be hit. */

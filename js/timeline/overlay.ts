@@ -2,40 +2,54 @@
 
 import { html, nothing, svg } from "lit-html";
 import type { Focus, Place } from "../core/focus";
-import { overlaps, type Span } from "../core/span";
+import { formatDuration } from "../core/format";
+import { lengthNs, overlaps, type Span } from "../core/span";
 import type { Box } from "./lanes";
-import type { TimelineModel } from "./model";
+import type { Pane } from "./scene";
 
 const FAR_PX = 3000;
 /** With more kernels than this, stops at the queue and the runtime would be a tangle. */
 const MOST_FULL_ROUTES = 2;
 
-export function overlay(model: TimelineModel) {
-  const { store } = model;
-  const [layout, drawn, focus] = [model.layout.value, model.drawn.value, store.focus.value];
-  const [selection, hover] = [store.selection.value, model.hover.value];
+export function overlay(pane: Pane) {
+  const { store, scale, sweep } = pane.model;
+  const [layout, drawn, focus] = [pane.layout.value, pane.drawn.value, store.focus.value];
+  const [selection, hover] = [store.selection.value, pane.hover.value];
   const match = selection?.kind === "match" ? store.matches.at(selection.index) : undefined;
+  const range = sweep.value ?? (selection?.kind === "range" ? selection : null);
   const outlined = (style: string) => (place: Place) =>
-    outline(model, place, layout.boxOf(place.track, place.depth), style);
+    outline(pane, place, layout.boxOf(place.track, place.depth), style);
+  const markerLine = (ns: number) =>
+    outline(pane, { startNs: ns, endNs: ns }, drawn, "npl-marker-line");
   return html`<svg style="top:${drawn.topPx}px;height:${drawn.heightPx}px" aria-hidden="true">
-    <g transform="translate(0 ${-drawn.topPx})">
-      ${hover ? outline(model, hover.mark, hover.row, "npl-hovered") : nothing}
-      ${match ? outline(model, match, layout.boxOf(match.track, -1 - match.bandRow), "npl-selected") : nothing}
-      ${focus?.selected.map(outlined("npl-selected"))}
-      ${focus?.launched.map(outlined("npl-launched"))}
-      ${focus ? hops(focus).map(([from, to]) => arrow(model, from, to)) : nothing}
-    </g>
-  </svg>`;
+      <g transform="translate(0 ${-drawn.topPx})">
+        ${Object.values(store.markers.value).map(markerLine)}
+        ${hover && !hover.row.lane.isCollapsed ? outline(pane, hover.mark, hover.row, "npl-hovered") : nothing}
+        ${match ? outline(pane, match, layout.boxOf(match.track, -1 - match.bandRow), "npl-selected") : nothing}
+        ${focus?.selected.map(outlined("npl-selected"))}
+        ${focus?.launched.map(outlined("npl-launched"))}
+        ${focus ? hops(focus).map(([from, to]) => arrow(pane, from, to)) : nothing}
+      </g>
+    </svg>
+    ${range && overlaps(range, scale.value.window) ? rangeBox(pane, range) : nothing}`;
 }
 
-export function hops(focus: Focus): [Place, Place][] {
+function rangeBox(pane: Pane, range: Span) {
+  const [leftPx, rightPx] = pane.model.scale.value.extent(range, 2);
+  return html`<div class="npl-range" style="left:${leftPx}px;width:${rightPx - leftPx}px">
+    ${pane.isPinned ? nothing : html`<b>${formatDuration(lengthNs(range))}</b>`}
+  </div>`;
+}
+
+function hops(focus: Focus): [Place, Place][] {
   const { routes } = focus;
   const shown =
     routes.length > MOST_FULL_ROUTES
       ? routes.map((route) => [route[0], route[route.length - 1]])
       : routes;
   const onRoutes = new Set(routes.flat().map(({ id }) => id));
-  const links = focus.records.flatMap((record) =>
+  // The links of several ops at once would hide the arrows to their kernels.
+  const links = (focus.records.length > 1 ? [] : focus.records).flatMap((record) =>
     (record.links ?? [])
       .filter((link) => !onRoutes.has(link.other))
       .map((link) => {
@@ -48,8 +62,8 @@ export function hops(focus: Focus): [Place, Place][] {
   );
 }
 
-function outline(model: TimelineModel, span: Span, box: Box | undefined, style: string) {
-  const scale = model.scale.value;
+function outline(pane: Pane, span: Span, box: Box | undefined, style: string) {
+  const scale = pane.model.scale.value;
   if (!box || !overlaps(span, scale.window)) return nothing;
   const [leftPx, rightPx] = scale.extent(span, 10);
   return svg`<rect class=${style} x=${leftPx} y=${box.topPx} width=${rightPx - leftPx}
@@ -57,8 +71,8 @@ function outline(model: TimelineModel, span: Span, box: Box | undefined, style: 
 }
 
 /** From edge to facing edge, so that it crosses neither slice's label. */
-function arrow(model: TimelineModel, from: Place, to: Place) {
-  const [scale, layout] = [model.scale.value, model.layout.value];
+function arrow(pane: Pane, from: Place, to: Place) {
+  const [scale, layout] = [pane.model.scale.value, pane.layout.value];
   const [source, target] = [from, to].map((place) => layout.boxOf(place.track, place.depth));
   if (!source || !target) return nothing;
   const [x0, x1] = [from, to].map((place) => scale.extent(place, FAR_PX)[0]);

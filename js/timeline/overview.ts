@@ -27,7 +27,7 @@ export function mountOverview(element: HTMLElement, model: TimelineModel, lifeti
   const { activity } = store.summary;
   const buckets = activity.host.length;
   const series = SERIES.filter(({ key }) => activity[key].some((share) => share > 0));
-  const widthPx = computed(() => model.scale.value.widthPx);
+  const { widthPx } = model;
   const whole = computed(() => new Scale(store.whole, widthPx.value));
 
   show(lifetime, addChild(element, "npl-corner"), () =>

@@ -1,100 +1,127 @@
-/** What the mouse and the wheel do over the marks. */
+/** What the mouse and the wheel do in the timeline. */
 
 import { batch, type ReadonlySignal } from "@preact/signals-core";
-import { nothing, render } from "lit-html";
 import { watch } from "../core/lifetime";
-import { scaled, shifted } from "../core/span";
-import type { Store } from "../core/store";
-import { offsetIn, onDrag } from "./drag";
-import { type Hit, hitTest, type Scene, type TimelineModel } from "./model";
+import { between, padded, scaled, shifted } from "../core/span";
+import { addTip } from "../core/tip";
+import { type Drag, offsetIn, onDrag } from "./drag";
+import { GUTTER_PX, type TimelineModel } from "./model";
+import { type Hit, hitTest, type Pane, type Scene } from "./scene";
 import { tooltip } from "./tooltip";
 
 const ZOOM_PER_WHEEL_PX = 0.004;
 const WHEEL_LINE_PX = 30;
-const TIP_OFFSET_PX = 14;
 
 export interface Surfaces {
   timeline: HTMLElement;
   scroller: HTMLElement;
   /** The plot area, as tall as the content. */
   canvas: HTMLElement;
-  tip: HTMLElement;
+}
+
+/** A drag that covers a span of time, and then zooms to it or selects it. */
+export function sweep(
+  model: TimelineModel,
+  area: HTMLElement,
+  down: PointerEvent,
+  purpose: "zoom" | "measure",
+): Drag {
+  const timeAt = (event: PointerEvent) => model.scale.value.toNs(offsetIn(area, event)[0]);
+  const fromNs = timeAt(down);
+  return {
+    move(event) {
+      model.sweep.value = between(fromNs, timeAt(event));
+    },
+    end(event) {
+      const span = padded(between(fromNs, timeAt(event)), 0);
+      model.sweep.value = null;
+      if (purpose === "zoom") model.store.zoomTo(span);
+      else model.store.measure(span);
+    },
+  };
 }
 
 export function listenToPointer(
-  { timeline, scroller, canvas, tip }: Surfaces,
-  model: TimelineModel,
+  { timeline, scroller, canvas }: Surfaces,
+  pane: Pane,
   painted: ReadonlySignal<Scene | null>,
   lifetime: AbortSignal,
 ): void {
+  const { model } = pane;
   const { store } = model;
   const options = { signal: lifetime };
+  const tip = addTip(timeline);
   const hitAt = (event: MouseEvent) =>
     painted.value && hitTest(painted.value, model.scale.value, ...offsetIn(canvas, event));
 
-  onDrag(canvas, lifetime, () => {
+  onDrag(canvas, lifetime, (down) => {
+    const mode = down.shiftKey ? "measure" : down.altKey ? "zoom" : model.dragMode.value;
     const [scale, scrollTop] = [model.scale.value, scroller.scrollTop];
-    return {
+    const pan: Drag = {
       move(_, dxPx, dyPx) {
         store.nudge(shifted(scale.window, -dxPx * scale.nsPerPx));
         scroller.scrollTop = scrollTop - dyPx;
       },
-      click: (event) => choose(store, hitAt(event)),
     };
+    const drag = mode === "pan" ? pan : sweep(model, canvas, down, mode);
+    return { ...drag, click: (event) => choose(model, hitAt(event)) };
   });
 
   const onDoubleClick = (event: MouseEvent) => {
     const hit = hitAt(event);
     if (hit) store.fit(hit.mark);
   };
-  canvas.addEventListener("dblclick", onDoubleClick, options);
-
   const onMove = (event: PointerEvent) => {
     const hit = event.buttons ? null : hitAt(event);
-    store.pointerShare = offsetIn(canvas, event)[0] / model.scale.value.widthPx;
-    if (hit?.mark !== model.hover.value?.mark) model.hover.value = hit;
-    if (hit) moveTip(tip, timeline, event);
+    model.pointerPx = offsetIn(canvas, event)[0];
+    pane.hover.value = hit;
+    if (hit) tip.show(tooltip(store, hit), event);
   };
   const onLeave = () => {
-    store.pointerShare = null;
-    model.hover.value = null;
+    model.pointerPx = null;
+    pane.hover.value = null;
   };
+  canvas.addEventListener("dblclick", onDoubleClick, options);
   canvas.addEventListener("pointermove", onMove, options);
   canvas.addEventListener("pointerleave", onLeave, options);
   watch(lifetime, () => {
-    const hit = model.hover.value;
-    tip.hidden = !hit;
-    canvas.style.cursor = hit ? "pointer" : "";
-    render(hit ? tooltip(store, hit) : nothing, tip);
+    if (!pane.hover.value) tip.hide();
+    const idle = model.dragMode.value === "pan" ? "grab" : "crosshair";
+    canvas.style.cursor = pane.hover.value ? "pointer" : idle;
   });
   watch(lifetime, () => {
     // Whatever was under the pointer has moved away.
-    void [model.scale.value, model.scrollTop.value];
-    model.hover.value = null;
+    void [model.scale.value, pane.viewport.scrollTop.value, pane.layout.value];
+    pane.hover.value = null;
   });
+}
 
-  // A plain vertical turn is left to the browser, which scrolls the lanes and then the page.
+/** A plain vertical turn is left to the browser, which scrolls the lanes and then the page. */
+export function listenToWheel(timeline: HTMLElement, model: TimelineModel, lifetime: AbortSignal) {
   const onWheel = (event: WheelEvent) => {
     const scale = model.scale.value;
     const unitPx = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : WHEEL_LINE_PX;
     if (event.ctrlKey || event.metaKey) {
       const factor = Math.exp(event.deltaY * unitPx * ZOOM_PER_WHEEL_PX);
-      const xPx = Math.max(offsetIn(canvas, event)[0], 0);
-      store.nudge(scaled(scale.window, factor, scale.toNs(xPx)));
+      const xPx = Math.max(offsetIn(timeline, event)[0] - GUTTER_PX, 0);
+      model.store.nudge(scaled(scale.window, factor, scale.toNs(xPx)));
     } else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
-      store.nudge(shifted(scale.window, (event.deltaX || event.deltaY) * unitPx * scale.nsPerPx));
+      const byNs = (event.deltaX || event.deltaY) * unitPx * scale.nsPerPx;
+      model.store.nudge(shifted(scale.window, byNs));
     } else {
       return;
     }
     event.preventDefault();
   };
-  timeline.addEventListener("wheel", onWheel, { ...options, passive: false });
+  timeline.addEventListener("wheel", onWheel, { signal: lifetime, passive: false });
 }
 
-function choose(store: Store, hit: Hit | null): void {
+function choose({ store, lanes }: TimelineModel, hit: Hit | null): void {
   batch(() => {
-    if (!hit) {
+    if (!hit || hit.row.lane.track.counter) {
       store.select(null);
+    } else if (hit.row.lane.isCollapsed) {
+      lanes.set("collapsed", hit.row.lane.track.id, false);
     } else if (hit.row.depth < 0) {
       const { api } = store.matches.filter.value;
       // The row must be in the list to be seen as selected.
@@ -103,15 +130,7 @@ function choose(store: Store, hit: Hit | null): void {
       store.tab.value = "matches";
     } else {
       store.select({ kind: "slice", id: hit.mark.id });
-      if (store.tab.value === "matches") store.tab.value = "details";
+      store.offerDetails();
     }
   });
-}
-
-function moveTip(tip: HTMLElement, timeline: HTMLElement, event: MouseEvent): void {
-  const [xPx, yPx] = offsetIn(timeline, event);
-  const leftPx = Math.min(xPx + TIP_OFFSET_PX, timeline.clientWidth - tip.offsetWidth - 4);
-  const fitsBelow = yPx + TIP_OFFSET_PX + tip.offsetHeight < timeline.clientHeight;
-  const topPx = fitsBelow ? yPx + TIP_OFFSET_PX : yPx - TIP_OFFSET_PX - tip.offsetHeight;
-  tip.style.translate = `${leftPx}px ${topPx}px`;
 }

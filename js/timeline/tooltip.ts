@@ -1,10 +1,17 @@
 import { html } from "lit-html";
-import { formatDuration, formatTime, plural } from "../core/format";
+import { formatAmount, formatDuration, formatTime, plural } from "../core/format";
 import { lengthNs } from "../core/span";
 import type { Store } from "../core/store";
-import type { Hit } from "./model";
+import type { Hit } from "./scene";
 
 export function tooltip(store: Store, { row, mark }: Hit) {
+  const { counter, process, thread } = row.lane.track;
+  if (counter) {
+    const peak = mark.count > 1 ? `, the peak of ${plural(mark.count, "value")}` : "";
+    return html`<b>${formatAmount(mark.weight, process)}</b>${peak}<br />${thread}
+      <span class="npl-muted">at ${formatTime(mark.startNs)}</span>`;
+  }
+  if (row.lane.isCollapsed) return "Click to expand this lane";
   const isBand = row.depth < 0;
   const duration = formatDuration(lengthNs(mark));
   if (mark.count > 1) {

@@ -1,5 +1,7 @@
 """An explorer on a page, as a user sees it."""
 
+import json
+
 from playwright.sync_api import expect
 
 
@@ -8,8 +10,8 @@ def span_of(element):
 
 
 class ExplorerPage:
-    def __init__(self, scope):
-        self.root = scope.locator("[data-npulens=explorer]")
+    def __init__(self, scope, root="[data-npulens=explorer]"):
+        self.root = scope.locator(root)
         self.page = self.root.page
         self.timeline = self.root.locator("[data-npulens=timeline]")
         self.canvas = self.root.locator(".npl-canvas")
@@ -64,3 +66,8 @@ class ExplorerPage:
 
 def explore(lab, arguments):
     return ExplorerPage(lab.run_cell(f"explorer = nl.explore({arguments}); explorer"))
+
+
+def explore_events(lab, events, arguments=""):
+    (lab.home / "trace.json").write_text(json.dumps(events))
+    return explore(lab, f"'trace.json', {arguments}")

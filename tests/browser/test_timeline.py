@@ -3,13 +3,8 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.explorer import explore
+from tests.browser.explorer import explore, explore_events
 from tests.traces import launch, ops, span
-
-
-def explore_events(lab, events, arguments=""):
-    (lab.home / "trace.json").write_text(json.dumps(events))
-    return explore(lab, f"'trace.json', {arguments}")
 
 
 @pytest.fixture
@@ -42,7 +37,7 @@ def test_ctrl_wheel_zooms_around_the_pointer_and_a_drag_pans(lab, small):
 
 def test_hover_and_details(lab, small):
     small.point_at("aten::mul")
-    expect(small.root.locator(".npl-tip")).to_contain_text("40.0 µs")
+    expect(small.root.locator(".npl-tip:visible")).to_contain_text("40.0 µs")
     small.click_mark("aten::mul")
     for fact in ("40.000 µs", "4 × 8", "c10::Half", "model.py(7): forward", "mul_kernel"):
         expect(small.details).to_contain_text(fact)

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from npulens.advice.advise import advise
 from npulens.advice.matches import matches
 from npulens.analysis.breakdown import breakdown
+from npulens.analysis.flame import flame_tree
+from npulens.analysis.operators import operator_stats
 from npulens.analysis.roofline import roofline
 from npulens.chips.chip import Chip
 from npulens.chips.lookup import chip
@@ -29,38 +31,67 @@ from npulens.samples import sample
 
 if TYPE_CHECKING:
     from npulens.views.explorer import Explorer, explore
+    from npulens.views.figures import duration_figure, flame_figure, timeline_figure
     from npulens.views.hardware import PlatformInspector, RooflinePanel
+    from npulens.views.linking import link
+    from npulens.views.panels import (
+        DetailsPanel,
+        FlameGraph,
+        MatchPanel,
+        OperatorTable,
+        Timeline,
+    )
 
 __all__ = [
     "Chip",
+    "DetailsPanel",
     "Explorer",
+    "FlameGraph",
     "Graph",
     "GraphBuilder",
     "InputError",
+    "MatchPanel",
+    "OperatorTable",
     "PlatformInspector",
     "Profile",
     "RooflinePanel",
+    "Timeline",
     "advise",
     "breakdown",
     "chip",
     "cluster_tf_ops",
+    "duration_figure",
     "eliminate_split_concat",
     "explore",
+    "flame_figure",
+    "flame_tree",
     "join_kernels",
+    "link",
     "load",
     "load_graph",
     "matches",
     "merge_reduce_axes",
     "merged_reduce_plan",
     "merged_reduce_shape",
+    "operator_stats",
     "reduce_block",
     "reduce_params",
     "roofline",
     "sample",
+    "timeline_figure",
 ]
 
 # Widgets pull in IPython, which scripts should not wait for.
 _LAZY_MODULES = {
+    "DetailsPanel": "npulens.views.panels",
+    "FlameGraph": "npulens.views.panels",
+    "MatchPanel": "npulens.views.panels",
+    "OperatorTable": "npulens.views.panels",
+    "Timeline": "npulens.views.panels",
+    "duration_figure": "npulens.views.figures",
+    "flame_figure": "npulens.views.figures",
+    "timeline_figure": "npulens.views.figures",
+    "link": "npulens.views.linking",
     "Explorer": "npulens.views.explorer",
     "explore": "npulens.views.explorer",
     "PlatformInspector": "npulens.views.hardware",

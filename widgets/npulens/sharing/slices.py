@@ -13,6 +13,7 @@ from tqdm.auto import tqdm
 from npulens.model.tables import Ints
 from npulens.sharing.parts import cost, pack
 from npulens.sharing.thinning import by_importance, thinned
+from npulens.views.groupings import NAMES
 from npulens.views.profile_view import ProfileView
 
 # A slice's details weigh about seven times its place in the timeline, so places come first.
@@ -39,9 +40,11 @@ def save_slices(views: Sequence[ProfileView], room_bytes: int) -> SavedSlices:
     findings = pl.concat(_findings(view) for view in views)
     order = by_importance(profile, [view.window for view in views], findings)
     places, placed = _fit_places(views[0], order, int(room_bytes * _PLACES_SHARE))
-    pages = _fit_details(views[0], order[:placed], room_bytes - cost(places))
+    room_bytes -= cost(places)
+    groupings = _fit_groupings(views[0], room_bytes // 2) if placed == len(order) else {}
+    pages = _fit_details(views[0], order[:placed], room_bytes - cost(*groupings.values()))
     parts = {f"details {number}": part for number, (_, part) in enumerate(pages)}
-    parts |= {"slices": places, "details index": _index_of([ids for ids, _ in pages])}
+    parts |= groupings | {"slices": places, "details index": _index_of([ids for ids, _ in pages])}
     described = sum(len(ids) for ids, _ in pages)
     return SavedSlices(parts, _notes(len(order), placed, described))
 
@@ -93,6 +96,12 @@ def _pack_places(slices: pl.DataFrame) -> bytes:
             children_ns=pl.col("dur_ns") - pl.col("self_ns"),
         )
     )
+
+
+def _fit_groupings(view: ProfileView, room_bytes: int) -> dict[str, bytes]:
+    """What the statistics of a step or a range need: all of it, or none."""
+    parts = {f"grouping {name}": pack(view._source.groupings.packed(name)) for name in NAMES}
+    return parts if cost(*parts.values()) <= room_bytes else {}
 
 
 def _fit_details(view: ProfileView, order: Ints, room_bytes: int) -> list[tuple[Ints, bytes]]:

@@ -8,11 +8,13 @@ from types import ModuleType
 from typing import Any, Protocol, TypeAlias
 
 import anywidget
+import ipywidgets
 import traitlets
 from IPython.display import publish_display_data
 
 from npulens.views import wire
 from npulens.views.page_limit import DEFAULT_MAX_MB
+from npulens.views.reruns import note_cell
 from npulens.views.snapshot import SPARE, Snapshot, spare_html
 
 STATIC = Path(__file__).parents[1] / "static"
@@ -40,7 +42,20 @@ class View(anywidget.AnyWidget):
         super().__init__(_summary=wire.encode(source.summary()), **state)
         self._source = source
         self._download: Iterator[dict[str, object]] = iter(())
+        # Widgets that exist only for this one, such as its links.
+        self._companions: list[ipywidgets.Widget] = [self.layout]
         self.on_msg(self._reply)
+        note_cell(self)
+
+    def close(self) -> None:
+        """Remove the view from the page and let go of its data."""
+        for companion in self.__dict__.pop("_companions", []):
+            companion.close()
+        super().close()
+        # IPython's output history may keep the closed view itself for good.
+        for name in ("_source", "profile", "matches"):
+            self.__dict__.pop(name, None)
+        self._summary = b""
 
     def save(
         self, path: str | os.PathLike[str], *, redact: bool = False, max_mb: float = DEFAULT_MAX_MB
@@ -65,6 +80,7 @@ class View(anywidget.AnyWidget):
         return Snapshot()
 
     def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]] | None:
+        note_cell(self)
         bundle = super()._repr_mimebundle_(**options)
         if bundle:
             bundle[0]["text/html"] = self._snapshot().html(self._title())

@@ -35,7 +35,7 @@ class SliceDetails:
             profile.slices[ids]
             .select("id", "category", "self_ns", "parent")
             .with_columns(
-                call_stacks(profile._layout, ids),
+                call_stacks(profile._layout, self._launcher_or_self(ids)),
                 profile._layout.recorded["args"].gather(ids),
                 **self._neighbours(ids),
                 kernel_count=kernel_count,
@@ -84,6 +84,13 @@ class SliceDetails:
     @cached_property
     def _launches(self) -> LaunchIndex:
         return LaunchIndex(self._profile._layout.index, self._work)
+
+    def _launcher_or_self(self, ids: Ints) -> Ints:
+        """A kernel has no stack of its own, so it shows that of the op that launched it."""
+        work = pl.DataFrame({"slice": ids}).join(
+            self._work, on="slice", how="left", maintain_order="left"
+        )
+        return as_ints(work["launcher"].fill_null(work["slice"]))
 
     def _routes_of(self, ids: Ints) -> pl.DataFrame:
         """Op, enqueue, dequeue, launch call and kernel: for a slice's work, or for itself."""

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from npulens.model.profile import Profile
 from npulens.model.tables import NO_SLICE, Ints, as_ints, expand_ranges
 
-# A mark is 32 bytes, which keeps a message under 2 MB.
-MAX_MARKS = 48_000
+# A mark is 32 bytes. With the names, that keeps a message under 2 MB.
+MAX_MARKS = 40_000
+_FEWEST_MARKS = 2_000
 _MAX_NAME_LENGTH = 200
+_MAX_NAME_BYTES = 600_000
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,45 @@ class Block:
     marks: pl.DataFrame
 
 
+@dataclass(frozen=True)
+class Rows:
+    """Spans in order of row and time. Those of one row never overlap, so ends are in order too."""
+
+    row: Ints
+    start: Ints
+    end: Ints
+
+    def visible(self, start_ns: float, end_ns: float, rows: Sequence[int] | None) -> Ints:
+        wanted = np.arange(self.row.max(initial=-1) + 1) if rows is None else np.sort(rows)
+        firsts, stops = self.row.searchsorted(wanted), self.row.searchsorted(wanted, "right")
+        for place, (first, stop) in enumerate(zip(firsts.tolist(), stops.tolist(), strict=True)):
+            firsts[place] = first + self.end[first:stop].searchsorted(int(start_ns))
+            stops[place] = first + self.start[first:stop].searchsorted(int(end_ns) + 1, "right")
+        return expand_ranges(firsts, stops)[1]
+
+    def merge(
+        self, visible: Ints, weight: np.ndarray, resolution_ns: float, max_marks: int
+    ) -> tuple[pl.DataFrame, Ints]:
+        """The marks, and the heaviest span of each. Nothing is merged if all of them fit."""
+        row, start, end = self.row[visible], self.start[visible], self.end[visible]
+        firsts = np.arange(len(visible))
+        bucket_ns = max(int(resolution_ns), 1)
+        # With a bucket longer than the profile, a row cannot shrink further.
+        while len(firsts) > max_marks:
+            firsts = _run_starts(row, start, end, bucket_ns)
+            if bucket_ns > end.max() - start.min():
+                break
+            bucket_ns *= 2
+        counts = np.diff(firsts, append=len(visible))
+        marks = {
+            "row": row[firsts].astype(np.int32),
+            "start_ns": start[firsts],
+            "end_ns": end[firsts + counts - 1],
+            "count": counts.astype(np.int32),
+        }
+        return pl.DataFrame(marks), visible[_heaviest_of_runs(weight[visible], firsts, counts)]
+
+
 class RowIndex:
     """Slices by row, where the rows are every depth of every track, numbered from the top."""
 
@@ -43,9 +85,10 @@ class RowIndex:
         self._ids = np.argsort(self.row_of_slice, kind="stable")
         self._places = np.empty_like(self._ids)
         self._places[self._ids] = np.arange(len(self._ids))
-        self._row = self.row_of_slice[self._ids]
-        self._start, self._end = index.start[self._ids], index.end[self._ids]
-        self._row_offsets = np.searchsorted(self._row, np.arange(self.row_counts.sum() + 1))
+        self._spans = Rows(
+            self.row_of_slice[self._ids], index.start[self._ids], index.end[self._ids]
+        )
+        self._durations = self._spans.end - self._spans.start
 
     def block(
         self,
@@ -54,62 +97,41 @@ class RowIndex:
         resolution_ns: float,
         rows: Sequence[int] | None = None,
         max_marks: int = MAX_MARKS,
+        only: NDArray[np.bool_] | None = None,
     ) -> Block:
-        """Every slice if they fit in `max_marks`; else merged, more coarsely if need be."""
-        visible = self._visible(int(start_ns), int(end_ns) + 1, rows)
-        row, start, end = self._row[visible], self._start[visible], self._end[visible]
-        firsts = np.arange(len(visible))
-        bucket_ns = max(int(resolution_ns), 1)
-        # With a bucket as long as the span, a row cannot shrink further.
-        while len(firsts) > max_marks and bucket_ns < 4 * max(end_ns, 1):
-            firsts = _run_starts(row, start, end, bucket_ns)
-            bucket_ns *= 2
-        counts = np.diff(firsts, append=len(visible))
-        ids = self._ids[visible[_longest_of_runs(end - start, firsts, counts)]]
-        marks = pl.DataFrame(
-            {
-                "row": row[firsts].astype(np.int32),
-                "id": ids.astype(np.int32),
-                "start_ns": start[firsts],
-                "end_ns": end[firsts + counts - 1],
-                "name": self._names.gather(ids).str.head(_MAX_NAME_LENGTH),
-                "count": counts.astype(np.int32),
-            }
-        )
-        is_exact = len(firsts) == len(visible)
+        """Every slice if they fit in `max_marks`; else merged, more coarsely if need be.
+
+        `only` says, by id, which slices to include.
+        """
+        visible = self._spans.visible(start_ns, end_ns, rows)
+        if only is not None:
+            visible = visible[only[self._ids[visible]]]
+        marks, longest = self._spans.merge(visible, self._durations, resolution_ns, max_marks)
+        ids = self._ids[longest]
+        names = self._names.gather(ids).str.head(_MAX_NAME_LENGTH)
+        if max_marks > _FEWEST_MARKS and names.unique().str.len_bytes().sum() > _MAX_NAME_BYTES:
+            return self.block(start_ns, end_ns, resolution_ns, rows, max_marks // 2, only)
+        is_exact = marks.height == len(visible)
+        marks = marks.with_columns(names, id=ids.astype(np.int32))
         return Block(start_ns, end_ns, 0 if is_exact else resolution_ns, rows, marks)
 
     def along_row(self, ids: Ints, steps: int) -> Ints:
         """The slice so many places later on the same row, or `NO_SLICE`."""
         place = self._places[ids] + steps
-        row = self.row_of_slice[ids]
-        is_on_row = (self._row_offsets[row] <= place) & (place < self._row_offsets[row + 1])
-        return np.where(is_on_row, self._ids[place * is_on_row], NO_SLICE)
-
-    def _visible(self, start_ns: int, end_ns: int, rows: Sequence[int] | None) -> Ints:
-        """Slices of one row never overlap, so both their starts and their ends are sorted."""
-        ranges = []
-        for row in range(len(self._row_offsets) - 1) if rows is None else sorted(rows):
-            first, stop = self._row_offsets[row : row + 2]
-            ranges.append(
-                (
-                    first + self._end[first:stop].searchsorted(start_ns, "left"),
-                    first + self._start[first:stop].searchsorted(end_ns, "right"),
-                )
-            )
-        firsts, stops = np.array(ranges, np.int64).reshape(-1, 2).T
-        return expand_ranges(firsts, stops)[1]
+        inside = place.clip(0, len(self._ids) - 1)
+        is_on_row = (place == inside) & (self._spans.row[inside] == self.row_of_slice[ids])
+        return np.where(is_on_row, self._ids[inside], NO_SLICE)
 
 
 def _run_starts(row: Ints, start: Ints, end: Ints, bucket_ns: int) -> Ints:
-    """Where each run begins: a wide slice alone, or the narrow ones that start in one bucket."""
+    """Where each run begins: a wide span alone, or the narrow ones that start in one bucket."""
     is_wide = end - start >= bucket_ns
     breaks = (np.diff(row) != 0) | (np.diff(start // bucket_ns) != 0) | is_wide[1:] | is_wide[:-1]
     return np.flatnonzero(np.concatenate([[True], breaks]))
 
 
-def _longest_of_runs(duration: Ints, firsts: Ints, counts: Ints) -> Ints:
-    if len(firsts) == len(duration):
+def _heaviest_of_runs(weight: np.ndarray, firsts: Ints, counts: Ints) -> Ints:
+    if len(firsts) == len(weight):
         return firsts
-    longest = np.flatnonzero(duration == np.repeat(np.maximum.reduceat(duration, firsts), counts))
-    return longest[longest.searchsorted(firsts)]
+    heaviest = np.flatnonzero(weight == np.repeat(np.maximum.reduceat(weight, firsts), counts))
+    return heaviest[heaviest.searchsorted(firsts)]

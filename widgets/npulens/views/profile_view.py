@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Iterable
-from typing import Any
+from itertools import count
+from typing import Any, TypeAlias
 
+import numpy as np
 import polars as pl
 import traitlets
 
@@ -12,6 +14,7 @@ from npulens.advice.rulebook import Rules
 from npulens.analysis.roofline import checked_ceilings
 from npulens.errors import InputError
 from npulens.model.profile import Profile
+from npulens.model.tables import Ints, as_ints
 from npulens.readers.load import load
 from npulens.views.base import View
 from npulens.views.chip_shelf import ChipChoice, ChipLike
@@ -19,6 +22,25 @@ from npulens.views.matches import PAGE_ROWS
 from npulens.views.snapshot import Snapshot
 from npulens.views.source import ProfileSource
 from npulens.views.timeline_snapshot import match_rows, snapshot_notes, timeline_picture
+
+Slices: TypeAlias = pl.Expr | pl.DataFrame
+
+_MOST_SELECTED = 100_000
+_serials = count()
+
+
+def _ids_of(profile: Profile, slices: Slices) -> Ints:
+    if isinstance(slices, pl.Expr):
+        slices = profile.slices.filter(slices)
+    names = [name for name in ("id", "slice", "slices") if name in getattr(slices, "columns", ())]
+    if not names:
+        raise InputError("Give a Polars filter, or a frame with an id, slice or slices column.")
+    column = slices[names[0]]
+    flat = column.explode(empty_as_null=False) if column.dtype == pl.List else column
+    ids = as_ints(flat.drop_nulls().unique().sort())
+    if len(ids) and not 0 <= ids[0] <= ids[-1] < profile.slices.height:
+        raise InputError(f"These are not all slices of {profile.capture.name}.")
+    return ids
 
 
 class Window(traitlets.TraitType[tuple[int, int], tuple[float, float]]):
@@ -41,6 +63,7 @@ class ProfileView(ChipChoice, View):
 
     `selection` holds the selected rows of `profile.slices`: read it or observe it.
     `chip` and `ceilings` are the chip on show and the roofline's overrides: read or set them.
+    `markers` maps the names of the timeline's markers to their times.
     """
 
     _source: ProfileSource
@@ -50,6 +73,13 @@ class ProfileView(ChipChoice, View):
     ceilings = traitlets.Dict().tag(sync=True)
     # A `Selection` of js/core/store.ts, or None.
     _selected = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
+    markers = traitlets.Dict(traitlets.CInt(), key_trait=traitlets.Unicode()).tag(sync=True)
+    # A `Query` of js/search/query.ts, and the ids that a "marked" one means, as int64 bytes.
+    _query = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
+    _marked = traitlets.Bytes()
+    # Kept here so that a reloaded or saved page looks as it did.
+    _lanes = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
+    _tab = traitlets.Unicode().tag(sync=True)
 
     def __init__(
         self,
@@ -70,6 +100,35 @@ class ProfileView(ChipChoice, View):
     @traitlets.validate("ceilings")
     def _check_ceilings(self, proposal: traitlets.Bunch) -> dict[str, float]:
         return checked_ceilings(proposal["value"])
+
+    def highlight(self, slices: Slices | None) -> None:
+        """Dim all but these slices, which the search buttons then step through. None stops.
+
+        `slices` is a filter on `profile.slices`, or a frame with `id`, `slice` or `slices`.
+        """
+        if slices is not None:
+            self._marked = _ids_of(self.profile, slices).tobytes()
+        query = None if slices is None else {"kind": "marked", "serial": next(_serials)}
+        self.set_trait("_query", query)
+
+    def zoom_to(self, slices: Slices) -> None:
+        """Fit the window around these slices, given as for `highlight`, and select them."""
+        ids = _ids_of(self.profile, slices)
+        if not len(ids):
+            raise InputError("There is nothing to zoom to: no slice passes the filter.")
+        index = self.profile._layout.index
+        start_ns, end_ns = int(index.start[ids].min()), int(index.end[ids].max())
+        margin_ns = max((end_ns - start_ns) // 5, 5)
+        with self.hold_sync():
+            self.window = (start_ns - margin_ns, end_ns + margin_ns)
+            if len(ids) <= _MOST_SELECTED:
+                self._selected = {"kind": "slices", "ids": ids.tolist()}
+            else:
+                self._selected = {"kind": "range", "startNs": start_ns, "endNs": end_ns}
+
+    @traitlets.observe("_marked")
+    def _pass_marked_to_search(self, _: object) -> None:
+        self._source.finder.marked = np.frombuffer(self._marked, np.int64)
 
     @traitlets.observe("_selected")
     def _resolve_selection(self, _: object) -> None:
@@ -92,11 +151,14 @@ class ProfileView(ChipChoice, View):
 
     def _foreseen_questions(self) -> Iterable[tuple[str, dict[str, object]]]:
         offsets = range(PAGE_ROWS, self.matches.height, PAGE_ROWS)
-        return [("matches", {"offset": offset}) for offset in offsets]
+        for offset in offsets:
+            yield "matches", {"offset": offset}
+        yield from self._source.groupings.whole_profile_questions()
 
     def _snapshot(self) -> Snapshot:
         picture = timeline_picture(self.profile, self._source._rows, self.matches, self.window)
         return Snapshot(picture, match_rows(self.matches), snapshot_notes(self.profile))
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.profile.capture.name!r})"
+        subject = "closed" if self.comm is None else repr(self.profile.capture.name)
+        return f"{type(self).__name__}({subject})"

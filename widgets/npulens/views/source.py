@@ -1,17 +1,22 @@
 """Answers the browser's questions about one profile. `js/core/source.ts` lists them."""
 
+from typing import Any
+
 import polars as pl
 
 from npulens.chips.identify import identify
 from npulens.model.profile import Profile
 from npulens.views.base import Answers
 from npulens.views.chip_shelf import ChipShelf
+from npulens.views.counters import CounterIndex
 from npulens.views.details import SliceDetails
+from npulens.views.groupings import Groupings
 from npulens.views.kernel_metrics import KernelMetrics
-from npulens.views.level_of_detail import RowIndex
+from npulens.views.level_of_detail import Block, RowIndex
 from npulens.views.matches import PAGE_ROWS, coverage_notes, match_columns
 from npulens.views.overview import activity
 from npulens.views.roofline_points import roofline_points
+from npulens.views.search import SliceFinder
 
 # The first picture is drawn before the width of the page is known.
 _ASSUMED_BUCKETS = 1000
@@ -27,6 +32,9 @@ class ProfileSource:
         self._details = SliceDetails(profile, self._rows)
         self._metrics = KernelMetrics(profile)
         self.shelf = ChipShelf(identify(profile))
+        self._counters = CounterIndex(profile)
+        self.groupings = Groupings(profile, matches)
+        self.finder = SliceFinder(profile, self.groupings)
 
     def summary(self) -> dict[str, object]:
         """All that the first picture needs."""
@@ -39,6 +47,7 @@ class ProfileSource:
             "duration_ns": end_ns,
             "warnings": profile.warnings,
             "tracks": tracks.to_dicts(),
+            "counters": self._counters.series.to_dicts(),
             "steps": profile.steps.to_dicts(),
             "activity": activity(profile),
             "block": rows.block(0, end_ns, end_ns / _ASSUMED_BUCKETS, None, _FIRST_PICTURE_MARKS),
@@ -50,6 +59,9 @@ class ProfileSource:
     def matches(self, offset: int) -> pl.DataFrame:
         return self._match_columns.slice(offset, PAGE_ROWS)
 
+    def hits(self, query: dict[str, Any], **request: Any) -> Block:
+        return self._rows.block(**request, only=self.finder.mask(query))
+
     def answers(self) -> Answers:
         return {
             "block": self._rows.block,
@@ -59,4 +71,13 @@ class ProfileSource:
             "metricsOfEach": self._metrics.each,
             "roofline": lambda: roofline_points(self._profile),
             "matches": self.matches,
+            "counters": self._counters.block,
+            "counter_overview": self._counters.overview,
+            "marked": lambda: pl.Series(self.finder.marked, dtype=pl.Int32),
+            "hit": self.finder.hit,
+            "hits": self.hits,
+            "table": self.groupings.table,
+            "histogram": self.groupings.histogram,
+            "flame": self.groupings.flame,
+            "code": self.groupings.code,
         }

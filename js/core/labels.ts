@@ -1,6 +1,6 @@
 /** Fits names into the width of their marks. */
 
-import { shortName } from "../core/format";
+import { shortName } from "./format";
 
 const FEWEST_LETTERS = 3;
 

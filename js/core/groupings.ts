@@ -1,0 +1,77 @@
+/** Statistics over groups of slices. `views/groupings.py` answers. */
+
+import { type ReadonlySignal, type Signal, signal } from "@preact/signals-core";
+import { latestAnswer } from "./answer";
+import { watch } from "./lifetime";
+import type { PanelContext } from "./panel";
+import type { Span } from "./span";
+import type { TextColumn } from "./wire";
+
+/** The part of the profile that statistics cover. A step owns the kernels that it launched. */
+export interface Scope extends Span {
+  isStep: boolean;
+}
+
+export interface GroupingRequest {
+  /** Such as `ops/name`, `kernels/shape` or `flame/modules`. */
+  grouping: string;
+  scope: Scope;
+}
+
+export const MEASURES = [
+  "count",
+  "totalNs",
+  "selfNs",
+  "deviceNs",
+  "share",
+  "meanNs",
+  "p50Ns",
+  "p90Ns",
+  "p99Ns",
+  "maxNs",
+] as const;
+
+export type Measure = (typeof MEASURES)[number];
+
+export interface Table {
+  /** The groups with the most self time first. */
+  rows: Record<Measure | "code", Float64Array> & { label: TextColumn };
+  groupCount: number;
+}
+
+/** Only the bins that hold anything. `longest` is a slice id. */
+export type Histogram = Record<"fromNs" | "toNs" | "count" | "longest" | "longestNs", Float64Array>;
+
+/** Parents first. Times leave out the children's; `parent` is a code, or -1 at the top. */
+export type FlameNodes = Record<"code" | "parent" | "count" | "hostNs" | "deviceNs", Float64Array> &
+  Record<"label" | "api", TextColumn>;
+
+declare module "./source" {
+  interface Questions {
+    table: [GroupingRequest, Table];
+    histogram: [GroupingRequest & { code: number }, Histogram];
+    flame: [GroupingRequest, { nodes: FlameNodes }];
+    code: [{ grouping: string; id: number }, number | null];
+  }
+}
+
+/** A panel's chosen group. It follows the slice selected in the timeline, and the panel may set it. */
+export function codeOfSelection(
+  { store, lifetime }: PanelContext,
+  grouping: ReadonlySignal<string>,
+): Signal<number | null> {
+  const code = signal<number | null>(null);
+  const found = latestAnswer(lifetime, () => {
+    const selection = store.selection.value;
+    if (selection?.kind !== "slice") return null;
+    return store.source.ask("code", { grouping: grouping.value, id: selection.id });
+  });
+  watch(lifetime, () => {
+    void grouping.value;
+    code.value = null;
+  });
+  watch(lifetime, () => {
+    if (found.value !== null) code.value = found.value;
+  });
+  return code;
+}

@@ -1,0 +1,61 @@
+/** What happened in a measured range. */
+
+import { html, nothing } from "lit-html";
+import { latestAnswer } from "../core/answer";
+import { formatCount, formatDuration, formatTime, shortName } from "../core/format";
+import type { Table } from "../core/groupings";
+import type { PanelContext } from "../core/panel";
+import { lengthNs, type Span } from "../core/span";
+import { textAt } from "../core/wire";
+import { columns, type Fact, facts } from "./sections";
+
+const TOP_ROWS = 8;
+
+export function rangeDetails({ store, lifetime }: PanelContext): (range: Span) => unknown {
+  const [ops, kernels] = ["ops/name", "kernels/name"].map((grouping) =>
+    latestAnswer(lifetime, () => {
+      const selection = store.selection.value;
+      if (selection?.kind !== "range") return null;
+      const scope = { startNs: selection.startNs, endNs: selection.endNs, isStep: false };
+      return store.source.ask("table", { grouping, scope });
+    }),
+  );
+  return (range) =>
+    columns(
+      `A range of ${formatDuration(lengthNs(range))}`,
+      [
+        facts("Range", [
+          ["Start", formatTime(range.startNs)],
+          ["End", formatTime(range.endNs)],
+          ["Duration", formatTime(lengthNs(range))],
+          ["Host ops begun", totals(ops.value)],
+          ["Kernels begun", totals(kernels.value)],
+          ["", html`<button class="npl-link" @click=${() => store.fit(range)}>Zoom to it</button>`],
+        ]),
+      ],
+      [top("Host ops by self time", ops.value)],
+      [top("Kernels by time", kernels.value)],
+    );
+}
+
+function totals(table: Table | null): string | null {
+  if (!table) return null;
+  const sum = (values: Float64Array) => values.reduce((a, b) => a + b, 0);
+  const atLeast = table.rows.count.length < table.groupCount ? "over " : "";
+  return `${atLeast}${formatCount(sum(table.rows.count))}, taking ${formatDuration(sum(table.rows.selfNs))}`;
+}
+
+function top(title: string, table: Table | null) {
+  if (!table) return nothing;
+  const { label, count, selfNs } = table.rows;
+  return facts(
+    title,
+    Array.from(selfNs.subarray(0, TOP_ROWS), (ns, row): Fact => {
+      const name = textAt(label, row) ?? "";
+      return [
+        formatDuration(ns),
+        html`<div class="npl-clip" title=${name}>${formatCount(count[row])}× ${shortName(name)}</div>`,
+      ];
+    }),
+  );
+}

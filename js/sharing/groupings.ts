@@ -1,0 +1,157 @@
+/** The operator and flame panels' statistics in a saved page, as `views/groupings.py` gives them. */
+
+import {
+  type FlameNodes,
+  type GroupingRequest,
+  type Histogram,
+  MEASURES,
+  type Table,
+} from "../core/groupings";
+import type { TextColumn } from "../core/wire";
+import { groupBy } from "../matches/list";
+import type { SavedView } from "./saved-view";
+import { accumulate, gather } from "./slices";
+
+const HISTOGRAM_BINS = 30;
+const THINNED = "This page was thinned, so it has statistics of the whole profile only.";
+
+interface PackedGrouping {
+  groups: { label: TextColumn; api: TextColumn; parent: Float64Array };
+  /** By id. `ownNs` is device time; `lagNs` is how long after its launcher a kernel began. */
+  members: Record<"idStep" | "code", Int32Array> & Record<"ownNs" | "lagNs", Float64Array>;
+}
+
+interface Member {
+  id: number;
+  code: number;
+  startNs: number;
+  durNs: number;
+  selfNs: number;
+  deviceNs: number;
+}
+
+/** A flame graph takes every slice that overlaps the scope, and a table those that begin in it. */
+export async function membersIn(saved: SavedView, { grouping, scope }: GroupingRequest) {
+  if (!saved.has(`grouping ${grouping}`)) throw new Error(THINNED);
+  const { groups, members } = await saved.part<PackedGrouping>(`grouping ${grouping}`);
+  const { columns } = await saved.slices();
+  const isFlame = grouping.startsWith("flame/");
+  const found: Member[] = [];
+  for (const [row, id] of accumulate(members.idStep.slice()).entries()) {
+    const [startNs, endNs] = [columns.startNs[id], columns.endNs[id]];
+    const fromNs = startNs - (scope.isStep && !isFlame ? members.lagNs[row] : 0);
+    if (fromNs >= scope.endNs || (isFlame ? endNs : fromNs) < scope.startNs) continue;
+    const times = { startNs, durNs: endNs - startNs, selfNs: columns.selfNs[id] };
+    found.push({ id, code: members.code[row], ...times, deviceNs: members.ownNs[row] });
+  }
+  return { groups, members: found };
+}
+
+function sum(members: Member[], value: (member: Member) => number): number {
+  return members.reduce((total, member) => total + value(member), 0);
+}
+
+function toColumns<K extends string>(keys: readonly K[], rows: Record<K, number>[]) {
+  const columns = keys.map((key) => [key, Float64Array.from(rows, (row) => row[key])]);
+  return Object.fromEntries(columns) as Record<K, Float64Array>;
+}
+
+function percentile(sorted: Float64Array, share: number): number {
+  const place = (sorted.length - 1) * share;
+  const [below, above] = [sorted[Math.floor(place)], sorted[Math.ceil(place)]];
+  return Math.round(below + (above - below) * (place % 1));
+}
+
+export async function answerTable(request: GroupingRequest, saved: SavedView): Promise<Table> {
+  const { groups, members } = await membersIn(saved, request);
+  const allSelfNs = Math.max(
+    sum(members, ({ selfNs }) => selfNs),
+    1,
+  );
+  const rows = Array.from(
+    groupBy(members, ({ code }) => code),
+    ([code, group]) => {
+      const sorted = Float64Array.from(group, ({ durNs }) => durNs).sort();
+      const [totalNs, selfNs] = [sum(group, (m) => m.durNs), sum(group, (m) => m.selfNs)];
+      return {
+        code,
+        count: group.length,
+        totalNs,
+        selfNs,
+        deviceNs: sum(group, ({ deviceNs }) => deviceNs),
+        share: selfNs / allSelfNs,
+        meanNs: Math.round(totalNs / group.length),
+        p50Ns: percentile(sorted, 0.5),
+        p90Ns: percentile(sorted, 0.9),
+        p99Ns: percentile(sorted, 0.99),
+        maxNs: percentile(sorted, 1),
+      };
+    },
+  ).sort((a, b) => b.selfNs - a.selfNs || a.code - b.code);
+  const label = gather(
+    groups.label,
+    Int32Array.from(rows, ({ code }) => code),
+  );
+  return { rows: { ...toColumns([...MEASURES, "code"], rows), label }, groupCount: rows.length };
+}
+
+export async function answerHistogram(
+  request: GroupingRequest & { code: number },
+  saved: SavedView,
+): Promise<Histogram> {
+  const members = (await membersIn(saved, request)).members
+    .filter(({ code }) => code === request.code)
+    .sort((a, b) => b.durNs - a.durNs);
+  const shortestNs = members.at(-1)?.durNs ?? 0;
+  const widthNs = Math.floor(((members[0]?.durNs ?? 0) - shortestNs) / HISTOGRAM_BINS) + 1;
+  const bins = groupBy(members, ({ durNs }) => durNs - ((durNs - shortestNs) % widthNs));
+  const rows = Array.from(bins, ([fromNs, bin]) => ({
+    fromNs,
+    toNs: fromNs + widthNs,
+    count: bin.length,
+    longest: bin[0].id,
+    longestNs: bin[0].durNs,
+  }));
+  return toColumns(["fromNs", "toNs", "count", "longest", "longestNs"], rows.reverse());
+}
+
+export async function answerFlame(
+  request: GroupingRequest,
+  saved: SavedView,
+): Promise<{ nodes: FlameNodes }> {
+  const { groups, members } = await membersIn(saved, request);
+  const { startNs, endNs } = request.scope;
+  const rows = Array.from(
+    groupBy(members, ({ code }) => code),
+    ([code, group]) => ({
+      code,
+      parent: groups.parent[code],
+      count: group.length,
+      hostNs: sum(
+        group,
+        (m) => Math.min(m.startNs + m.durNs, endNs) - Math.max(m.startNs, startNs),
+      ),
+      deviceNs: sum(group, (m) => (m.startNs >= startNs ? m.deviceNs : 0)),
+    }),
+  ).sort((a, b) => a.code - b.code);
+  const byCode = new Map(rows.map((row) => [row.code, row]));
+  // Parents come first, so a row still has its total when it is taken from its parent's.
+  for (const { parent, hostNs } of rows) {
+    const above = byCode.get(parent);
+    if (above) above.hostNs = Math.max(above.hostNs - hostNs, 0);
+  }
+  const codes = Int32Array.from(rows, ({ code }) => code);
+  const numbers = toColumns(["code", "parent", "count", "hostNs", "deviceNs"], rows);
+  return {
+    nodes: { ...numbers, label: gather(groups.label, codes), api: gather(groups.api, codes) },
+  };
+}
+
+export async function answerCode(
+  { grouping, id }: { grouping: string; id: number },
+  saved: SavedView,
+) {
+  if (!saved.has(`grouping ${grouping}`)) return null;
+  const { members } = await saved.part<PackedGrouping>(`grouping ${grouping}`);
+  return members.code[accumulate(members.idStep.slice()).indexOf(id)] ?? null;
+}

@@ -1,0 +1,91 @@
+"""Views beside each other, and views whose cell, page or kernel goes away."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.explorer import ExplorerPage, explore, explore_events, span_of
+from tests.traces import ops
+
+
+@pytest.fixture
+def trace(lab):
+    (lab.home / "trace.json").write_text(json.dumps(ops("pow mean add rsqrt mul neg " * 3)))
+    return "'trace.json'"
+
+
+def test_linked_panels_follow_each_other_while_the_kernel_is_busy(lab, trace):
+    output = lab.run_cell(
+        f"p = nl.load({trace}); timeline, panel = nl.Timeline(p), nl.MatchPanel(p); "
+        "nl.link(timeline, panel); display(timeline, panel)"
+    )
+    view = ExplorerPage(output, root=".npulens:has([data-npulens=timeline])")
+    match = output.locator(".npl-row[data-npulens=match]").last
+    lab.kernel.execute("import time; time.sleep(2)")
+    window = view.after(match.click)
+    assert window[0] < span_of(match)[0] < window[1]
+    lab.expect_python("timeline.window, panel.window", (window, window))
+    lab.expect_python("timeline.selection.height", 5)
+    assert view.after(lambda: lab.python(run="panel.window = (1, 2000)")) == (1, 2000)
+
+
+def test_two_explorers_do_not_interfere(lab, trace):
+    output = lab.run_cell(f"a, b = nl.explore({trace}), nl.explore({trace}); display(a, b)")
+    first, second = (ExplorerPage(output.locator(".jp-OutputArea-child").nth(n)) for n in (0, 1))
+    whole = second.painted()
+    zoomed = first.after(first.groups.first.click)
+    lab.expect_python("a.window, b.window, b.selection.height", (zoomed, whole, 0))
+    assert second.painted() == whole
+
+
+def test_python_highlights_and_zooms(lab, trace):
+    view = explore(lab, trace)
+    lab.python(run="import polars as pl; explorer.highlight(pl.col('name') == 'aten::neg')")
+    expect(view.root.locator(".npl-hits")).to_have_text("3 found")
+    zoom = "explorer.zoom_to(pl.col('id') == 1)"
+    assert view.after(lambda: lab.python(run=zoom)) == (9_000, 16_000)
+    expect(view.canvas.locator(".npl-selected")).to_have_count(1)
+
+
+def test_rerunning_a_cell_frees_its_view_unless_a_variable_holds_it(lab, trace):
+    explore(lab, trace)
+    lab.python(run="import gc, weakref; old = weakref.ref(explorer.profile)")
+    explore(lab, trace)
+    lab.python(run="gc.collect(); kept = [explorer]")
+    assert lab.python("old() is None")
+    view = explore(lab, trace)
+    assert lab.python("kept[0].profile.slices.height") == 18
+    lab.python(run="explorer.close()")
+    expect(view.root).to_have_count(0)
+
+
+def test_a_reload_restores_the_window_and_selection(lab, trace):
+    view = explore(lab, trace)
+    window = view.after(view.groups.first.click)
+    lab.expect_python("explorer.window", window)
+    lab.page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+    lab.page.reload()
+    view = ExplorerPage(lab.page)
+    assert view.painted() == window
+    expect(view.canvas.locator(".npl-selected")).to_have_count(6)
+
+
+def test_a_silent_kernel_shows_a_notice_and_its_late_reply_moves_nothing(lab):
+    view = explore_events(lab, ops("neg " * 40_000))
+    stall = """
+import threading
+answered, answers = threading.Event(), explorer._source.answers()
+def late_block(**request):
+    answered.wait(4)
+    answered.set()
+    return answers["block"](**request)
+explorer._source.answers = lambda: answers | {"block": late_block}
+explorer.window = (0, 50_000)
+"""
+    lab.python(run=stall)
+    expect(view.root.get_by_role("alert")).to_contain_text("busy or has stopped")
+    expect(view.canvas.locator("path.js-fill").first).to_be_visible()
+    view.timeline.press("0")
+    expect(view.root.get_by_role("alert")).to_have_count(0)
+    assert view.painted() == (0, 399_995_000)

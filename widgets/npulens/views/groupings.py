@@ -1,0 +1,160 @@
+"""Statistics for the operator and flame panels. `js/core/groupings.ts` has their types.
+
+A grouping, such as `kernels/type` or `flame/modules`, gives some slices an integer code each.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, cast, get_args
+
+import polars as pl
+
+from npulens.analysis.flame import CallTree, Over, call_tree, weigh
+from npulens.analysis.operators import GROUPINGS, GroupBy, Subject, in_scope, members, summarise
+from npulens.analysis.scope import Scope
+from npulens.model.profile import Profile
+
+MAX_TABLE_ROWS = 3_000
+MAX_FLAME_NODES = 6_000
+HISTOGRAM_BINS = 30
+_MAX_LABEL_LENGTH = 240
+
+NAMES = [
+    *(f"{of}/{by}" for of, keys in GROUPINGS.items() for by in keys),
+    *(f"flame/{over}" for over in get_args(Over)),
+]
+
+
+class Grouping(NamedTuple):
+    # By code: label; and for a flame graph, parent and api.
+    groups: pl.DataFrame
+    # By slice: id, code, and the times that its statistics need.
+    members: pl.DataFrame
+
+
+class Groupings:
+    def __init__(self, profile: Profile, matches: pl.DataFrame) -> None:
+        self._profile = profile
+        self._matches = matches
+        self._built: dict[str, Grouping] = {}
+
+    def __getitem__(self, name: str) -> Grouping:
+        if name not in self._built:
+            of, by = name.split("/")
+            self._built[name] = (
+                self._flame_grouping(cast(Over, by))
+                if of == "flame"
+                else self._table_grouping(cast(Subject, of), cast(GroupBy, by))
+            )
+        return self._built[name]
+
+    def table(self, grouping: str, scope: dict[str, Any]) -> dict[str, object]:
+        groups, rows = self[grouping]
+        stats = summarise(in_scope(rows, _scope(scope)), "code")
+        shown = stats.head(MAX_TABLE_ROWS)
+        labelled = shown.with_columns(groups["label"].gather(shown["code"]))
+        return {"rows": labelled, "group_count": stats.height}
+
+    def histogram(self, grouping: str, scope: dict[str, Any], code: int) -> pl.DataFrame:
+        """The bins that hold anything: bin, count, and the id and duration of the longest."""
+        rows = in_scope(self[grouping].members.filter(code=code), _scope(scope))
+        duration = pl.col("dur_ns")
+        width_ns = (duration.max() - duration.min()) // HISTOGRAM_BINS + 1
+        return (
+            rows.with_columns(from_ns=duration - (duration - duration.min()) % width_ns)
+            .with_columns(to_ns=pl.col("from_ns") + width_ns)
+            .sort(-duration, "id")
+            .group_by("from_ns", "to_ns")
+            .agg(count=pl.len(), longest=pl.col("id").first(), longest_ns=duration.first())
+            .sort("from_ns")
+        )
+
+    def flame(self, grouping: str, scope: dict[str, Any]) -> dict[str, object]:
+        """The active nodes, parents first, each with its own time."""
+        groups, rows = self[grouping]
+        tree = CallTree(groups.rename({"label": "name"}), rows.rename({"code": "node"}))
+        nodes = _pruned(weigh(tree, _scope(scope)), others=groups.height)
+        described = nodes.join(groups.select("node", "api"), on="node", how="left").sort("node")
+        return {"nodes": described.rename({"node": "code", "name": "label"})}
+
+    def code(self, grouping: str, id: int) -> int | None:
+        codes = self[grouping].members.filter(id=id)["code"]
+        return codes.item() if len(codes) else None
+
+    def ids(self, grouping: str, codes: Sequence[int], scope: dict[str, Any]) -> pl.Series:
+        rows = self[grouping].members.filter(pl.col("code").is_in(codes))
+        within = _scope(scope)
+        if "launched_ns" in rows.columns:
+            return in_scope(rows, within)["id"]
+        start = pl.col("start_ns")
+        return rows.filter(start < within.end_ns, start + pl.col("dur_ns") >= within.start_ns)["id"]
+
+    def packed(self, grouping: str) -> dict[str, object]:
+        """What `js/sharing/groupings.ts` needs, beside the slices, to answer for any scope."""
+        groups, rows = self[grouping]
+        is_table = "launched_ns" in rows.columns
+        id_step = pl.col("id").diff().fill_null(pl.col("id"))
+        members = rows.sort("id").select(
+            pl.col("code").cast(pl.Int32),
+            id_step=id_step.cast(pl.Int32),
+            own_ns="device_ns",
+            lag_ns=pl.col("start_ns") - pl.col("launched_ns") if is_table else 0,
+        )
+        return {"groups": groups, "members": members}
+
+    def whole_profile_questions(self) -> list[tuple[str, dict[str, object]]]:
+        """What the panels ask at first, which even a thinned page should be able to answer."""
+        scope = {"startNs": 0, "endNs": max(self._profile.duration_ns, 1) + 1, "isStep": False}
+        return [
+            ("flame" if name.startswith("flame/") else "table", {"grouping": name, "scope": scope})
+            for name in NAMES
+        ]
+
+    def _table_grouping(self, of: Subject, by: GroupBy) -> Grouping:
+        rows = members(self._profile, of, by)
+        labels = rows.select(pl.col("group").unique().sort()).with_row_index("code")
+        return Grouping(
+            labels.select(label=pl.col("group").str.head(_MAX_LABEL_LENGTH)),
+            rows.join(labels, on="group", nulls_equal=True, maintain_order="left").drop("group"),
+        )
+
+    def _flame_grouping(self, over: Over) -> Grouping:
+        nodes, rows = call_tree(self._profile, over)
+        matched = self._matches.select("api", id="slices").explode("id", empty_as_null=False)
+        # A node takes the colour of an API only if most of its calls are in that API's matches.
+        apis = (
+            rows.with_columns(calls=pl.len().over("node"))
+            .join(matched.unique("id", keep="first"), on="id")
+            .group_by("node", "api")
+            .agg(is_most=pl.len() * 2 > pl.col("calls").first())
+            .filter("is_most")
+        )
+        return Grouping(
+            nodes.join(apis, on="node", how="left", maintain_order="left").select(
+                "node", "parent", "api", label=pl.col("name").str.head(_MAX_LABEL_LENGTH)
+            ),
+            rows.rename({"node": "code"}),
+        )
+
+
+def _scope(sent: dict[str, Any]) -> Scope:
+    return Scope(sent["startNs"], sent["endNs"], sent["isStep"])
+
+
+def _pruned(nodes: pl.DataFrame, others: int) -> pl.DataFrame:
+    """Folds the lightest leaves into their parents, or at the top into the new node `others`."""
+    times = ("host_ns", "device_ns")
+    share = pl.sum_horizontal(pl.col(name) / (pl.col(name).sum() + 1) for name in times)
+    is_leaf = ~pl.col("node").is_in(pl.col("parent").implode()) & (pl.col("node") != others)
+    while (excess := nodes.height - MAX_FLAME_NODES) > 0:
+        leaves = nodes.with_columns(share=share).filter(is_leaf).bottom_k(excess, by="share")
+        folded = leaves.select(*times, node=pl.col("parent").replace(-1, others))
+        nodes = (
+            pl.concat([nodes.join(leaves, on="node", how="anti"), folded], how="diagonal")
+            .group_by("node")
+            .agg(
+                pl.col("parent").first().fill_null(-1),
+                pl.col("name").first().fill_null("Others"),
+                pl.col("count", *times).sum(),
+            )
+        )
+    return nodes
