@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUNDLE := widgets/npulens/static/widget.js
 
-.PHONY: lab test bench lint setup browser
+.PHONY: lab test bench notebooks dist lint setup browser
 
 lab: setup
 	$(BIN)/jupyter lab notebooks $(if $(filter 0,$(shell id -u)),--allow-root) $(LAB_FLAGS)
@@ -14,6 +14,12 @@ test: lint browser
 bench: browser
 	@status=0; for file in tests/bench/bench_*.py; do \
 	  $(BIN)/python -m tests.bench.$$(basename $$file .py) || status=1; done; exit $$status
+
+notebooks: setup
+	$(BIN)/python -m tests.notebooks
+
+dist: setup
+	$(BIN)/python -m build --no-isolation
 
 lint: setup
 	$(BIN)/ruff check

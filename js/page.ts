@@ -3,6 +3,7 @@
 import { addChild } from "./core/lifetime";
 import { Address } from "./sharing/address";
 import { mountFigure } from "./sharing/figure";
+import { fieldOf } from "./sharing/fragment";
 import { type Manifest, SavedView } from "./sharing/saved-view";
 import { VIEWS } from "./views";
 import "./sharing/page.css";
@@ -16,7 +17,7 @@ const address = new Address(lifetime);
 
 async function open(element: HTMLElement): Promise<void> {
   const number = Number(element.dataset.savedView);
-  const { kind, notes } = manifests[number];
+  const { kind, notes, follows } = manifests[number];
   const view = new SavedView(manifests[number]);
   element.replaceChildren();
   for (const note of notes) {
@@ -28,7 +29,8 @@ async function open(element: HTMLElement): Promise<void> {
   mount(element, {
     summary,
     source: view,
-    bind: (trait, binding) => address.bind(number, trait, traits[trait], binding),
+    bind: (trait, binding) =>
+      address.bind(fieldOf(follows[trait] ?? number, trait), traits[trait], binding),
     lifetime,
   });
 }

@@ -3,15 +3,17 @@
 import { untracked } from "@preact/signals-core";
 import type { Binding } from "../core/host";
 import { watch } from "../core/lifetime";
-import { fieldOf, formatFragment, parseFragment, resembles } from "./fragment";
+import { formatFragment, parseFragment, resembles } from "./fragment";
 
 // Browsers refuse a page that rewrites its address many times a second.
 const QUIET_MS = 150;
+// A selection of thousands of slices would make a link that nothing passes on.
+const LONGEST_FIELD = 8000;
 
 export class Address {
   /** The JSON of each trait that differs from what was saved. */
   private fields = new Map<string, string>();
-  private readonly appliers: (() => void)[] = [];
+  private readonly bindings: { field: string; apply: () => void }[] = [];
   private readonly notice = document.createElement("div");
   private timer: ReturnType<typeof setTimeout> | undefined;
 
@@ -21,12 +23,13 @@ export class Address {
     addEventListener("hashchange", () => this.follow(), { signal: lifetime });
   }
 
-  bind<T>(view: number, trait: string, saved: unknown, state: Binding<T>): void {
-    const field = fieldOf(view, trait);
+  /** States that are bound to one field follow each other. */
+  bind<T>(field: string, saved: unknown, state: Binding<T>): void {
     const write = (value: unknown) => {
       if (JSON.stringify(value) !== JSON.stringify(state.read())) state.write(value as T);
     };
-    const apply = (json = this.fields.get(field)) => {
+    const apply = () => {
+      const json = this.fields.get(field);
       try {
         const value = json === undefined ? saved : JSON.parse(json);
         if (!resembles(value, saved)) throw new TypeError(field);
@@ -36,7 +39,7 @@ export class Address {
         this.complain(`its ${field} does not fit this page`);
       }
     };
-    this.appliers.push(apply);
+    this.bindings.push({ field, apply });
     untracked(apply);
     const savedJson = JSON.stringify(saved);
     watch(this.lifetime, () => {
@@ -44,13 +47,15 @@ export class Address {
       if (json === (this.fields.get(field) ?? savedJson)) return;
       if (json === savedJson) this.fields.delete(field);
       else this.fields.set(field, json);
+      for (const other of this.bindings) if (other.field === field) untracked(other.apply);
       clearTimeout(this.timer);
       this.timer = setTimeout(() => this.publish(), QUIET_MS);
     });
   }
 
   private publish(): void {
-    history.replaceState(null, "", formatFragment(this.fields));
+    const short = [...this.fields].filter(([, json]) => json.length <= LONGEST_FIELD);
+    history.replaceState(null, "", formatFragment(new Map(short)));
   }
 
   private follow(): void {
@@ -58,7 +63,7 @@ export class Address {
     try {
       const fields = parseFragment(location.hash);
       if (!fields) return;
-      for (const apply of this.appliers) {
+      for (const { apply } of this.bindings) {
         // Applying one trait may move another, which must not displace the link's own value.
         this.fields = new Map(fields);
         apply();

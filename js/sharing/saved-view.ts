@@ -15,6 +15,8 @@ export interface Manifest {
   /** By the JSON of `[question, arguments]`. */
   answers: Record<string, string>;
   notes: string[];
+  /** For each linked trait, the number of the first view that shares it. */
+  follows: Record<string, number>;
 }
 
 // By element, so that the views of a notebook share them.

@@ -14,7 +14,9 @@ CELLS = [
     "print('<b>alice</b>')\nprofile.steps",
     "go.Figure(go.Heatmap(z=[[1, 2], [3, 4]]))",
     "second = nl.explore(profile)\nsecond.window = (1000, 9000)\n"
-    "ipywidgets.VBox([ipywidgets.IntSlider(), second])",
+    "third = nl.explore(profile)\nthird.window = second.window\n"
+    "link = ipywidgets.jslink((second, 'window'), (third, 'window'))\n"
+    "ipywidgets.VBox([ipywidgets.IntSlider(), second, third])",
 ]
 
 
@@ -23,7 +25,7 @@ def test_every_output_works_offline_and_is_embedded_once(open_saved, tmp_path):
     nbformat.write(new_notebook(cells=cells), tmp_path / "study.ipynb")
     options = {"redact": True, "max_mb": 25, "kernel": None, "code": True}
     path = export(tmp_path / "study.ipynb", tmp_path / "study.html", **options)
-    first, _, second = manifest_of(path)
+    first, _, second, _ = manifest_of(path)
     assert first["parts"] | {"traits": None} == second["parts"] | {"traits": None}
     assert parts_of(path)["npulens-code"].count(b"* plotly.js ") == 1
     assert b"alice" not in all_bytes(path)
@@ -35,4 +37,6 @@ def test_every_output_works_offline_and_is_embedded_once(open_saved, tmp_path):
     expect(page.locator(".npl-figure .heatmaplayer image")).to_be_attached()
     expect(page.get_by_text("IntSlider needs a running kernel")).to_be_visible()
     assert_click_zooms(ExplorerPage(page.locator("[data-saved-view='0']")))
-    assert ExplorerPage(page.locator("[data-saved-view='2']")).painted() == (1000, 9000)
+    second, third = (ExplorerPage(page.locator(f"[data-saved-view='{n}']")) for n in (2, 3))
+    assert second.painted() == (1000, 9000)
+    assert assert_click_zooms(third) == second.painted(other_than=(1000, 9000))

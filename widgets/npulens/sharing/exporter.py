@@ -75,6 +75,8 @@ class NpulensExporter(HTMLExporter):
             page = replace(page, body=body, needs_all_of_plotly=slots.needs_all_of_plotly)
             figures_bytes = sum(cost(*_of_figure(each).all_parts()) for each in slots.figures)
             views = record_in_kernel(client, slots.view_ids, page.room_bytes - figures_bytes)
+        for model_id, view in views.items():
+            view.follows = slots.follows(model_id)
         contents = slots.contents
         if self.redact:
             redactor = Redactor(list(views.values()), [title, notebook.cells, slots.figures])

@@ -35,6 +35,22 @@ class Slots:
         traces = (trace for figure in self.figures for trace in figure.get("data", []))
         return any(trace.get("type", "scatter") not in _BASIC_TRACES for trace in traces)
 
+    def follows(self, model_id: str) -> dict[str, int]:
+        """For each trait of a view that `jslink` ties to other views, the first of them all."""
+        groups: dict[str, list[set[str]]] = {}
+        for state in self.widget_states.values():
+            if state.get("_model_name") == "LinkModel" and state["source"][1] == state["target"][1]:
+                pair = {state[end][0].removeprefix("IPY_MODEL_") for end in ("source", "target")}
+                known = groups.get(trait := state["source"][1], [])
+                joined = pair.union(*(group for group in known if group & pair))
+                groups[trait] = [joined, *(group for group in known if not group & pair)]
+        return {
+            trait: min(self.contents.index(each) for each in group if each in self.contents)
+            for trait, known in groups.items()
+            for group in known
+            if model_id in group
+        }
+
     def replace(self, outputs: list[NotebookNode]) -> Iterator[NotebookNode]:
         for output in outputs:
             data = output.get("data", {})

@@ -68,8 +68,14 @@ class Page:
             return named_ids
 
         manifest = [
-            {"kind": r.kind, "parts": ids(r.parts), "answers": ids(r.answers), "notes": r.notes}
-            for r in recordings
+            {
+                "kind": each.kind,
+                "parts": ids(each.parts),
+                "answers": ids(each.answers),
+                "notes": each.notes,
+                "follows": each.follows,
+            }
+            for each in recordings
         ]
         html = _TEMPLATES.get_template("page.html.j2").render(
             title=title,

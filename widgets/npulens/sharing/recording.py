@@ -27,6 +27,8 @@ class Recording:
     # By the JSON of [question, arguments].
     answers: dict[str, bytes]
     notes: list[str] = field(default_factory=list)
+    # For each linked trait, the number of the first view of the page that shares it.
+    follows: dict[str, int] = field(default_factory=dict)
 
     def all_parts(self) -> list[bytes]:
         return [*self.parts.values(), *self.answers.values()]

@@ -50,7 +50,10 @@ def save_slices(views: Sequence[ProfileView], room_bytes: int) -> SavedSlices:
 
 
 def _findings(view: ProfileView) -> pl.DataFrame:
-    return view.matches.select("start_ns", "dur_ns", "slices", kind="api")
+    selected = view.selection.select(
+        "start_ns", "dur_ns", slices=pl.concat_list("id"), kind=pl.lit("selected")
+    )
+    return pl.concat([selected, view.matches.select("start_ns", "dur_ns", "slices", kind="api")])
 
 
 def _fit_places(view: ProfileView, order: Ints, room_bytes: int) -> tuple[bytes, int]:

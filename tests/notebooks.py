@@ -1,0 +1,62 @@
+"""Runs the shipped notebooks. `make notebooks` stores their outputs, without widget state."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+from npulens.sharing.outputs import WIDGET
+from npulens.views.snapshot import SPARE
+
+NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
+
+# A box of views has no still picture of its own.
+SHOW_BOXES = """
+def _show_boxes():
+    from ipywidgets import Box
+
+    def html_of(widget):
+        if isinstance(widget, Box):
+            return "".join(map(html_of, widget.children))
+        bundle = widget._repr_mimebundle_()
+        return bundle[0]["text/html"] if hasattr(widget, "_snapshot") else ""
+
+    formatter = get_ipython().display_formatter.formatters["text/html"]
+    formatter.for_type(Box, lambda box: html_of(box) or None)
+
+_show_boxes()
+"""
+
+
+def executed(path, folder):
+    notebook = nbformat.read(path, as_version=4)
+    options = {"record_timing": False, "store_widget_state": False}
+    client = NotebookClient(notebook, resources={"metadata": {"path": folder}}, **options)
+    with client.setup_kernel(env=os.environ | {"PLOTLY_RENDERER": "plotly_mimetype"}):
+        client.kc.execute(SHOW_BOXES, silent=True)
+        return client.execute(cleanup_kc=False)
+
+
+def without_widgets(notebook):
+    notebook.metadata.pop("widgets", None)
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if _is_still(output)]
+            for output in cell.outputs:
+                output.get("data", {}).pop(WIDGET, None)
+    return notebook
+
+
+def _is_still(output):
+    data = output.get("data", {})
+    return SPARE not in output.get("metadata", {}) and (WIDGET not in data or "text/html" in data)
+
+
+if __name__ == "__main__":
+    for path in map(Path, sys.argv[1:] or NOTEBOOKS):
+        with tempfile.TemporaryDirectory() as folder:
+            nbformat.write(without_widgets(executed(path, folder)), path)
+        print(f"{path.name}: {path.stat().st_size / 1000:.0f} KB")
