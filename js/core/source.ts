@@ -65,7 +65,13 @@ export interface MatchColumns {
   api: TextColumn;
   ops: TextColumn;
   source: TextColumn;
+  module: TextColumn;
+  fit: TextColumn;
+  fitReason: TextColumn;
   note: TextColumn;
+  code: TextColumn;
+  numerics: TextColumn;
+  hidden: TextColumn;
   track: Int32Array;
   bandRow: Int32Array;
   slices: ListColumn;
@@ -73,6 +79,9 @@ export interface MatchColumns {
   endNs: Float64Array;
   hostNs: Float64Array;
   deviceNs: Float64Array;
+  kernels: Float64Array;
+  backwardHostNs: Float64Array;
+  backwardDeviceNs: Float64Array;
 }
 
 export interface Places {
@@ -127,7 +136,11 @@ export interface Summary {
   /** Busy shares of equal spans of the whole profile. */
   activity: Record<"host" | "compute" | "communication", Float64Array>;
   block: Block;
+  /** Hidden ones included. */
   matchCount: number;
+  hiddenCount: number;
+  /** The length of all steps, of which a match's time is a share. */
+  stepsNs: number;
   /** The first page. */
   matches: MatchColumns;
   matchNotes: string[];

@@ -58,6 +58,7 @@ export class Store {
     this.window = signal(this.whole);
     this.settledWindow = signal(this.whole);
     this.history = new WindowHistory(this.whole, (window) => this.show(window));
+    if (summary.advice?.count) this.tab.value = "advice";
     this.matches = new MatchList(summary, source, lifetime);
     this.chips = new ChipChoice(summary.chips, source);
     lifetime.addEventListener("abort", () => clearTimeout(this.settleTimer));

@@ -1,6 +1,7 @@
 /** What this profile is, and anything the user must be told. */
 
 import { html, nothing } from "lit-html";
+import { breakdownStrip } from "../advice/breakdown";
 import type { Store } from "../core/store";
 import { headerChip } from "../platform/picker";
 import { saveButton } from "../sharing/save-button";
@@ -18,6 +19,7 @@ export function header(store: Store) {
     ${headerChip(store)}
     ${isSynthetic ? html`<span class="npl-tag npl-warning">Synthetic: times are modelled, not measured</span>` : nothing}
     <span class="npl-fill"></span>
+    ${breakdownStrip(store)}
     ${saveButton(store.source)}
   `;
 }

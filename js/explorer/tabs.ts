@@ -1,5 +1,6 @@
 /** The panels under the timeline. Each is mounted when it is first opened. */
 
+import { mountAdvice } from "../advice";
 import type { Panel } from "../core/panel";
 import type { Store } from "../core/store";
 import { mountDetails } from "../details";
@@ -19,6 +20,7 @@ interface Tab {
 
 export const TABS: Tab[] = [
   { id: "matches", label: matchesTabLabel, mount: mountMatches },
+  { id: "advice", label: () => "Advice", mount: mountAdvice },
   { id: "details", label: () => "Details", mount: mountDetails },
   { id: "operators", label: () => "Operators", mount: mountOperators },
   { id: "flame", label: () => "Flame graph", mount: mountFlame },

@@ -1,4 +1,4 @@
-/** The match panel: APIs on the left, their occurrences on the right. */
+/** The match panel: APIs, their occurrences, and the chosen occurrence explained. */
 
 import { computed } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
@@ -8,6 +8,7 @@ import type { Panel } from "../core/panel";
 import { lengthNs } from "../core/span";
 import type { Store } from "../core/store";
 import { mountVirtualList } from "../core/virtual-list";
+import { explanation } from "./explanation";
 import { groupList } from "./groups";
 import type { Match, SortKey } from "./list";
 import { toolbar } from "./toolbar";
@@ -15,18 +16,19 @@ import "./matches.css";
 
 const COLUMNS: { key: SortKey; label: string; style?: string }[] = [
   { key: "name", label: "Ops" },
-  { key: "source", label: "Source" },
+  { key: "source", label: "Source", style: "npl-if-wide" },
   { key: "start", label: "Start", style: "npl-number" },
   { key: "duration", label: "Host time", style: "npl-number" },
   { key: "device", label: "Device time", style: "npl-number" },
-  { key: "process", label: "Process" },
-  { key: "thread", label: "Thread" },
+  { key: "process", label: "Process", style: "npl-if-wide" },
+  { key: "thread", label: "Thread", style: "npl-if-wide" },
 ];
 
 export const mountMatches: Panel = (element, { store, lifetime }) => {
   const { matches, summary } = store;
   if (!summary.matchCount) {
-    show(lifetime, element, () => html`<p class="npl-empty">${summary.matchNotes.join(" ")}</p>`);
+    const notes = ["No run of ops fits an affinity rule.", ...summary.matchNotes];
+    show(lifetime, element, () => html`<p class="npl-empty">${notes.join(" ")}</p>`);
     return;
   }
   const chosen = computed(() => {
@@ -43,7 +45,15 @@ export const mountMatches: Panel = (element, { store, lifetime }) => {
   const list = mountVirtualList(addChild(table, "npl-rows"), lifetime, {
     count: () => matches.listed.value.length,
     row: (row) => occurrence(store, matches.listed.value[row], row === position.value),
-    empty: () => "No match passes the filters.",
+    empty: () =>
+      matches.all.value.length
+        ? "No match passes the filters."
+        : "Nothing here is worth fusing: the only matches are deprecated or bring no gain.",
+  });
+  const aside = addChild(panel, "npl-explanation");
+  show(lifetime, aside, () => {
+    aside.hidden = position.value < 0;
+    return chosen.value ? explanation(chosen.value) : nothing;
   });
   watch(lifetime, () => {
     const row = position.value;
@@ -81,17 +91,17 @@ function occurrence(store: Store, match: Match, isChosen: boolean) {
     <span class="npl-clip" title="${match.ops}\n→ ${match.api}">
       <i class="npl-swatch" style="background:${store.matches.colorOf(match.api)}"></i> ${match.ops}
     </span>
-    <span class="npl-clip" title=${match.source ?? "No call stack was recorded"}
+    <span class="npl-clip npl-if-wide" title=${match.source ?? "No call stack was recorded"}
       >${baseName(match.source ?? UNKNOWN)}</span>
     <span class="npl-number">${formatTime(match.startNs, stepNs)}</span>
     <span class="npl-number">${formatDuration(match.hostNs)}</span>
     <span class="npl-number">${formatDuration(match.deviceNs)}</span>
-    <span class="npl-clip npl-muted" title=${track.process}>${track.process}</span>
-    <span class="npl-clip npl-muted" title=${track.thread}
+    <span class="npl-clip npl-muted npl-if-wide" title=${track.process}>${track.process}</span>
+    <span class="npl-clip npl-muted npl-if-wide" title=${track.thread}
       >${track.thread.replace(/^thread /i, "")}</span>
   </button>`;
 }
 
 export function matchesTabLabel({ summary }: Store): string {
-  return `Matches (${formatCount(summary.matchCount)})`;
+  return `Matches (${formatCount(summary.matchCount - summary.hiddenCount)})`;
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { groupByApi, sorted } from "./list";
+import { groupRanked, sorted } from "./list";
 
 const tracks = [{ thread: "Thread 10" }, { thread: "Thread 9" }];
 const matches = [
@@ -13,9 +13,6 @@ test("threads sort by number, and ties stay in order of time", () => {
   expect(sorted(matches, "thread", 1, tracks).map(({ index }) => index)).toEqual([1, 2, 0, 3]);
 });
 
-test("without device time, groups rank by host time and show their commonest ops", () => {
-  expect(groupByApi(matches).map(({ ops, hostNs }) => [ops, hostNs])).toEqual([
-    ["y", 5],
-    ["z", 3],
-  ]);
+test("without device time, groups rank by host time", () => {
+  expect(groupRanked(matches, ({ api }) => api).map(({ hostNs }) => hostNs)).toEqual([5, 3]);
 });

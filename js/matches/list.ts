@@ -1,31 +1,37 @@
 /** All matches of a profile, and the filtered, sorted view that the panel and the bands share. */
 
-import { computed, signal } from "@preact/signals-core";
+import { batch, computed, signal } from "@preact/signals-core";
 import type { MatchColumns, Source, Summary, Track } from "../core/source";
 import { overlaps, type Span } from "../core/span";
 import { distinctColors } from "../core/theme";
 import { listAt, textAt } from "../core/wire";
 
 export interface Match extends Span {
-  /** The row in Python's `explorer.matches`. */
+  /** The row among all matches in Python, hidden ones included. */
   index: number;
   api: string;
   ops: string;
   source: string | null;
+  module: string | null;
+  fit: string | null;
+  fitReason: string | null;
   note: string | null;
+  code: string | null;
+  numerics: string | null;
+  /** Why it is not listed unless asked for. */
+  hidden: string | null;
   track: number;
   bandRow: number;
   slices: Int32Array;
   hostNs: number;
   deviceNs: number;
+  kernels: number;
+  backwardHostNs: number;
+  backwardDeviceNs: number;
 }
 
 export interface MatchGroup {
-  api: string;
   matches: Match[];
-  /** The commonest sequence of ops. */
-  ops: string;
-  note: string | null;
   hostNs: number;
   deviceNs: number;
 }
@@ -34,6 +40,8 @@ export type SortKey = "start" | "duration" | "device" | "process" | "thread" | "
 
 export interface MatchFilter {
   api: string | null;
+  /** One source line of that API. */
+  source: string | null;
   text: string;
   span: Span | null;
 }
@@ -44,7 +52,13 @@ function unpack(page: MatchColumns, offset: number): Match[] {
     api: textAt(page.api, row) ?? "",
     ops: textAt(page.ops, row) ?? "",
     source: textAt(page.source, row),
+    module: textAt(page.module, row),
+    fit: textAt(page.fit, row),
+    fitReason: textAt(page.fitReason, row),
     note: textAt(page.note, row),
+    code: textAt(page.code, row),
+    numerics: textAt(page.numerics, row),
+    hidden: textAt(page.hidden, row),
     track,
     bandRow: page.bandRow[row],
     slices: listAt(page.slices, row),
@@ -52,6 +66,9 @@ function unpack(page: MatchColumns, offset: number): Match[] {
     endNs: page.endNs[row],
     hostNs: page.hostNs[row],
     deviceNs: page.deviceNs[row],
+    kernels: page.kernels[row],
+    backwardHostNs: page.backwardHostNs[row],
+    backwardDeviceNs: page.backwardDeviceNs[row],
   }));
 }
 
@@ -89,28 +106,24 @@ export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K,
 }
 
 /** Ranked by device time, or by host time when there is none. */
-export function groupByApi(matches: Match[]): MatchGroup[] {
-  const groups = Array.from(
-    groupBy(matches, (match) => match.api),
-    ([api, members]) => {
-      const forms = [...groupBy(members, (match) => match.ops).values()];
-      const [commonest] = forms.reduce((most, form) => (form.length > most.length ? form : most));
-      return {
-        api,
-        matches: members,
-        ops: commonest.ops,
-        note: commonest.note,
-        hostNs: members.reduce((sum, match) => sum + match.hostNs, 0),
-        deviceNs: members.reduce((sum, match) => sum + match.deviceNs, 0),
-      };
-    },
-  );
+export function groupRanked(matches: Match[], keyOf: (match: Match) => unknown): MatchGroup[] {
+  const groups = Array.from(groupBy(matches, keyOf).values(), (members) => ({
+    matches: members,
+    hostNs: members.reduce((sum, match) => sum + match.hostNs, 0),
+    deviceNs: members.reduce((sum, match) => sum + match.deviceNs, 0),
+  }));
   return groups.sort((a, b) => b.deviceNs - a.deviceNs || b.hostNs - a.hostNs);
 }
 
 export class MatchList {
-  readonly all = signal<Match[]>([]);
-  readonly filter = signal<MatchFilter>({ api: null, text: "", span: null });
+  private readonly received = signal<Match[]>([]);
+  readonly missing = computed(() => this.summary.matchCount - this.received.value.length);
+  readonly showsHidden = signal(false);
+  /** Without the hidden ones, unless they are shown. */
+  readonly all = computed(() =>
+    this.received.value.filter((match) => this.showsHidden.value || !match.hidden),
+  );
+  readonly filter = signal<MatchFilter>({ api: null, source: null, text: "", span: null });
   readonly sort = signal<{ key: SortKey; sign: 1 | -1 }>({ key: "start", sign: 1 });
   /** Resolves when every page has arrived. */
   readonly loaded: Promise<void>;
@@ -118,6 +131,7 @@ export class MatchList {
   private readonly text = computed(() => this.filter.value.text.trim().toLowerCase());
   private readonly span = computed(() => this.filter.value.span);
   private readonly api = computed(() => this.filter.value.api);
+  private readonly line = computed(() => this.filter.value.source);
 
   /** Passing the text and time filters, in order of time. These are the timeline's bands. */
   readonly found = computed(() => {
@@ -126,38 +140,43 @@ export class MatchList {
     return this.all.value.filter(
       (match) =>
         (!span || overlaps(span, match)) &&
-        (!text || has(match.api) || has(match.ops) || has(match.source) || has(match.note)),
+        (!text || has(match.api) || has(match.ops) || has(match.source) || has(match.module)),
     );
   });
 
-  readonly groups = computed(() => groupByApi(this.found.value));
+  readonly groups = computed(() => groupRanked(this.found.value, (match) => match.api));
 
   /** The rows of the table: `found`, of the chosen API, in the chosen order. */
   readonly listed = computed(() => {
-    const api = this.api.value;
-    const matches = this.found.value.filter((match) => api === null || match.api === api);
+    const [api, line] = [this.api.value, this.line.value];
+    const matches = this.found.value.filter(
+      (match) => (api === null || match.api === api) && (line === null || match.source === line),
+    );
     return sorted(matches, this.sort.value.key, this.sort.value.sign, this.summary.tracks);
   });
 
-  readonly colors = computed(() =>
-    distinctColors([...new Set(this.all.value.map((match) => match.api))].sort()),
-  );
+  /** Hidden APIs choose last, so that showing them changes no other colour. */
+  readonly colors = computed(() => {
+    const apis = (matches: Match[]) => [...new Set(matches.map((match) => match.api))].sort();
+    const shown = this.received.value.filter((match) => !match.hidden);
+    return distinctColors([...new Set([...apis(shown), ...apis(this.received.value)])]);
+  });
 
   constructor(
     private readonly summary: Pick<Summary, "matches" | "matchCount" | "tracks">,
     source: Source,
     lifetime: AbortSignal,
   ) {
-    this.all.value = unpack(summary.matches, 0);
+    this.received.value = unpack(summary.matches, 0);
     this.loaded = this.loadRest(source, lifetime);
   }
 
   has(index: number): boolean {
-    return index < this.all.value.length;
+    return index < this.received.value.length;
   }
 
   at(index: number): Match {
-    return this.all.value[index];
+    return this.received.value[index];
   }
 
   colorOf(api: string): string {
@@ -165,14 +184,22 @@ export class MatchList {
   }
 
   refine(change: Partial<MatchFilter>): void {
-    this.filter.value = { ...this.filter.value, ...change };
+    const line = "api" in change ? { source: null } : {};
+    this.filter.value = { ...this.filter.value, ...line, ...change };
+  }
+
+  showHidden(isOn: boolean): void {
+    batch(() => {
+      this.showsHidden.value = isOn;
+      if (!this.all.value.some((match) => match.api === this.api.value)) this.refine({ api: null });
+    });
   }
 
   private async loadRest(source: Source, lifetime: AbortSignal): Promise<void> {
-    let all = this.all.peek();
+    let all = this.received.peek();
     while (all.length < this.summary.matchCount && !lifetime.aborted) {
       all = all.concat(unpack(await source.ask("matches", { offset: all.length }), all.length));
     }
-    this.all.value = all;
+    this.received.value = all;
   }
 }

@@ -3,11 +3,12 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from rich.console import Console
 
+import npulens
 from npulens.errors import InputError
 from npulens.views.page_limit import DEFAULT_MAX_MB
 
@@ -81,6 +82,28 @@ def export(
 
 def announce(page: Path) -> None:
     messages.print(f"Saved {page} ({page.stat().st_size / 1e6:.1f} MB).")
+
+
+@app.command()
+def advise(
+    path: Annotated[Path, typer.Argument(help=PROFILE_HELP)],
+    form: Annotated[Literal["table", "csv", "json"], typer.Option("--format")] = "table",
+    rules: Annotated[
+        list[Path] | None, typer.Option(help="A TOML file of your own rules. May be repeated.")
+    ] = None,
+) -> None:
+    """Print what to change in a profiled model, the most time first."""
+    from npulens.sharing.printed_advice import as_csv, as_table
+
+    profile = npulens.load(path)
+    for warning in profile.warnings:
+        messages.print(f"Warning: {warning}", style="yellow")
+    findings = npulens.advise(profile, rules=rules)
+    if form == "table":
+        Console().print(as_table(profile, findings))
+    else:
+        text = as_csv(findings) if form == "csv" else findings.write_json() + "\n"
+        typer.echo(text.encode(), nl=False)
 
 
 def main() -> None:

@@ -4,24 +4,46 @@ import polars as pl
 
 from npulens.advice.findings import IDENTITY, OCCURRENCES, Advisor, occurrences
 from npulens.advice.layouts import avoidable_copies, padded_reduces
+from npulens.advice.host_advisors import fused_optimizers, operator_compilation, synchronisations
+from npulens.advice.idle_gaps import idle_gaps
+from npulens.advice.kernel_advisors import KERNEL_SEQUENCE, aicpu_operators, kernel_sequences
 from npulens.advice.matches import matches
+from npulens.advice.rulebook import Rules
 from npulens.model.profile import Profile
+from npulens.model.tables import as_ints
 
-ADVISORS: list[Advisor] = [avoidable_copies, padded_reduces]
+ADVISORS: list[Advisor] = [
+    fused_optimizers,
+    operator_compilation,
+    synchronisations,
+    aicpu_operators,
+    kernel_sequences,
+    idle_gaps,
+    avoidable_copies,
+    padded_reduces,
+]
 
 
-def advise(profile: Profile) -> pl.DataFrame:
+def advise(profile: Profile, *, rules: Rules = None) -> pl.DataFrame:
     """One row per thing to change, the most time first.
 
     `time_ns` is the time involved in all `count` occurrences, not a predicted saving.
     `track`, `start_ns`, `dur_ns` and `slices` place the costliest occurrence.
+    `rules` is as for `matches`.
     """
-    return ranked(pl.concat([_affinity_sites(matches(profile)), other_occurrences(profile)]))
+    return ranked(all_occurrences(profile, matches(profile, rules=rules)))
 
 
-def other_occurrences(profile: Profile) -> pl.DataFrame:
-    """What the advisors find besides affinity sites."""
-    return pl.concat([pl.DataFrame(schema=OCCURRENCES), *(find(profile) for find in ADVISORS)])
+def all_occurrences(profile: Profile, sites: pl.DataFrame) -> pl.DataFrame:
+    """The `sites` of `matches` that are not hidden, and what every other advisor finds."""
+    sites = sites.filter(pl.col("hidden").is_null())
+    _, launched = profile._launches.launched(as_ints(sites["slices"].explode(empty_as_null=False)))
+    # The same block, seen from the device.
+    repeats_a_site = (pl.col("advisor") == KERNEL_SEQUENCE) & pl.col("slices").list.first().is_in(
+        pl.Series(launched).implode()
+    )
+    found = pl.concat([_affinity_sites(sites), *(find(profile) for find in ADVISORS)])
+    return found.filter(~repeats_a_site)
 
 
 def ranked(found: pl.DataFrame) -> pl.DataFrame:
@@ -42,9 +64,10 @@ def ranked(found: pl.DataFrame) -> pl.DataFrame:
 
 def _affinity_sites(sites: pl.DataFrame) -> pl.DataFrame:
     on_device = pl.col("device_ns").is_not_null()
+    obstacle = pl.when(pl.col("fit") == "does not fit").then("fit_reason")
     rows = sites.with_columns(
         title="api",
-        advice="note",
+        advice=pl.concat_str("note", "numerics", obstacle, separator=" ", ignore_nulls=True),
         time_ns=pl.coalesce("device_ns", "host_ns"),
         time_kind=pl.when(on_device).then(pl.lit("device")).otherwise(pl.lit("host")),
     )

@@ -11,7 +11,7 @@ from npulens.model.tables import conform
 Advisor: TypeAlias = Callable[[Profile], pl.DataFrame]
 
 # Occurrences that agree in these columns are one finding.
-IDENTITY = ("advisor", "title", "source", "time_kind", "is_estimate")
+IDENTITY = ("advisor", "title", "source", "fit", "time_kind", "is_estimate")
 
 OCCURRENCES = pl.Schema(
     {
@@ -20,6 +20,7 @@ OCCURRENCES = pl.Schema(
         "advice": pl.String(),
         "code": pl.String(),
         "source": pl.String(),
+        "fit": pl.String(),
         "time_ns": pl.Int64(),
         # Whose time `time_ns` is: "device", "host" or "idle".
         "time_kind": pl.String(),

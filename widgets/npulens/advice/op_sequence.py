@@ -39,7 +39,7 @@ class OpSequence:
             number = {kind: index for index, kind in enumerate(kinds)}
             kind_of_call = np.array([number[call.name, call.trait] for call in self.calls], int)
             is_barred = self._phase_is(_OPTIMIZER) | (self._is_gradient & (not in_backward))
-            borders = [self._index.track[self.ids], self._phase, *[self.module][:one_module]]
+            borders = [self._index.track[self.ids], self._phase, self.module * one_module]
             segments = np.cumsum(np.diff(borders, prepend=0).any(axis=0), dtype=np.int64)
             kind_of_op = np.where(is_barred, 0, kind_of_call[self.call_of_op])
             self._texts[one_module, in_backward] = OpText(kinds, kind_of_op, segments)

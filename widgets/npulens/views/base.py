@@ -53,7 +53,7 @@ class View(anywidget.AnyWidget):
             companion.close()
         super().close()
         # IPython's output history may keep the closed view itself for good.
-        for name in ("_source", "profile", "matches"):
+        for name in ("_source", "profile", "matches", "_with_hidden"):
             self.__dict__.pop(name, None)
         self._summary = b""
 

@@ -3,11 +3,13 @@
 import numpy as np
 import polars as pl
 
+from npulens.advice.costs import step_lengths
+from npulens.advice.coverage import coverage_notes
 from npulens.model.nesting import nest
 from npulens.model.profile import Profile
 from npulens.model.tables import as_ints, expand_ranges
 
-PAGE_ROWS = 12_000
+PAGE_ROWS = 8_000
 
 
 def match_columns(profile: Profile, matches: pl.DataFrame) -> pl.DataFrame:
@@ -21,18 +23,26 @@ def match_columns(profile: Profile, matches: pl.DataFrame) -> pl.DataFrame:
         .agg(pl.col("name").str.join(" › "))
     )
     return matches.select(
-        "api",
-        "start_ns",
-        "host_ns",
-        "device_ns",
-        "source",
-        "note",
+        pl.col(
+            "api", "source", "module", "fit", "fit_reason", "note", "code", "numerics", "hidden"
+        ),
+        pl.col("start_ns", "host_ns", "device_ns", "backward_host_ns", "backward_device_ns"),
+        "kernels",
         pl.col("track").cast(pl.Int32),
         pl.col("slices").cast(pl.List(pl.Int32)),
         end_ns=pl.col("start_ns") + pl.col("dur_ns"),
         ops=ops["name"],
         band_row=_band_rows(matches),
     )
+
+
+def match_summary(profile: Profile, matches: pl.DataFrame) -> dict[str, object]:
+    return {
+        "match_count": matches.height,
+        "hidden_count": matches["hidden"].count(),
+        "steps_ns": step_lengths(profile)["step_ns"].sum(),
+        "match_notes": coverage_notes(profile),
+    }
 
 
 def _band_rows(matches: pl.DataFrame) -> pl.Series:
@@ -44,20 +54,3 @@ def _band_rows(matches: pl.DataFrame) -> pl.Series:
     may_nest = np.ones(matches.height, bool)
     rows[as_ints(ordered["index"])] = nest(as_ints(ordered["track"]), start, end, may_nest).depth
     return pl.Series(rows)
-
-
-def coverage_notes(profile: Profile, matches: pl.DataFrame) -> list[str]:
-    """Why there are no matches, or why their device time is missing or low."""
-    if not profile.slices["name"].str.starts_with("aten::").any():
-        return [
-            "This profile has no aten:: ops to match. Graph mode and msprof do not record them: "
-            "profile in eager mode with ProfilerActivity.CPU among the activities."
-        ]
-    if matches.is_empty():
-        return ["No run of top-level ops in this profile fits an affinity rule."]
-    total, unlinked = profile.kernels.height, profile.kernels["launcher"].null_count()
-    if not total:
-        return ["No kernels were recorded, so device time is unknown."]
-    if unlinked:
-        return [f"{unlinked:,} of {total:,} kernels have no recorded launch and count in no match."]
-    return []

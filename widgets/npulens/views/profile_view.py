@@ -89,9 +89,10 @@ class ProfileView(ChipChoice, View):
         chip: ChipLike | None = None,
     ) -> None:
         self.profile = profile if isinstance(profile, Profile) else load(profile)
-        self.matches = matches(self.profile, rules=rules, include_hidden=True)
+        self._with_hidden = matches(self.profile, rules=rules, include_hidden=True)
+        self.matches = self._with_hidden.filter(pl.col("hidden").is_null())
         whole = (0, max(self.profile.duration_ns, 1))
-        source = ProfileSource(self.profile, self.matches)
+        source = ProfileSource(self.profile, self._with_hidden)
         super().__init__(source, window=whole)
         self._shelf = source.shelf
         self.chip = chip
@@ -139,7 +140,7 @@ class ProfileView(ChipChoice, View):
             case {"kind": "slices", "ids": ids} if ids:
                 rows = slices[ids]
             case {"kind": "match", "index": index}:
-                rows = slices[self.matches["slices"][index]]
+                rows = slices[self._with_hidden["slices"][index]]
             case {"kind": "range", "startNs": start_ns, "endNs": end_ns}:
                 rows = slices.filter(pl.col("start_ns").is_between(start_ns, end_ns, closed="left"))
             case _:
@@ -150,7 +151,7 @@ class ProfileView(ChipChoice, View):
         return self.profile.capture.name
 
     def _foreseen_questions(self) -> Iterable[tuple[str, dict[str, object]]]:
-        offsets = range(PAGE_ROWS, self.matches.height, PAGE_ROWS)
+        offsets = range(PAGE_ROWS, self._with_hidden.height, PAGE_ROWS)
         for offset in offsets:
             yield "matches", {"offset": offset}
         yield from self._source.groupings.whole_profile_questions()

@@ -6,6 +6,7 @@ import polars as pl
 
 from npulens.chips.identify import identify
 from npulens.model.profile import Profile
+from npulens.views.advice import advice_list, step_breakdown
 from npulens.views.base import Answers
 from npulens.views.chip_shelf import ChipShelf
 from npulens.views.counters import CounterIndex
@@ -13,7 +14,7 @@ from npulens.views.details import SliceDetails
 from npulens.views.groupings import Groupings
 from npulens.views.kernel_metrics import KernelMetrics
 from npulens.views.level_of_detail import Block, RowIndex
-from npulens.views.matches import PAGE_ROWS, coverage_notes, match_columns
+from npulens.views.matches import PAGE_ROWS, match_columns, match_summary
 from npulens.views.overview import activity
 from npulens.views.roofline_points import roofline_points
 from npulens.views.search import SliceFinder
@@ -33,7 +34,7 @@ class ProfileSource:
         self._metrics = KernelMetrics(profile)
         self.shelf = ChipShelf(identify(profile))
         self._counters = CounterIndex(profile)
-        self.groupings = Groupings(profile, matches)
+        self.groupings = Groupings(profile, matches.filter(pl.col("hidden").is_null()))
         self.finder = SliceFinder(profile, self.groupings)
 
     def summary(self) -> dict[str, object]:
@@ -51,9 +52,10 @@ class ProfileSource:
             "steps": profile.steps.to_dicts(),
             "activity": activity(profile),
             "block": rows.block(0, end_ns, end_ns / _ASSUMED_BUCKETS, None, _FIRST_PICTURE_MARKS),
-            "match_count": self._matches.height,
             "matches": self.matches(0),
-            "match_notes": coverage_notes(profile, self._matches),
+            **match_summary(profile, self._matches),
+            "breakdown": step_breakdown(profile),
+            "advice": None if self._matches["hidden"].has_nulls() else self.advice(),
         }
 
     def matches(self, offset: int) -> pl.DataFrame:
@@ -61,9 +63,12 @@ class ProfileSource:
 
     def hits(self, query: dict[str, Any], **request: Any) -> Block:
         return self._rows.block(**request, only=self.finder.mask(query))
+    def advice(self) -> dict[str, object]:
+        return advice_list(self._profile, self._matches)
 
     def answers(self) -> Answers:
         return {
+            "advice": self.advice,
             "block": self._rows.block,
             "chips": self.shelf.describe,
             "details": self._details.describe,

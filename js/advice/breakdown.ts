@@ -1,0 +1,52 @@
+/** The header's strip: how the device's time divides, in the step in view or in all of them. */
+
+import { html, nothing } from "lit-html";
+import { formatDuration, formatShare } from "../core/format";
+import { covers, padded } from "../core/span";
+import type { Store } from "../core/store";
+import type { StepBreakdown } from "./findings";
+import "./advice.css";
+
+const PARTS = [
+  { key: "computingNs", label: "compute", color: "var(--npl-compute)" },
+  { key: "exposedCommunicationNs", label: "exposed comm", color: "var(--npl-communication)" },
+  { key: "freeNs", label: "free", color: "var(--npl-line)" },
+] as const;
+// Wide enough for the margin that the step picker leaves.
+const STEP_MARGIN = 0.05;
+
+function stepsInView({ summary, settledWindow }: Store): StepBreakdown[] {
+  const inView = summary.steps.find(({ startNs, durNs }) =>
+    covers(padded({ startNs, endNs: startNs + durNs }, STEP_MARGIN), settledWindow.value),
+  );
+  const own = summary.breakdown.filter(({ step }) => step === inView?.step);
+  return own.length ? own : summary.breakdown;
+}
+
+export function breakdownStrip(store: Store) {
+  const steps = stepsInView(store);
+  const sum = (key: Exclude<keyof StepBreakdown, "step">) =>
+    steps.reduce((ns, step) => ns + step[key], 0);
+  const totalNs = PARTS.reduce((ns, { key }) => ns + sum(key), 0);
+  if (!totalNs) return nothing;
+  const parts = PARTS.map((part) => ({ ...part, ns: sum(part.key) })).filter(({ ns }) => ns);
+  const largestNs = Math.max(...parts.map(({ ns }) => ns));
+  const scope = steps.length > 1 ? "All steps" : `Step ${steps[0].step ?? ""}`.trim();
+  const details = [
+    `${scope}, on the device: ${formatDuration(totalNs)}`,
+    `Computing: ${formatDuration(sum("computingNs"))}`,
+    `Communication: ${formatDuration(sum("communicationNs"))}`,
+    `Exposed, with no computing to hide it: ${formatDuration(sum("exposedCommunicationNs"))}`,
+    `Free: ${formatDuration(sum("freeNs"))}`,
+  ];
+  return html`<span class="npl-breakdown" data-npulens="breakdown" title=${details.join("\n")}>
+    ${store.summary.breakdown.length > 1 ? html`<span class="npl-muted">${scope}</span>` : nothing}
+    <span class="npl-breakdown-bar">
+      ${parts.map(({ ns, color }) => html`<i style="flex:${ns / totalNs};background:${color}"></i>`)}
+    </span>
+    ${parts.map(
+      ({ ns, color, label }) => html`<span class=${ns === largestNs ? "npl-largest" : "npl-muted"}
+        ><i class="npl-swatch" style="background:${color}"></i> ${label} ${formatShare(ns / totalNs)}</span>`,
+    )}
+  </span>`;
+}

@@ -1,0 +1,49 @@
+/** What `views/advice.py` sends. */
+
+import type { Span } from "../core/span";
+
+export interface Occurrence extends Span {
+  track: number | null;
+  timeNs: number | null;
+  slices: number[];
+}
+
+export interface Finding {
+  advisor: string;
+  title: string;
+  count: number;
+  advice: string | null;
+  code: string | null;
+  source: string | null;
+  fit: string | null;
+  timeNs: number | null;
+  timeKind: string | null;
+  isEstimate: boolean;
+  /** The costliest few, in that order. Null if the finding has no place in time. */
+  occurrences: Occurrence[] | null;
+}
+
+export interface Advice {
+  /** Of all findings; only the first are listed. */
+  count: number;
+  findings: Finding[];
+}
+
+export interface StepBreakdown {
+  step: number | null;
+  computingNs: number;
+  communicationNs: number;
+  exposedCommunicationNs: number;
+  freeNs: number;
+}
+
+declare module "../core/source" {
+  interface Summary {
+    breakdown: StepBreakdown[];
+    /** Present when there is no match to show, so that the explorer can open on it. */
+    advice: Advice | null;
+  }
+  interface Questions {
+    advice: [Record<string, never>, Advice];
+  }
+}

@@ -1,0 +1,35 @@
+/** What to write in place of one match, whether that fits, and what it changes. */
+
+import { html, nothing } from "lit-html";
+import { fitTag, prose, snippet } from "../advice/parts";
+import { formatDuration, plural, shortApi } from "../core/format";
+import type { Match } from "./list";
+
+function times(hostNs: number, deviceNs: number): string | null {
+  if (Number.isNaN(hostNs)) return null;
+  const device = Number.isNaN(deviceNs) ? "" : `, device ${formatDuration(deviceNs)}`;
+  return `host ${formatDuration(hostNs)}${device}`;
+}
+
+export function explanation(match: Match) {
+  const kernels = Number.isNaN(match.kernels) ? "" : ` in ${plural(match.kernels, "kernel")}`;
+  const facts: [string, string | null][] = [
+    ["Fit", match.fitReason],
+    ["Numerics", match.numerics],
+    ["Time involved", `${times(match.hostNs, match.deviceNs)}${kernels}`],
+    ["In backward", times(match.backwardHostNs, match.backwardDeviceNs)],
+    ["Ops", match.ops],
+    ["Module", match.module],
+    ["Source", match.source],
+  ];
+  return html`
+    <p class="npl-match-line"><b class="npl-fill" title=${match.api}>${shortApi(match.api)}</b>${fitTag(match.fit)}</p>
+    ${snippet(match.code)}
+    ${match.note ? html`<p>${prose(match.note)}</p>` : nothing}
+    <div class="npl-facts">
+      ${facts.map(([label, text]) =>
+        text ? html`<span class="npl-muted">${label}</span><span>${prose(text)}</span>` : nothing,
+      )}
+    </div>
+  `;
+}

@@ -1,0 +1,42 @@
+"""What a profile did not record, and so what the advice cannot say."""
+
+import polars as pl
+
+from npulens.model.profile import Profile
+
+# Options hold for a whole capture, so its first ops tell.
+_OPS_SAMPLED = 2000
+
+
+def coverage_notes(profile: Profile) -> list[str]:
+    """One sentence for each thing that is missing, with the profiler option that records it."""
+    is_op = pl.col("name").str.starts_with("aten::")
+    ops = profile.slices.lazy().filter(is_op).head(_OPS_SAMPLED).collect()["id"]
+    if ops.is_empty():
+        return [
+            "This profile has no aten:: ops to match. Graph mode and msprof do not record them: "
+            "profile in eager mode with ProfilerActivity.CPU among the activities."
+        ]
+    recorded = profile._layout.recorded.select(pl.all().gather(ops))
+    notes = []
+    if not recorded["args"].str.contains("Input Dims", literal=True).any():
+        notes.append(
+            "No shapes were recorded, so fit is unknown and matches rest on names. "
+            "Profile with record_shapes=True."
+        )
+    if recorded["call_stack"].count() == 0 and "python_frames" not in profile.tracks["kind"]:
+        notes.append(
+            "No stacks were recorded, so source lines and modules are unknown. "
+            "Profile with with_stack=True."
+        )
+    total, unlinked = profile.kernels.height, profile.kernels["launcher"].null_count()
+    if not total:
+        notes.append(
+            "No kernels were recorded, so device time is unknown. "
+            "Add ProfilerActivity.NPU to the activities."
+        )
+    elif unlinked:
+        notes.append(
+            f"{unlinked:,} of {total:,} kernels have no recorded launch and count in no match."
+        )
+    return notes

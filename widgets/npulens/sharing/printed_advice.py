@@ -1,0 +1,71 @@
+"""Findings as a terminal table, CSV or JSON."""
+
+import re
+from typing import Any
+
+import polars as pl
+from rich.console import Group
+from rich.table import Column, Table
+from rich.text import Text
+
+from npulens.advice.coverage import coverage_notes
+from npulens.analysis.breakdown import breakdown
+from npulens.model.profile import Profile
+
+_PARTS = {
+    "computing_ns": "computing",
+    "exposed_communication_ns": "exposed communication",
+    "free_ns": "free",
+}
+
+
+def as_csv(findings: pl.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    return findings.with_columns(
+        pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'${1}"),
+        pl.col("slices").cast(pl.List(pl.String)).list.join(" "),
+    ).write_csv()
+
+
+def as_table(profile: Profile, findings: pl.DataFrame) -> Group:
+    """The step's breakdown first, since it decides which findings matter."""
+    numbers = (Column(name, justify="right", no_wrap=True) for name in ("Time involved", "Count"))
+    table = Table(*numbers, Column("Finding", overflow="fold"), show_lines=True)
+    for finding in findings.iter_rows(named=True):
+        lines = (
+            _text(finding[key], style)
+            for key, style in (
+                ("title", "bold"),
+                ("source", "cyan"),
+                ("advice", ""),
+                ("code", "dim"),
+            )
+            if finding[key]
+        )
+        table.add_row(_time(finding), f"{finding['count']:,}", Group(*lines))
+    return Group(
+        *map(_text, _headlines(profile)),
+        table if findings.height else "No advisor found anything.",
+        *map(_text, coverage_notes(profile)),
+    )
+
+
+def _headlines(profile: Profile) -> list[str]:
+    lines = ["Synthetic: times are modelled, not measured."] if profile.capture.is_synthetic else []
+    total = breakdown(profile).sum().row(0, named=True)
+    if total["dur_ns"]:
+        shares = (f"{total[key] / total['dur_ns']:.0%} {name}" for key, name in _PARTS.items())
+        lines.append(f"Device time: {', '.join(shares)}.")
+    return lines
+
+
+def _time(finding: dict[str, Any]) -> str:
+    if finding["time_ns"] is None:
+        return "unknown"
+    kind = "estimated" if finding["is_estimate"] else finding["time_kind"] or ""
+    return f"{finding['time_ns'] / 1e6:,.3f} ms\n{kind}"
+
+
+def _text(words: str, style: str = "") -> Text:
+    """Names come from the profile, so they may neither hold markup nor steer the terminal."""
+    return Text(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", words), style)
