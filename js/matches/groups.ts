@@ -3,7 +3,14 @@
 import { batch } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
 import { fitTag } from "../advice/parts";
-import { baseName, formatCount, formatDuration, formatShare, plural, shortApi } from "../core/format";
+import {
+  baseName,
+  formatCount,
+  formatDuration,
+  formatShare,
+  plural,
+  shortApi,
+} from "../core/format";
 import type { Store } from "../core/store";
 import { groupRanked, type MatchGroup } from "./list";
 

@@ -2,7 +2,6 @@ import csv
 import io
 import json
 
-import polars as pl
 import pytest
 from typer.testing import CliRunner
 
@@ -24,7 +23,7 @@ def findings(profile, advisor, *columns):
 def kernel_table(*rows):
     """Rows of type, core, duration, stream, input types and output types, 50 µs apart."""
     lines = (
-        f"k{number},{kind},{core},{1_700_000_000_000_000 + 50 * number}.125,{','.join(map(str, rest))}"
+        ",".join(map(str, (f"k{number}", kind, core, f"{17 * 10**14 + 50 * number}.125", *rest)))
         for number, (kind, core, *rest) in enumerate(rows)
     )
     return load_text(HEADER + "\n".join(lines), "kernel_details.csv")

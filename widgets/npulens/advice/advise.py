@@ -3,10 +3,10 @@
 import polars as pl
 
 from npulens.advice.findings import IDENTITY, OCCURRENCES, Advisor, occurrences
-from npulens.advice.layouts import avoidable_copies, padded_reduces
 from npulens.advice.host_advisors import fused_optimizers, operator_compilation, synchronisations
 from npulens.advice.idle_gaps import idle_gaps
 from npulens.advice.kernel_advisors import KERNEL_SEQUENCE, aicpu_operators, kernel_sequences
+from npulens.advice.layouts import avoidable_copies, padded_reduces
 from npulens.advice.matches import matches
 from npulens.advice.rulebook import Rules
 from npulens.model.profile import Profile

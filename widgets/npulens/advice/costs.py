@@ -68,6 +68,9 @@ def _backward(sequence: OpSequence) -> Ints:
         is_inside = (top <= forward) & (index.track[top] == index.track[forward])
         is_inside &= index.end[forward] <= index.end[top]
         op, node = op[is_inside], node[is_inside]
-        host_ns, (_, device_ns) = index.end[node] - index.start[node], profile._launches.totals(node)
+        host_ns, (_, device_ns) = (
+            index.end[node] - index.start[node],
+            profile._launches.totals(node),
+        )
         np.add.at(totals.T, op, np.column_stack([np.ones_like(op), host_ns, device_ns]))
     return totals

@@ -63,6 +63,7 @@ class ProfileSource:
 
     def hits(self, query: dict[str, Any], **request: Any) -> Block:
         return self._rows.block(**request, only=self.finder.mask(query))
+
     def advice(self) -> dict[str, object]:
         return advice_list(self._profile, self._matches)
 
