@@ -7,6 +7,7 @@ import { mountDetails } from "./details";
 import { mountExplorer, mountTimelineAlone } from "./explorer";
 import { mountFlame } from "./flame";
 import { mountMatches } from "./matches";
+import { mountMemory } from "./memory";
 import { mountOperators } from "./operators";
 import { mountChip, mountPlatform } from "./platform";
 import { mountRoofline } from "./roofline";
@@ -22,4 +23,5 @@ export const VIEWS: Record<string, MountView<any>> = {
   details: profileView(alone(mountDetails)),
   operators: profileView(alone(mountOperators)),
   flame: profileView(alone(mountFlame)),
+  memory: profileView(alone(mountMemory)),
 };

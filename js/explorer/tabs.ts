@@ -6,6 +6,7 @@ import type { Store } from "../core/store";
 import { mountDetails } from "../details";
 import { mountFlame } from "../flame";
 import { matchesTabLabel, mountMatches } from "../matches";
+import { mountMemory } from "../memory";
 import { mountOperators } from "../operators";
 import { mountPlatform } from "../platform";
 import { mountRoofline } from "../roofline";
@@ -24,6 +25,7 @@ export const TABS: Tab[] = [
   { id: "details", label: () => "Details", mount: mountDetails },
   { id: "operators", label: () => "Operators", mount: mountOperators },
   { id: "flame", label: () => "Flame graph", mount: mountFlame },
+  { id: "memory", label: () => "Memory", mount: mountMemory },
   { id: "platform", label: () => "Platform", mount: mountPlatform, tall: true },
   { id: "roofline", label: () => "Roofline", mount: mountRoofline, tall: true },
 ];

@@ -50,7 +50,7 @@ def open_trace(lab, path):
 
 
 def click_ms(view):
-    """In order of device time, which jumps between steps, so that no click finds its data cached."""
+    """By device time the matches jump between steps, so no click finds its data cached."""
     view.button("Device time").click()
     script = f"timeline => ({UNTIL_PAINTED})(timeline, {NEXT_MATCH})"
     return statistics.median(view.timeline.evaluate(script) for _ in range(CLICKS))

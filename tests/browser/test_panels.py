@@ -60,6 +60,17 @@ def test_the_flame_graph_leads_to_occurrences(view):
     expect(view.root.locator(".npl-tip:visible")).to_contain_text("match for fast_gelu")
 
 
+def test_memory_names_what_holds_the_peak(view):
+    view.tab("Memory")
+    expect(view.root).to_contain_text("Peak: 5 KiB")
+    holders = view.root.locator(".npl-holders button.npl-row")
+    expect(holders).to_contain_text(["aten::gelu", "aten::mul"])
+    assert view.after(holders.first.click) == (880_000, 1_020_000)
+    view.root.get_by_label("Scope").select_option("Step 0")
+    expect(holders).to_contain_text(["aten::mul"])
+    expect(view.root).to_contain_text("Peak: 1 KiB")
+
+
 def test_a_saved_page_keeps_markers_and_highlights_and_searches(tmp_path, open_saved):
     explorer = nl.explore(load_events(EVENTS))
     explorer.markers = {"here": 700_000}

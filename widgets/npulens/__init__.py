@@ -7,6 +7,7 @@ from npulens.advice.advise import advise
 from npulens.advice.matches import matches
 from npulens.analysis.breakdown import breakdown
 from npulens.analysis.flame import flame_tree
+from npulens.analysis.memory import peak_allocations
 from npulens.analysis.operators import operator_stats
 from npulens.analysis.roofline import roofline
 from npulens.chips.chip import Chip
@@ -31,13 +32,14 @@ from npulens.samples import sample
 
 if TYPE_CHECKING:
     from npulens.views.explorer import Explorer, explore
-    from npulens.views.figures import duration_figure, flame_figure, timeline_figure
+    from npulens.views.figures import duration_figure, flame_figure, memory_figure, timeline_figure
     from npulens.views.hardware import PlatformInspector, RooflinePanel
     from npulens.views.linking import link
     from npulens.views.panels import (
         DetailsPanel,
         FlameGraph,
         MatchPanel,
+        MemoryPanel,
         OperatorTable,
         Timeline,
     )
@@ -51,6 +53,7 @@ __all__ = [
     "GraphBuilder",
     "InputError",
     "MatchPanel",
+    "MemoryPanel",
     "OperatorTable",
     "PlatformInspector",
     "Profile",
@@ -70,10 +73,12 @@ __all__ = [
     "load",
     "load_graph",
     "matches",
+    "memory_figure",
     "merge_reduce_axes",
     "merged_reduce_plan",
     "merged_reduce_shape",
     "operator_stats",
+    "peak_allocations",
     "reduce_block",
     "reduce_params",
     "roofline",
@@ -86,10 +91,12 @@ _LAZY_MODULES = {
     "DetailsPanel": "npulens.views.panels",
     "FlameGraph": "npulens.views.panels",
     "MatchPanel": "npulens.views.panels",
+    "MemoryPanel": "npulens.views.panels",
     "OperatorTable": "npulens.views.panels",
     "Timeline": "npulens.views.panels",
     "duration_figure": "npulens.views.figures",
     "flame_figure": "npulens.views.figures",
+    "memory_figure": "npulens.views.figures",
     "timeline_figure": "npulens.views.figures",
     "link": "npulens.views.linking",
     "Explorer": "npulens.views.explorer",

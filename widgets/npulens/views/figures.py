@@ -8,6 +8,7 @@ import polars as pl
 from plotly.colors import qualitative
 
 from npulens.analysis.flame import Over, flame_tree
+from npulens.analysis.memory import chosen_device, usage
 from npulens.analysis.operators import GroupBy, Subject, in_scope, members
 from npulens.analysis.scope import scope_of
 from npulens.errors import InputError
@@ -82,6 +83,16 @@ def duration_figure(
             "yaxis_title": "count",
         },
     )
+
+
+def memory_figure(profile: Profile, *, device: str | None = None) -> go.Figure:
+    """Allocated and reserved memory over time."""
+    device = chosen_device(profile, device)
+    figure = go.Figure(layout={"xaxis_title": "time (ms)", "yaxis_title": f"{device} memory (MiB)"})
+    for series in ("allocated", "reserved"):
+        time_ns, size = (column.to_numpy() for column in usage(profile, device, series))
+        figure.add_scatter(x=time_ns / 1e6, y=size / 2**20, name=series, line_shape="hv")
+    return figure
 
 
 def _literal(texts: pl.Series) -> list[str]:

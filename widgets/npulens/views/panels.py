@@ -33,3 +33,9 @@ class FlameGraph(ProfileView):
     """Time aggregated by call path."""
 
     _kind = traitlets.Unicode("flame").tag(sync=True)
+
+
+class MemoryPanel(ProfileView):
+    """Memory over time, and what holds it."""
+
+    _kind = traitlets.Unicode("memory").tag(sync=True)

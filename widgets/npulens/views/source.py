@@ -15,6 +15,7 @@ from npulens.views.groupings import Groupings
 from npulens.views.kernel_metrics import KernelMetrics
 from npulens.views.level_of_detail import Block, RowIndex
 from npulens.views.matches import PAGE_ROWS, match_columns, match_summary
+from npulens.views.memory import memory_records
 from npulens.views.overview import activity
 from npulens.views.roofline_points import roofline_points
 from npulens.views.search import SliceFinder
@@ -86,4 +87,5 @@ class ProfileSource:
             "histogram": self.groupings.histogram,
             "flame": self.groupings.flame,
             "code": self.groupings.code,
+            "memory": lambda: memory_records(self._profile),
         }

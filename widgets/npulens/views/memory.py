@@ -1,0 +1,39 @@
+"""Memory records for the memory panel, thinned so that the peaks and what holds them survive."""
+
+import polars as pl
+
+from npulens.analysis.memory import is_alive, memory_devices, usage
+from npulens.model.profile import Profile
+
+# For all devices together.
+_BUCKETS = 4_000
+_MAX_ALLOCATIONS = 30_000
+
+
+def memory_records(profile: Profile) -> list[dict[str, object]]:
+    devices = memory_devices(profile)
+    return [_of_device(profile, device, len(devices)) for device in devices]
+
+
+def _of_device(profile: Profile, device: str, sharers: int) -> dict[str, object]:
+    allocated, reserved = (usage(profile, device, name) for name in ("allocated", "reserved"))
+    peak_ns = allocated["time_ns"][allocated["value"].arg_max() or 0]
+    allocations = (
+        profile.allocations.filter(device=device)
+        .top_k(_MAX_ALLOCATIONS // sharers, by=[is_alive(peak_ns), "bytes"])
+        .select("name", "slice", "bytes", "start_ns", "end_ns")
+    )
+    return {
+        "device": device,
+        "allocated": _extremes(allocated, _BUCKETS // sharers),
+        "reserved": _extremes(reserved, _BUCKETS // sharers),
+        "allocations": allocations,
+    }
+
+
+def _extremes(samples: pl.DataFrame, buckets: int) -> pl.DataFrame:
+    """The highest and the last sample of each run, with runs as long as the buckets demand."""
+    place = pl.int_range(pl.len())
+    run = (place // (samples.height // buckets + 1)).alias("run")
+    is_kept = (place == pl.col("value").arg_max()) | (place == pl.len() - 1)
+    return samples.with_columns(run).filter(is_kept.over("run")).drop("run")
