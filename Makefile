@@ -7,7 +7,7 @@ BUNDLE := widgets/npulens/static/widget.js
 lab: setup
 	$(BIN)/jupyter lab notebooks $(if $(filter 0,$(shell id -u)),--allow-root) $(LAB_FLAGS)
 
-test: lint browser
+test: lint browser .venv/.torch
 	npm test
 	$(BIN)/pytest
 
@@ -15,7 +15,7 @@ bench: browser
 	@status=0; for file in tests/bench/bench_*.py; do \
 	  $(BIN)/python -m tests.bench.$$(basename $$file .py) || status=1; done; exit $$status
 
-notebooks: setup
+notebooks: setup .venv/.torch
 	$(BIN)/python -m tests.notebooks
 
 dist: setup
@@ -45,4 +45,9 @@ $(BUNDLE): node_modules/.package-lock.json $(shell find js -type f)
 .venv/.installed: pyproject.toml | $(BUNDLE)
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[dev,graphs]"
+	touch $@
+
+# Apart from the rest, so that `make lab` does not wait for it.
+.venv/.torch: .venv/.installed
+	$(BIN)/pip install --quiet --editable ".[torch]"
 	touch $@

@@ -28,6 +28,7 @@ from npulens.graphs.readers.load import load_graph
 from npulens.graphs.timing import join_kernels
 from npulens.model.profile import Profile
 from npulens.readers.load import load
+from npulens.recorder.run import record
 from npulens.samples import sample
 
 if TYPE_CHECKING:
@@ -79,6 +80,7 @@ __all__ = [
     "merged_reduce_shape",
     "operator_stats",
     "peak_allocations",
+    "record",
     "reduce_block",
     "reduce_params",
     "roofline",
@@ -88,6 +90,7 @@ __all__ = [
 
 # Widgets pull in IPython, which scripts should not wait for.
 _LAZY_MODULES = {
+    "load_ipython_extension": "npulens.recorder.magic",
     "DetailsPanel": "npulens.views.panels",
     "FlameGraph": "npulens.views.panels",
     "MatchPanel": "npulens.views.panels",

@@ -1,0 +1,119 @@
+"""`with nl.record() as run`: profiles a block and loads the result."""
+
+import os
+import tempfile
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from npulens.errors import InputError
+from npulens.model.profile import Profile
+from npulens.readers.load import load
+from npulens.recorder.profilers import make_profiler
+
+# A process has one profiler, and starting a second ruins the first one's trace.
+_profiler_in_use = threading.Lock()
+
+
+class Run:
+    """What `record` gives. `path` is the capture on disk, if a folder was asked for."""
+
+    def __init__(self, profiler: Any) -> None:
+        self.path: Path | None = None
+        self._profiler = profiler
+        self._steps_ended = 0
+        self._profile: Profile | None = None
+
+    def step(self) -> None:
+        """End a step and begin the next. Call it at the end of each pass of your loop."""
+        if self._profiler is None:
+            raise InputError("This recording has ended. Call run.step() inside the with block.")
+        self._profiler.step()
+        self._steps_ended += 1
+
+    @property
+    def profile(self) -> Profile:
+        if self._profile is None:
+            raise InputError("The profile is there once the with block has ended without an error.")
+        return self._profile
+
+
+@contextmanager
+def record(
+    name: str = "recording",
+    *,
+    steps: int | None = None,
+    warmup: int = 0,
+    stacks: bool = True,
+    folder: str | os.PathLike[str] | None = None,
+) -> Iterator[Run]:
+    """Profile the block, on the NPU if there is one. Afterwards `run.profile` holds the result.
+
+    `run.step()` ends a step. The first `warmup` steps are not recorded, nor any after `steps` more.
+    `stacks=False` slows the host less, but findings then have no source line.
+    The profiler's files are kept only if you name a `folder`, in a new folder inside it.
+    """
+    if steps is not None:
+        _check_count("steps", steps, least=1)
+    _check_count("warmup", warmup, least=0)
+    with ExitStack() as stack:
+        if not _profiler_in_use.acquire(blocking=False):
+            raise InputError("Another recording is running. End its with block first.")
+        stack.callback(_profiler_in_use.release)
+        scratch = _new_folder(folder) if folder else stack.enter_context(_temporary_folder())
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Profiler won't be using warmup")
+            profiler = make_profiler(scratch, steps=steps, warmup=warmup, stacks=stacks)
+        run = Run(profiler)
+        try:
+            with profiler:
+                yield run
+        finally:
+            run._profiler = None
+        if run._steps_ended < warmup:
+            raise InputError(
+                f"Nothing was recorded: the block ended after {run._steps_ended} of {warmup} "
+                "warm-up steps. Call run.step() at the end of each step."
+            )
+        capture = _capture_in(scratch)
+        run.path = capture if folder else None
+        profile = load(capture)
+        notes = []
+        if steps and run._steps_ended < warmup + steps - 1:
+            notes = [f"The block ended after {run._steps_ended - warmup} of {steps} steps."]
+        named = replace(profile.capture, name=name)
+        run._profile = replace(profile, capture=named, warnings=[*profile.warnings, *notes])
+
+
+def _check_count(option: str, value: object, least: int) -> None:
+    if not isinstance(value, int) or value < least:
+        raise InputError(f"{option} is a whole number of at least {least}, not {value!r}.")
+
+
+@contextmanager
+def _temporary_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="npulens_") as folder:
+        yield Path(folder)
+
+
+def _new_folder(parent: str | os.PathLike[str]) -> Path:
+    folder = Path(parent).expanduser()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        return Path(tempfile.mkdtemp(prefix="recording_", dir=folder))
+    except OSError as error:
+        raise InputError(f"{folder} cannot hold a recording: {error.strerror}.") from error
+
+
+def _capture_in(folder: Path) -> Path:
+    # torch_npu prints its failures and carries on, so only the missing files tell of one.
+    if capture := next(folder.iterdir(), None):
+        return capture
+    raise InputError(
+        "The profiler wrote nothing; its own messages above may say why. "
+        "torch_npu's does not work in a process that msprof started."
+    )
