@@ -5,6 +5,7 @@ import type { MountView } from "./core/host";
 import { alone, profileView } from "./core/profile-view";
 import { mountDetails } from "./details";
 import { mountExplorer, mountTimelineAlone } from "./explorer";
+import { titled } from "./explorer/header";
 import { mountFlame } from "./flame";
 import { mountMatches } from "./matches";
 import { mountMemory } from "./memory";
@@ -16,12 +17,12 @@ import { mountRoofline } from "./roofline";
 export const VIEWS: Record<string, MountView<any>> = {
   explorer: profileView(mountExplorer),
   chip: mountChip,
-  platform: profileView(mountPlatform),
-  roofline: profileView(mountRoofline),
+  platform: profileView(titled(mountPlatform)),
+  roofline: profileView(titled(mountRoofline)),
   timeline: profileView(mountTimelineAlone),
-  matches: profileView(alone(mountMatches)),
-  details: profileView(alone(mountDetails)),
-  operators: profileView(alone(mountOperators)),
-  flame: profileView(alone(mountFlame)),
-  memory: profileView(alone(mountMemory)),
+  matches: profileView(titled(alone(mountMatches))),
+  details: profileView(titled(alone(mountDetails))),
+  operators: profileView(titled(alone(mountOperators))),
+  flame: profileView(titled(alone(mountFlame))),
+  memory: profileView(titled(alone(mountMemory))),
 };

@@ -186,8 +186,9 @@ export class Store {
     if (selection.kind === "match" && !this.matches.has(selection.index)) await this.matches.loaded;
     const slices = this.idsOf(selection).slice(0, MOST_FOCUSED);
     if (!slices.length) return;
-    const details = await this.source.ask("details", { slices });
-    if (this.selection.value === selection) this.focus.value = new Focus(details);
+    // The source reports its own trouble.
+    const details = await this.source.ask("details", { slices }).catch(() => null);
+    if (details && this.selection.value === selection) this.focus.value = new Focus(details);
   }
 
   private idsOf(selection: Selection): number[] {

@@ -25,15 +25,15 @@ export class Address {
 
   /** States that are bound to one field follow each other. */
   bind<T>(field: string, saved: unknown, state: Binding<T>): void {
-    const write = (value: unknown) => {
-      if (JSON.stringify(value) !== JSON.stringify(state.read())) state.write(value as T);
-    };
-    const apply = () => {
+    const write = (value: unknown) =>
+      JSON.stringify(value) !== JSON.stringify(state.read()) && state.write(value as T);
+    const apply = async () => {
       const json = this.fields.get(field);
       try {
         const value = json === undefined ? saved : JSON.parse(json);
         if (!resembles(value, saved)) throw new TypeError(field);
-        write(value);
+        // A view may find out only later that a value is no good.
+        await write(value);
       } catch {
         write(saved);
         this.complain(`its ${field} does not fit this page`);

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from tqdm.auto import tqdm
 
+from npulens.advice.advise import all_occurrences
 from npulens.model.tables import Ints
 from npulens.sharing.parts import cost, pack
 from npulens.sharing.thinning import by_importance, thinned
@@ -50,10 +51,10 @@ def save_slices(views: Sequence[ProfileView], room_bytes: int) -> SavedSlices:
 
 
 def _findings(view: ProfileView) -> pl.DataFrame:
-    selected = view.selection.select(
-        "start_ns", "dur_ns", slices=pl.concat_list("id"), kind=pl.lit("selected")
-    )
-    return pl.concat([selected, view.matches.select("start_ns", "dur_ns", "slices", kind="api")])
+    """The selection, and each advisor's findings with the costliest first."""
+    selected = view.selection.with_columns(slices=pl.concat_list("id"), title=pl.lit("Selected"))
+    found = all_occurrences(view.profile, view.matches).sort(-pl.col("time_ns"), "start_ns", nulls_last=True)
+    return pl.concat(each.select("start_ns", "dur_ns", "slices", kind="title") for each in (selected, found))
 
 
 def _fit_places(view: ProfileView, order: Ints, room_bytes: int) -> tuple[bytes, int]:

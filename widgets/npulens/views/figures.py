@@ -44,7 +44,11 @@ def flame_figure(
 ) -> go.Figure:
     """The widest paths of `flame_tree`, weighted by host time or else by device time."""
     tree = flame_tree(profile, over=over, bottom_up=bottom_up, window=window, step=step)
-    weight = "device_ns" if device_time else "host_ns"
+    return _bars(flame_bars(tree, "device_ns" if device_time else "host_ns"))
+
+
+def flame_bars(tree: pl.DataFrame, weight: str) -> pl.DataFrame:
+    """The widest paths, laid out: name, row, start_ns and dur_ns."""
     paths = (
         tree.select("path", dur_ns=weight, row=pl.col("path").list.len() - 1)
         .filter(pl.col("dur_ns") > 0)
@@ -59,7 +63,7 @@ def flame_figure(
         free_from[tuple(path)] = starts[-1]
         free_from[tuple(path[:-1])] += dur_ns
     start_ns = pl.Series(starts, dtype=pl.Int64)
-    return _bars(paths.with_columns(name=pl.col("path").list.last(), start_ns=start_ns))
+    return paths.with_columns(name=pl.col("path").list.last(), start_ns=start_ns)
 
 
 def duration_figure(

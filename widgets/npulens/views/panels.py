@@ -2,6 +2,11 @@
 
 import traitlets
 
+from npulens.analysis.flame import flame_tree
+from npulens.analysis.operators import operator_stats
+from npulens.views.figures import flame_bars
+from npulens.views.panel_snapshots import bar_picture, flame_picture, match_totals, profile_notes, time_rows
+from npulens.views.snapshot import MOST_ROWS, Snapshot
 from npulens.views.profile_view import ProfileView
 
 
@@ -16,11 +21,27 @@ class MatchPanel(ProfileView):
 
     _kind = traitlets.Unicode("matches").tag(sync=True)
 
+    def _snapshot(self) -> Snapshot:
+        totals = match_totals(self.matches)
+        return Snapshot(
+            bar_picture("Host time", totals.sort("host_ns", descending=True)["api", "host_ns"].rows()),
+            time_rows(totals, api="API", len="Matches", host_ns="Host time", device_ns="Device time"),
+            profile_notes(self.profile) + ["No affinity API matches."] * totals.is_empty(),
+        )
+
 
 class DetailsPanel(ProfileView):
     """Everything recorded about the selection."""
 
     _kind = traitlets.Unicode("details").tag(sync=True)
+
+    def _snapshot(self) -> Snapshot:
+        selected = self.selection
+        return Snapshot(
+            bar_picture("Duration", selected["name", "dur_ns"].head(MOST_ROWS).rows()),
+            time_rows(selected, name="Slice", start_ns="Start", dur_ns="Duration", self_ns="Self time"),
+            profile_notes(self.profile) + ["Nothing is selected."] * selected.is_empty(),
+        )
 
 
 class OperatorTable(ProfileView):
@@ -28,11 +49,29 @@ class OperatorTable(ProfileView):
 
     _kind = traitlets.Unicode("operators").tag(sync=True)
 
+    def _snapshot(self) -> Snapshot:
+        stats = operator_stats(self.profile)
+        stats = operator_stats(self.profile, of="kernels") if stats.is_empty() else stats
+        top = stats.sort("self_ns", "group", descending=True).head(MOST_ROWS)
+        return Snapshot(
+            bar_picture("Self time", top["group", "self_ns"].rows()),
+            time_rows(top, group="Name", count="Count", total_ns="Total", mean_ns="Mean"),
+            profile_notes(self.profile),
+        )
+
 
 class FlameGraph(ProfileView):
     """Time aggregated by call path."""
 
     _kind = traitlets.Unicode("flame").tag(sync=True)
+
+    def _snapshot(self) -> Snapshot:
+        bars = flame_bars(flame_tree(self.profile), "host_ns")
+        return Snapshot(
+            flame_picture(bars),
+            time_rows(bars.filter(row=0), name="Outermost op", dur_ns="Host time"),
+            profile_notes(self.profile),
+        )
 
 
 class MemoryPanel(ProfileView):

@@ -21,7 +21,9 @@ from npulens.views.chip_shelf import ChipChoice, ChipLike
 from npulens.views.matches import PAGE_ROWS
 from npulens.views.snapshot import Snapshot
 from npulens.views.source import ProfileSource
-from npulens.views.timeline_snapshot import match_rows, snapshot_notes, timeline_picture
+from npulens.views.timeline_snapshot import timeline_picture
+from npulens.views.panel_snapshots import finding_rows, profile_notes
+from npulens.advice.advise import all_occurrences, ranked
 
 Slices: TypeAlias = pl.Expr | pl.DataFrame
 
@@ -158,7 +160,8 @@ class ProfileView(ChipChoice, View):
 
     def _snapshot(self) -> Snapshot:
         picture = timeline_picture(self.profile, self._source._rows, self.matches, self.window)
-        return Snapshot(picture, match_rows(self.matches), snapshot_notes(self.profile))
+        findings = ranked(all_occurrences(self.profile, self.matches))
+        return Snapshot(picture, finding_rows(findings), profile_notes(self.profile))
 
     def __repr__(self) -> str:
         subject = "closed" if self.comm is None else repr(self.profile.capture.name)

@@ -19,7 +19,7 @@ SPARE = "npulens_spare"
 
 # Twice over, as base64 and with the table, this keeps a view's outputs under 200 KB.
 _MOST_SVG_BYTES = 64_000
-_MOST_ROWS, _MOST_NOTES, _MOST_LETTERS = 8, 4, 200
+MOST_ROWS, _MOST_NOTES, _MOST_LETTERS = 8, 4, 200
 _LETTER_PX = 6.2
 _NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
 
@@ -97,7 +97,7 @@ class Snapshot:
             head = "".join(f"<th>{_literal(heading)}</th>" for heading in self.rows[0])
             body = "".join(
                 f"<tr>{''.join(f'<td>{_literal(cell)}</td>' for cell in row.values())}</tr>"
-                for row in self.rows[:_MOST_ROWS]
+                for row in self.rows[:MOST_ROWS]
             )
             pieces.append(f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>")
         # MathJax would read the text between two dollar signs as a formula.
@@ -124,6 +124,11 @@ def format_duration(ns: float | None) -> str:
         if abs(ns) >= size or size == 1
     )
     return f"{float(f'{ns / size:.3g}'):g} {unit}"
+
+
+def without_directories(text: str) -> str:
+    """A notebook travels, and its author may not expect a picture to carry paths."""
+    return re.sub(r"^.*[/\\](?=[^/\\]+\.py\b)", "", text)
 
 
 def _literal(text: str, most_letters: int = _MOST_LETTERS) -> str:

@@ -1,5 +1,6 @@
-"""A still picture of a profile's window, above its matches."""
+"""A still picture of a profile's window."""
 
+import math
 import re
 import zlib
 
@@ -15,14 +16,15 @@ from npulens.views.snapshot import (
     WIDTH_PX,
     Picture,
     format_duration,
+    without_directories,
 )
 
-_GUTTER_PX, _RULER_PX, _ROW_PX, _LANE_GAP_PX = 170, 20, 15, 4
+_GUTTER_PX, _RULER_PX, ROW_PX, _LANE_GAP_PX = 170, 20, 15, 4
 _MOST_LANES, _MOST_DEPTH, _MOST_MARKS = 8, 4, 2200
-_LABEL_PX = 56
+_LABEL_PX, _TICK_PX = 56, 100
 _SLICE_COLORS = ("#a2c0e2", "#e7cab1", "#a2e2c4", "#c5b1e7", "#e2d3a2", "#b1dfe7", "#e2a2b7")
-# The lanes that say most about a step come first.
-_KINDS = ("host_ops", "device_stream", "derived", "communication")
+# The lanes that say most about a step.
+_TELLING_KINDS = ("host_ops", "device_stream", "derived", "communication")
 
 
 class _Axis:
@@ -51,14 +53,14 @@ def timeline_picture(
     y_of_row: dict[int, int] = {}
     y = _RULER_PX
     if not bands.is_empty():
-        picture.text(4, y + _ROW_PX / 2, "Matches", color=MUTED_COLOR)
+        picture.text(4, y + ROW_PX / 2, "Matches", color=MUTED_COLOR)
         _draw_bands(picture, bands, y)
-        y += _ROW_PX + _LANE_GAP_PX
+        y += ROW_PX + _LANE_GAP_PX
     for track, name, depths in _lanes(profile, window):
-        picture.text(4, y + _ROW_PX / 2, name, room_px=_GUTTER_PX - 8, color=MUTED_COLOR)
+        picture.text(4, y + ROW_PX / 2, name, room_px=_GUTTER_PX - 8, color=MUTED_COLOR)
         for depth in range(depths):
             y_of_row[int(rows.first_rows[track]) + depth] = y
-            y += _ROW_PX
+            y += ROW_PX
         y += _LANE_GAP_PX
         picture.line([(0, y - _LANE_GAP_PX / 2), (WIDTH_PX, y - _LANE_GAP_PX / 2)])
     picture.height_px = y
@@ -66,47 +68,25 @@ def timeline_picture(
     if y_of_row:
         block = rows.block(*window, axis.ns_per_px, list(y_of_row), _MOST_MARKS)
         marks = axis.place(block.marks).with_columns(y=pl.col("row").replace_strict(y_of_row))
-        _draw_marks(picture, marks)
+        label = pl.when(pl.col("count") > 1).then(pl.format("{} slices", "count")).otherwise("name")
+        draw_slices(picture, marks.with_columns(label=label))
     return picture
-
-
-def match_rows(matches: pl.DataFrame) -> list[dict[str, str]]:
-    """One row for each API, the most time first."""
-    device = pl.when(pl.col("device_ns").count() > 0).then(pl.col("device_ns").sum())
-    groups = (
-        matches.group_by("api")
-        .agg(pl.len(), pl.col("host_ns").sum(), device, pl.col("source").drop_nulls().first())
-        .sort("device_ns", "host_ns", "api", descending=True, nulls_last=True)
-    )
-    return [
-        {
-            "API": api,
-            "Matches": f"{count:,}",
-            "Host time": format_duration(host_ns),
-            "Device time": format_duration(device_ns),
-            # A notebook travels, and its author may not expect it to carry directories.
-            "First at": re.split(r"[/\\]", source or "–")[-1],
-        }
-        for api, count, host_ns, device_ns, source in groups.iter_rows()
-    ]
-
-
-def snapshot_notes(profile: Profile) -> list[str]:
-    synthetic = ["Synthetic: times are modelled, not measured."] * profile.capture.is_synthetic
-    return [*synthetic, *profile.warnings]
 
 
 def _lanes(profile: Profile, window: tuple[int, int]) -> list[tuple[int, str, int]]:
     """The id, name and rows of the busiest lanes, each kind taking its turn."""
     start, end = pl.col("start_ns"), pl.col("start_ns") + pl.col("dur_ns")
-    turn = pl.col("kind").replace_strict(_KINDS, range(len(_KINDS)), default=_MOST_LANES**2)
+    is_telling = pl.col("kind").is_in(_TELLING_KINDS)
     return (
-        profile.slices.filter(end >= window[0], start <= window[1])
+        profile.slices.lazy()
+        .filter(end >= window[0], start <= window[1])
         .group_by(id="track")
         .agg(pl.len(), depths=(pl.col("depth").max() + 1).clip(upper_bound=_MOST_DEPTH))
+        .collect()
         .join(profile.tracks, on="id")
+        .filter(is_telling | ~is_telling.any())
         .sort("len", "id", descending=[True, False])
-        .sort(turn + len(_KINDS) * pl.int_range(pl.len()).over("kind"), maintain_order=True)
+        .sort(pl.int_range(pl.len()).over("kind"), "id")
         .head(_MOST_LANES)
         .sort("id")
         .select("id", "thread", "depths")
@@ -115,23 +95,25 @@ def _lanes(profile: Profile, window: tuple[int, int]) -> list[tuple[int, str, in
 
 
 def _draw_ruler(picture: Picture, axis: _Axis) -> None:
-    picture.text(4, _RULER_PX / 2, f"From {format_duration(axis.start_ns)}", color=MUTED_COLOR)
-    for x in np.linspace(_GUTTER_PX, WIDTH_PX, 6)[:-1]:
+    picture.text(4, _RULER_PX / 2, f"From {axis.start_ns / 1e6:,.3f} ms", color=MUTED_COLOR)
+    least_ns = max(_TICK_PX * axis.ns_per_px, 1)
+    decade_ns = 10 ** math.floor(math.log10(least_ns))
+    step_ns = next(n * decade_ns for n in (1, 2, 5, 10) if n * decade_ns >= least_ns)
+    for offset_ns in range(0, int(axis.end_ns - axis.start_ns - least_ns / 2), step_ns):
+        x = _GUTTER_PX + offset_ns / axis.ns_per_px
         picture.line([(x, 2), (x, _RULER_PX - 2)])
-        offset = format_duration((x - _GUTTER_PX) * axis.ns_per_px)
-        picture.text(x + 4, _RULER_PX / 2, f"+{offset}", color=MUTED_COLOR)
+        picture.text(x + 4, _RULER_PX / 2, f"+{format_duration(offset_ns)}", color=MUTED_COLOR)
 
 
 def _draw_bands(picture: Picture, bands: pl.DataFrame, y: int) -> None:
     widest = bands.sort("width", "api", descending=True).unique("x", maintain_order=True)
-    _draw_boxes(
-        picture, widest.with_columns(name="api", label="api", y=y), SERIES_COLORS[:1], "#fff"
-    )
+    label = pl.col("api").str.strip_prefix("torch_npu.")
+    _draw_boxes(picture, widest.with_columns(name="api", label=label, y=y), SERIES_COLORS[:1], "#fff")
 
 
-def _draw_marks(picture: Picture, marks: pl.DataFrame) -> None:
-    alone = pl.when(pl.col("count") > 1).then(pl.format("{} slices", "count")).otherwise("name")
-    _draw_boxes(picture, marks.with_columns(label=alone), _SLICE_COLORS, TEXT_COLOR)
+def draw_slices(picture: Picture, boxes: pl.DataFrame) -> None:
+    """Boxes with a name, which gives the colour, and a label, x, y and width."""
+    _draw_boxes(picture, boxes, _SLICE_COLORS, TEXT_COLOR)
 
 
 def _draw_boxes(picture: Picture, boxes: pl.DataFrame, colors: tuple[str, ...], ink: str) -> None:
@@ -143,11 +125,11 @@ def _draw_boxes(picture: Picture, boxes: pl.DataFrame, colors: tuple[str, ...], 
     drawn = pl.when(pl.col("width") > 3).then(pl.col("width") - 1).otherwise("width")
     outlines = (
         boxes.group_by(color=pl.col("name").replace_strict(palette, return_dtype=pl.String))
-        .agg(pl.format("M{} {}h{}v14h-{}z", "x", "y", drawn, drawn).str.join("").alias("outline"))
+        .agg(pl.format("M{} {}h{}v14h-{}z", "x", "y", drawn, drawn).sort().str.join("").alias("outline"))
         .sort("color")
     )
     for color, outline in outlines.iter_rows():
         picture.path(outline, fill=color)
     labelled = boxes.filter(pl.col("width") >= _LABEL_PX).select("x", "y", "width", "label")
     for x, y, width, label in labelled.iter_rows():
-        picture.text(x + 3, y + 7, label, room_px=width - 6, color=ink)
+        picture.text(x + 3, y + 7, without_directories(label), room_px=width - 6, color=ink)
