@@ -33,11 +33,15 @@ export function titled(panel: Panel): Panel {
   return (root, context) => {
     const { store, lifetime } = context;
     const { name, isSynthetic } = store.summary.capture;
-    show(lifetime, addChild(root, "npl-bar npl-header"), () => html`
+    show(
+      lifetime,
+      addChild(root, "npl-bar npl-header"),
+      () => html`
       <b class="npl-clip" title=${name}>${name}</b>
       ${isSynthetic ? SYNTHETIC : nothing}
       <span class="npl-fill"></span>
-      ${saveButton(store.source)}`);
+      ${saveButton(store.source)}`,
+    );
     show(lifetime, addChild(root, "npl-notices"), () => notices(store));
     panel(root, context);
   };

@@ -1,4 +1,5 @@
 import json
+import re
 
 from playwright.sync_api import expect
 
@@ -82,3 +83,14 @@ def test_the_save_button_downloads_the_current_window(lab, open_saved, tmp_path)
     assert download.value.suggested_filename == "synthetic_ascend_pt.html"
     download.value.save_as(tmp_path / "saved.html")
     assert ExplorerPage(open_saved(tmp_path / "saved.html")).painted() == window
+
+
+def test_every_tab_is_answered_without_a_kernel(open_saved, synthetic, tmp_path):
+    view = ExplorerPage(open_saved(nl.explore(synthetic).save(tmp_path / "a.html", redact=True)))
+    view.after(first_match(view).click)
+    for tab in view.root.locator(".npl-tabs").get_by_role("tab").all():
+        tab.click()
+        panel = view.root.locator(".npl-tab:visible")
+        expect(panel).to_contain_text(re.compile(r"\d"))
+        expect(panel.locator(".npl-empty:visible", has_text="…")).to_have_count(0)
+        expect(view.page.get_by_role("alert")).to_have_count(0)

@@ -24,7 +24,7 @@ def test_a_snapshot_shows_the_window_and_the_top_matches(synthetic):
     match = explorer.matches.row(0, named=True)
     explorer.window = (match["start_ns"], match["start_ns"] + match["dur_ns"])
     html = html_of(explorer)
-    assert match["api"] in labels_of(html)
+    assert match["api"].removeprefix("torch_npu.") in labels_of(html)
     page = BeautifulSoup(html, "html.parser")
     assert "modelled, not measured" in page.text
     assert page.find("td") is not None
@@ -53,3 +53,17 @@ def test_an_overfull_picture_is_cut_and_says_so():
 )
 def test_durations(ns, text):
     assert format_duration(ns) == text
+
+
+@pytest.mark.parametrize(
+    ("panel", "text"),
+    [
+        ("MatchPanel", "torch_npu.npu_rms_norm"),
+        ("OperatorTable", "aten::mm"),
+        ("FlameGraph", "aten::linear"),
+    ],
+)
+def test_a_panel_shows_its_own_result(llama, panel, text):
+    html = html_of(getattr(nl, panel)(llama))
+    assert text in labels_of(html)
+    assert f"{text}</td>" in html

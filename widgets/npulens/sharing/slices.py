@@ -53,8 +53,12 @@ def save_slices(views: Sequence[ProfileView], room_bytes: int) -> SavedSlices:
 def _findings(view: ProfileView) -> pl.DataFrame:
     """The selection, and each advisor's findings with the costliest first."""
     selected = view.selection.with_columns(slices=pl.concat_list("id"), title=pl.lit("Selected"))
-    found = all_occurrences(view.profile, view.matches).sort(-pl.col("time_ns"), "start_ns", nulls_last=True)
-    return pl.concat(each.select("start_ns", "dur_ns", "slices", kind="title") for each in (selected, found))
+    found = all_occurrences(view.profile, view.matches).sort(
+        -pl.col("time_ns"), "start_ns", nulls_last=True
+    )
+    return pl.concat(
+        each.select("start_ns", "dur_ns", "slices", kind="title") for each in (selected, found)
+    )
 
 
 def _fit_places(view: ProfileView, order: Ints, room_bytes: int) -> tuple[bytes, int]:

@@ -1,6 +1,5 @@
 """Still pictures and rows for the panels of a profile, other than the timeline."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,13 +1,20 @@
 """The explorer's panels as widgets of their own. Each takes what `explore` takes."""
 
+import polars as pl
 import traitlets
 
 from npulens.analysis.flame import flame_tree
 from npulens.analysis.operators import operator_stats
 from npulens.views.figures import flame_bars
-from npulens.views.panel_snapshots import bar_picture, flame_picture, match_totals, profile_notes, time_rows
-from npulens.views.snapshot import MOST_ROWS, Snapshot
+from npulens.views.panel_snapshots import (
+    bar_picture,
+    flame_picture,
+    match_totals,
+    profile_notes,
+    time_rows,
+)
 from npulens.views.profile_view import ProfileView
+from npulens.views.snapshot import MOST_ROWS, Snapshot
 
 
 class Timeline(ProfileView):
@@ -24,8 +31,12 @@ class MatchPanel(ProfileView):
     def _snapshot(self) -> Snapshot:
         totals = match_totals(self.matches)
         return Snapshot(
-            bar_picture("Host time", totals.sort("host_ns", descending=True)["api", "host_ns"].rows()),
-            time_rows(totals, api="API", len="Matches", host_ns="Host time", device_ns="Device time"),
+            bar_picture(
+                "Host time", totals.sort("host_ns", descending=True)["api", "host_ns"].rows()
+            ),
+            time_rows(
+                totals, api="API", len="Matches", host_ns="Host time", device_ns="Device time"
+            ),
             profile_notes(self.profile) + ["No affinity API matches."] * totals.is_empty(),
         )
 
@@ -39,7 +50,9 @@ class DetailsPanel(ProfileView):
         selected = self.selection
         return Snapshot(
             bar_picture("Duration", selected["name", "dur_ns"].head(MOST_ROWS).rows()),
-            time_rows(selected, name="Slice", start_ns="Start", dur_ns="Duration", self_ns="Self time"),
+            time_rows(
+                selected, name="Slice", start_ns="Start", dur_ns="Duration", self_ns="Self time"
+            ),
             profile_notes(self.profile) + ["Nothing is selected."] * selected.is_empty(),
         )
 
@@ -69,7 +82,9 @@ class FlameGraph(ProfileView):
         bars = flame_bars(flame_tree(self.profile), "host_ns")
         return Snapshot(
             flame_picture(bars),
-            time_rows(bars.filter(row=0), name="Outermost op", dur_ns="Host time"),
+            time_rows(
+                bars.with_columns(pl.col("path").list.join(" › ")), path="Ops", dur_ns="Host time"
+            ),
             profile_notes(self.profile),
         )
 

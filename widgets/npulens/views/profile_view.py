@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import traitlets
 
+from npulens.advice.advise import all_occurrences, ranked
 from npulens.advice.matches import matches
 from npulens.advice.rulebook import Rules
 from npulens.analysis.roofline import checked_ceilings
@@ -19,11 +20,10 @@ from npulens.readers.load import load
 from npulens.views.base import View
 from npulens.views.chip_shelf import ChipChoice, ChipLike
 from npulens.views.matches import PAGE_ROWS
+from npulens.views.panel_snapshots import finding_rows, profile_notes
 from npulens.views.snapshot import Snapshot
 from npulens.views.source import ProfileSource
 from npulens.views.timeline_snapshot import timeline_picture
-from npulens.views.panel_snapshots import finding_rows, profile_notes
-from npulens.advice.advise import all_occurrences, ranked
 
 Slices: TypeAlias = pl.Expr | pl.DataFrame
 

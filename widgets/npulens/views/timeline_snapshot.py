@@ -4,7 +4,6 @@ import math
 import re
 import zlib
 
-import numpy as np
 import polars as pl
 
 from npulens.model.profile import Profile
@@ -108,7 +107,9 @@ def _draw_ruler(picture: Picture, axis: _Axis) -> None:
 def _draw_bands(picture: Picture, bands: pl.DataFrame, y: int) -> None:
     widest = bands.sort("width", "api", descending=True).unique("x", maintain_order=True)
     label = pl.col("api").str.strip_prefix("torch_npu.")
-    _draw_boxes(picture, widest.with_columns(name="api", label=label, y=y), SERIES_COLORS[:1], "#fff")
+    _draw_boxes(
+        picture, widest.with_columns(name="api", label=label, y=y), SERIES_COLORS[:1], "#fff"
+    )
 
 
 def draw_slices(picture: Picture, boxes: pl.DataFrame) -> None:
@@ -125,7 +126,12 @@ def _draw_boxes(picture: Picture, boxes: pl.DataFrame, colors: tuple[str, ...], 
     drawn = pl.when(pl.col("width") > 3).then(pl.col("width") - 1).otherwise("width")
     outlines = (
         boxes.group_by(color=pl.col("name").replace_strict(palette, return_dtype=pl.String))
-        .agg(pl.format("M{} {}h{}v14h-{}z", "x", "y", drawn, drawn).sort().str.join("").alias("outline"))
+        .agg(
+            pl.format("M{} {}h{}v14h-{}z", "x", "y", drawn, drawn)
+            .sort()
+            .str.join("")
+            .alias("outline")
+        )
         .sort("color")
     )
     for color, outline in outlines.iter_rows():
