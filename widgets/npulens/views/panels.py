@@ -4,10 +4,11 @@ import polars as pl
 import traitlets
 
 from npulens.analysis.flame import flame_tree
+from npulens.analysis.memory import memory_devices, peak_allocations, usage
 from npulens.analysis.operators import operator_stats
 from npulens.views.figures import flame_bars
 from npulens.views.panel_snapshots import (
-    bar_picture,
+    allocation_rows, memory_picture, bar_picture,
     flame_picture,
     match_totals,
     profile_notes,
@@ -93,3 +94,11 @@ class MemoryPanel(ProfileView):
     """Memory over time, and what holds it."""
 
     _kind = traitlets.Unicode("memory").tag(sync=True)
+
+    def _snapshot(self) -> Snapshot:
+        profile, notes = self.profile, profile_notes(self.profile)
+        if not (devices := memory_devices(profile)):
+            return Snapshot(notes=[*notes, "No memory was recorded."])
+        allocated = usage(profile, devices[0], "allocated")
+        picture = memory_picture(allocated, devices[0], profile.duration_ns)
+        return Snapshot(picture, allocation_rows(peak_allocations(profile)), notes)
