@@ -8,8 +8,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
-from npulens.sharing.outputs import WIDGET
-from npulens.views.snapshot import SPARE
+from npulens.sharing.outputs import WIDGET, is_filler
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 
@@ -33,7 +32,7 @@ _show_boxes()
 
 def executed(path, folder):
     notebook = nbformat.read(path, as_version=4)
-    options = {"record_timing": False, "store_widget_state": False}
+    options = {"record_timing": False, "store_widget_state": False, "coalesce_streams": True}
     client = NotebookClient(notebook, resources={"metadata": {"path": folder}}, **options)
     with client.setup_kernel(env=os.environ | {"PLOTLY_RENDERER": "plotly_mimetype"}):
         client.kc.execute(SHOW_BOXES, silent=True)
@@ -52,7 +51,7 @@ def without_widgets(notebook):
 
 def _is_still(output):
     data = output.get("data", {})
-    return SPARE not in output.get("metadata", {}) and (WIDGET not in data or "text/html" in data)
+    return not is_filler(output) and (WIDGET not in data or "text/html" in data)
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ export class Address {
         await write(value);
       } catch {
         write(saved);
-        this.complain(`its ${field} does not fit this page`);
+        this.complain(`the value of "${field}" does not fit this page`);
       }
     };
     this.bindings.push({ field, apply });

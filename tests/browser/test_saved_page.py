@@ -42,7 +42,7 @@ def test_a_page_opens_as_saved_and_a_bad_link_falls_back_to_that(open_saved, syn
     explorer._selected = {"kind": "slice", "id": kernel["slice"]}
     view = ExplorerPage(open_saved(explorer.save(tmp_path / "a.html"), '#v=1&window=["a",3]'))
     assert view.painted() == explorer.window
-    expect(view.page.get_by_role("alert")).to_contain_text("window does not fit")
+    expect(view.page.get_by_role("alert")).to_contain_text('"window" does not fit')
     view.tab("Details")
     expect(view.details).to_contain_text(kernel["name"])
     expect(view.details).to_contain_text("Launched by")

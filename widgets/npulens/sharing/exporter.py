@@ -63,7 +63,7 @@ class NpulensExporter(HTMLExporter):
         notebook, resources = copy.deepcopy(nb), self._init_resources(resources)
         title = resources["metadata"]["name"]
         page = Page(self.max_mb)
-        client = ExecutePreprocessor(parent=self)
+        client = ExecutePreprocessor(parent=self, coalesce_streams=True)
         client.nb, client.resources = notebook, resources
         with executed(client, title):
             notebook.metadata.pop("widgets", None)

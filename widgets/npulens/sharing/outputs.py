@@ -58,7 +58,7 @@ class Slots:
                 yield from self._widget(data[WIDGET]["model_id"])
             elif _FIGURE in data:
                 yield self._slot(data[_FIGURE])
-            elif SPARE not in output.get("metadata", {}):
+            elif not is_filler(output):
                 yield output
 
     def _widget(self, model_id: str) -> Iterator[NotebookNode]:
@@ -87,6 +87,12 @@ class Slots:
             self.contents.append(content)
         waiting = '<p class="npl-waiting">This view needs JavaScript.</p>'
         return _html(f'<div data-saved-view="{self.contents.index(content)}">{waiting}</div>')
+
+
+def is_filler(output: NotebookNode) -> bool:
+    """A spare snapshot, or the blanks that a progress bar leaves when it clears its line."""
+    is_blank = output.output_type == "stream" and not output.text.strip()
+    return is_blank or SPARE in output.get("metadata", {})
 
 
 def _html(html: str) -> NotebookNode:

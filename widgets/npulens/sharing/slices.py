@@ -117,9 +117,7 @@ def _fit_details(view: ProfileView, order: Ints, room_bytes: int) -> list[tuple[
     describe = view._source.answers()["details"]
     pages: list[tuple[Ints, bytes]] = []
     size = _MOST_PER_PAGE
-    with tqdm(
-        desc="Saving details", total=room_bytes, delay=2, leave=False, unit_scale=True
-    ) as bar:
+    with tqdm(desc="Saving", unit=" slices", delay=2, leave=False) as bar:
         while len(order) and size >= _FEWEST_PER_PAGE:
             ids = np.sort(order[:size])
             part = pack(describe(slices=ids.tolist()))
@@ -129,7 +127,7 @@ def _fit_details(view: ProfileView, order: Ints, room_bytes: int) -> list[tuple[
                 continue
             pages.append((ids, part))
             order, room_bytes = order[size:], room_bytes - needed
-            bar.update(needed)
+            bar.update(len(ids))
     return pages
 
 

@@ -8,9 +8,11 @@ from npulens.analysis.memory import memory_devices, peak_allocations, usage
 from npulens.analysis.operators import operator_stats
 from npulens.views.figures import flame_bars
 from npulens.views.panel_snapshots import (
-    allocation_rows, memory_picture, bar_picture,
+    allocation_rows,
+    bar_picture,
     flame_picture,
     match_totals,
+    memory_picture,
     profile_notes,
     time_rows,
 )
