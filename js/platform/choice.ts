@@ -13,7 +13,8 @@ export class ChipChoice {
   /** Null until a panel has asked for it and it has arrived. */
   readonly shelf = signal<Shelf | null>(null);
   readonly chip = computed(() => this.find(this.id.value));
-  private readonly asked = new Set<string | null>();
+  /** The id that `shelf` was last fetched for. */
+  private readonly fetchedFor = signal<string | null>(null);
 
   constructor(
     readonly summary: ChipSummary,
@@ -30,6 +31,12 @@ export class ChipChoice {
     return this.shelf.value?.chips.find((chip) => chip.id === id);
   }
 
+  /** The profile's evidence rules out the chip that the user picked. */
+  get isRuledOut(): boolean {
+    const [{ candidates }, chip] = [this.summary, this.chip.value];
+    return !!chip && candidates.length > 0 && !candidates.includes(chip.name);
+  }
+
   bindTo(bind: Host<unknown>["bind"]): void {
     bind<string | null>("_chip_id", {
       read: () => this.picked.value,
@@ -43,9 +50,9 @@ export class ChipChoice {
   keepLoaded(lifetime: AbortSignal): void {
     watch(lifetime, () => {
       const id = this.id.value;
-      if (!id || this.chip.value || this.asked.has(id)) return;
-      this.asked.add(id);
+      if (!id || this.chip.value || this.fetchedFor.peek() === id) return;
       void this.source.ask("chips", {}).then((shelf) => {
+        this.fetchedFor.value = id;
         this.shelf.value = shelf;
       });
     });
@@ -53,7 +60,9 @@ export class ChipChoice {
 
   /** Why `chip` is missing although there is an `id`. */
   get delay(): string {
-    const problem = this.shelf.value?.problems.find(({ id }) => id === this.id.value);
-    return problem?.message ?? this.source.trouble.value ?? "Loading the chip…";
+    const id = this.id.value;
+    if (this.fetchedFor.value !== id) return this.source.trouble.value ?? "Loading the chip…";
+    const problem = this.shelf.value?.problems.find((each) => each.id === id);
+    return problem?.message ?? `No chip is named ${id}. Pick another.`;
   }
 }

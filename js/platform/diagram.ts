@@ -194,19 +194,18 @@ function pathWire(scene: Scene, path: DataPath, wire: Wire, hops: DataPath[]) {
 
 function legend({ chip, metrics, basis }: Scene) {
   const keys = [
-    `Buffers and rates are per core, from ${originOf(chip)}`,
+    `Per core, from ${originOf(chip)}`,
     "≈ estimated",
-    chip.paths.some(({ isInferred }) => isInferred) && "dashed paths are inferred",
-    activePipes(metrics).length > 0 && `% is ${basis} busy time`,
+    chip.paths.some(({ isInferred }) => isInferred) && "dashed: inferred",
   ];
-  const scale = [0, 20, 40, 60, 80, 100].map(
+  const steps = [0, 20, 40, 60, 80, 100].map(
     (heat, step) => svg`<g class="npl-unit npl-hot" style="--npl-heat:${heat}%"
-      ><rect x=${760 + step * 16} y="473" width="14" height="10" rx="2" /></g>`,
+      ><rect x=${760 + step * 16} y="473" width="13" height="10" rx="2" /></g>`,
   );
+  const scale = svg`<g class="npl-rate">
+    <text x="754" y="482" text-anchor="end">Busy time, ${basis}: 0</text>
+    ${steps}<text x="874" y="482">100%</text>
+  </g>`;
   return svg`<text class="npl-heading" x="4" y="482">${keys.filter(Boolean).join("  ·  ")}</text>
-    ${
-      activePipes(metrics).length
-        ? svg`${scale}<text class="npl-rate" x="744" y="482">idle</text><text class="npl-rate" x="874" y="482">busy</text>`
-        : nothing
-    }`;
+    ${activePipes(metrics).length ? scale : nothing}`;
 }

@@ -13,7 +13,7 @@ import { ChipChoice } from "./choice";
 import { diagram } from "./diagram";
 import { IntrinsicTable } from "./intrinsics";
 import { followMetrics } from "./metrics";
-import { chipPicker, evidenceList, noChip } from "./picker";
+import { chipPicker, evidenceList, noChip, ruledOutWarning } from "./picker";
 import { basisOf, pipeList, verdict } from "./pipe-list";
 import { describeRoute } from "./route";
 import { saveSvg } from "./save-svg";
@@ -21,8 +21,6 @@ import { TileCheck } from "./tile-check";
 import { Comparison, hierarchy } from "./tree";
 import "./diagram.css";
 import "./platform.css";
-
-const ROUTE_HINT = "Click two memories to see the route between them.";
 
 export const mountPlatform: Panel = (element, { store, lifetime }) =>
   mountInspector(element, store.chips, lifetime, { store });
@@ -69,7 +67,8 @@ function mountInspector(
     if (!choice.id.value) return noChip(choice, store?.summary.capture.isAscend ?? false);
     return html`<div class="npl-bar npl-platform-bar">
         ${chipPicker(choice)} ${Object.keys(pages).map(pageButton)}
-        <span class="npl-fill"></span>
+        <span class="npl-fill npl-clip npl-muted"
+          >${page.value === "Diagram" ? "Click two memories to see the route between them." : nothing}</span>
         <button class="npl-button" title="Download the diagram, for a slide" @click=${save}
           ?hidden=${!chip || page.value !== "Diagram"}>SVG</button>
         ${tools?.()}
@@ -96,23 +95,24 @@ function diagramPage(choice: ChipChoice, lifetime: AbortSignal, store: Store | u
       chip,
       isGuess: choice.picked.value === null,
       metrics: metrics.value,
-      basis: store ? basisOf(store) : "",
+      basis: `${store && basisOf(store)}${choice.isRuledOut ? " on another chip" : ""}`,
       ends,
       tile: tile.fits(chip),
       choose,
     };
+    const caption = ends.length
+      ? describeRoute(chip, ends)
+      : store && verdict(store, metrics.value);
     return html`<div class="npl-diagram-page">
       <div class="npl-figure">
-        <p class="npl-caption" role="status">
-          ${
-            ends.length
-              ? html`<b>${describeRoute(chip, ends)}</b> <button class="npl-link" @click=${clear}>Clear</button>`
-              : html`<b>${store && verdict(store, metrics.value)}</b> <span class="npl-muted">${ROUTE_HINT}</span>`
-          }
+        <p class="npl-caption">
+          <b role="status" title=${caption ?? ""}>${caption}</b>
+          <button class="npl-link" ?hidden=${!ends.length} @click=${clear}>Clear</button>
         </p>
         ${diagram(scene)}
       </div>
       <div class="npl-side">
+        ${ruledOutWarning(choice)}
         ${chip.warnings.map((warning) => html`<p class="npl-warning">${warning}</p>`)}
         ${store ? pipeList(store, metrics.value) : nothing}
         ${tile.section(chip)}

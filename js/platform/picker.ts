@@ -43,6 +43,11 @@ export function headerChip({ chips, summary }: Store) {
   return summary.capture.isAscend || chips.picked.value ? chipPicker(chips) : nothing;
 }
 
+export function ruledOutWarning(choice: ChipChoice) {
+  if (!choice.isRuledOut) return nothing;
+  return html`<p class="npl-warning">The times are from another chip. ${alternatives(choice.summary)}</p>`;
+}
+
 export function evidenceList({ summary, picked }: ChipChoice) {
   const shown = picked.value
     ? `You picked ${shortChipName(picked.value)}.`

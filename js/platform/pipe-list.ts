@@ -26,15 +26,15 @@ function subject(store: Store): string {
   const selection = store.selection.value;
   switch (selection?.kind) {
     case "slice":
-      return shortName(store.focus.value?.selected[0]?.name ?? "The selected slice");
+      return shortName(store.focus.value?.selected[0]?.name ?? "the selected slice");
     case "slices":
       return plural(selection.ids.length, "slice");
     case "match":
-      return shortApi(store.matches.at(selection.index)?.api ?? "The match");
+      return shortApi(store.matches.at(selection.index)?.api ?? "the match");
     case "range":
-      return `A range of ${formatDuration(selection.endNs - selection.startNs)}`;
+      return `a range of ${formatDuration(selection.endNs - selection.startNs)}`;
     default:
-      return "Whole profile";
+      return "the whole profile";
   }
 }
 
@@ -45,10 +45,10 @@ export function verdict(store: Store, metrics: Metrics | null): string {
   if (!metrics.measures.some(({ name }) => PIPE_NAMES.includes(name))) return NO_PIPES;
   const busiest = busiestPipe(metrics);
   if (!busiest) {
-    return `${subject(store)}: ${metrics.kernels ? "no time on the AI cores" : "no kernels"}.`;
+    return `No ${metrics.kernels ? "time on the AI cores" : "kernels"} in ${subject(store)}.`;
   }
-  const share = formatShare(busiest.part / busiest.whole);
-  return `${subject(store)}: the busiest pipe is ${describePipe(busiest.name)}, ${share} ${basisOf(store)}.`;
+  const share = `${formatShare(busiest.part / busiest.whole)} ${basisOf(store)}`;
+  return `Busiest pipe: ${describePipe(busiest.name)}, ${share}, in ${subject(store)}.`;
 }
 
 export function pipeList(store: Store, metrics: Metrics | null) {
@@ -77,11 +77,11 @@ export function pipeList(store: Store, metrics: Metrics | null) {
 }
 
 function bar({ name, part, whole }: Measure, isBusiest: boolean) {
-  const title = `${describePipe(name)}: ${formatDuration(part)}`;
-  return html`<div class="npl-pipe" data-pipe=${name} aria-current=${isBusiest} title=${title}>
+  return html`<div class="npl-pipe" data-pipe=${name} aria-current=${isBusiest} title=${describePipe(name)}>
     <span>${pipeLabel(name)}</span>
     <span class="npl-meter"><i style="--npl-heat:${Math.min(part / whole, 1) * 100}%"></i></span>
     <span class="npl-number">${formatShare(part / whole)}</span>
+    <span class="npl-number npl-muted">${formatDuration(part)}</span>
   </div>`;
 }
 

@@ -3,14 +3,7 @@
 import { signal } from "@preact/signals-core";
 import { html, nothing, type TemplateResult } from "lit-html";
 import { plural } from "../core/format";
-import {
-  type Chip,
-  formatCapacity,
-  formatFigure,
-  originOf,
-  shortChipName,
-  type TreeNode,
-} from "./chip";
+import { type Chip, formatCapacity, formatFigure, originOf, type TreeNode } from "./chip";
 import type { ChipChoice } from "./choice";
 import { chipOptions } from "./picker";
 
@@ -80,7 +73,7 @@ export class Comparison {
       this.hidesEqual.value = !this.hidesEqual.value;
     };
     return html`<div class="npl-bar">
-        ${shortChipName(chip.id)} against
+        Against
         <select aria-label="Chip to compare" @change=${pick}>${chipOptions(
           others.map(({ id }) => id),
           other.id,

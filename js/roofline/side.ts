@@ -7,7 +7,7 @@ import { formatDuration, plural } from "../core/format";
 import type { Store } from "../core/store";
 import { formatFigure, formatShare, originOf } from "../platform/chip";
 import { describePipe } from "../platform/metrics";
-import { chipPicker } from "../platform/picker";
+import { chipPicker, ruledOutWarning } from "../platform/picker";
 import { basisOf } from "../platform/pipe-list";
 import {
   type Ceilings,
@@ -86,6 +86,7 @@ export function ceilingSection(
   return html`<section aria-label="Ceilings">
     <h4>Ceilings <span class="npl-tag">estimated</span></h4>
     <p>${chipPicker(store.chips)}</p>
+    ${ruledOutWarning(store.chips)}
     ${[...usedCeilings(points), GM, L2].map(field)}
     <p class="npl-muted">
       ${chip ? `From ${originOf(chip)}${clock}. GM is the roughest.` : "No chip is known."}

@@ -1,7 +1,8 @@
 """The chips that a view offers, and the one that it shows."""
 
 import os
-from itertools import count, permutations
+from contextlib import suppress
+from itertools import chain, count, permutations
 
 import traitlets
 
@@ -32,10 +33,13 @@ class ChipShelf:
 
     def add(self, chip: Chip) -> str:
         """The chip's id. One that differs from the shelf's chip of that name gets its own."""
-        for number in count(1):
-            chip_id = chip.name if number == 1 else f"{chip.name} ({chip.file or 'own'} {number})"
-            if as_chip(self._chips.setdefault(chip_id, chip)) == chip:
-                break
+        own = chip.file or chip.name
+        for chip_id in chain([chip.name, own], (f"{own} ({number})" for number in count(2))):
+            self._chips.setdefault(chip_id, chip)
+            # A broken file of the install is one of those that differ.
+            with suppress(InputError):
+                if self[chip_id] == chip:
+                    break
         return chip_id
 
     def summary(self) -> dict[str, object]:

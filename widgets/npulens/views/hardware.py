@@ -11,7 +11,9 @@ from npulens.chips.lookup import as_chip
 from npulens.model.profile import Profile
 from npulens.views.base import Answers, View
 from npulens.views.chip_shelf import ChipChoice, ChipLike, ChipShelf
+from npulens.views.hardware_snapshot import chip_snapshot, roofline_snapshot
 from npulens.views.profile_view import ProfileView
+from npulens.views.snapshot import Snapshot
 
 
 class PlatformInspector(ChipChoice, View):
@@ -25,6 +27,9 @@ class PlatformInspector(ChipChoice, View):
     def __new__(cls, subject: Profile | ChipLike, /, **options: object) -> "PlatformInspector":
         # Only a view of a profile has a window and a selection, so there are two classes.
         return super().__new__(_OfChip if _is_chip(subject) else _OfProfile)
+
+    def _snapshot(self) -> Snapshot:
+        return chip_snapshot(self.chip, is_guess=self._chip_id is None)
 
     def __repr__(self) -> str:
         return f"PlatformInspector({self._title()!r})"
@@ -64,6 +69,7 @@ class _OfChip(PlatformInspector):
 class _OfProfile(ProfileView, PlatformInspector):
     _kind = traitlets.Unicode("platform").tag(sync=True)
 
+    _snapshot = PlatformInspector._snapshot
     __repr__ = PlatformInspector.__repr__
 
 
@@ -74,3 +80,6 @@ class RooflinePanel(ProfileView):
     """
 
     _kind = traitlets.Unicode("roofline").tag(sync=True)
+
+    def _snapshot(self) -> Snapshot:
+        return roofline_snapshot(self.profile, self.chip, self.ceilings)
