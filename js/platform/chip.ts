@@ -1,6 +1,6 @@
 /** A chip as `views/chip_shelf.py` describes it, and how its figures read. Unknown is null. */
 
-import { formatCount } from "../core/format";
+import { formatBytes, formatCount } from "../core/format";
 
 export interface Memory {
   memory: string;
@@ -104,14 +104,13 @@ export function formatFigure(value: number): string {
   return value >= 1000 ? formatCount(Math.round(value)) : String(Number(value.toPrecision(3)));
 }
 
-export function formatShare(share: number): string {
+/** Whole, to fit on a wire. */
+export function formatPercent(share: number): string {
   return share > 0 && share < 0.005 ? "<1%" : `${Math.round(share * 100)}%`;
 }
 
 export function formatCapacity(bytes: number | null): string {
-  if (bytes === null) return "unknown";
-  const power = Math.max(0, Math.min(4, Math.floor(Math.log2(bytes) / 10)));
-  return `${formatFigure(bytes / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+  return bytes === null ? "unknown" : formatBytes(bytes);
 }
 
 /** The files give one figure for all of a family's memory parts, so GM's rate is an estimate. */

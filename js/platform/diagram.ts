@@ -7,8 +7,8 @@ import {
   type DataPath,
   formatCapacity,
   formatFigure,
+  formatPercent,
   formatRate,
-  formatShare,
   type Memory,
   originOf,
 } from "./chip";
@@ -53,7 +53,7 @@ function heatOf({ chip, metrics }: Scene, pipe: string | null) {
   const share = measure ? measure.part / measure.whole : null;
   return {
     share,
-    text: share === null ? "" : formatShare(share),
+    text: share === null ? "" : formatPercent(share),
     style: share === null ? "" : `--npl-heat:${Math.min(share, 1) * 100}%`,
     classes: { "npl-hot": !!measure, "npl-busiest": !!measure && measure === busiestPipe(metrics) },
   };

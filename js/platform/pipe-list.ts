@@ -3,7 +3,7 @@
 import { html, nothing } from "lit-html";
 import { formatCount, formatDuration, plural, shortApi, shortName } from "../core/format";
 import type { Store } from "../core/store";
-import { formatFigure, formatShare } from "./chip";
+import { formatFigure, formatPercent } from "./chip";
 import {
   activePipes,
   busiestPipe,
@@ -47,7 +47,7 @@ export function verdict(store: Store, metrics: Metrics | null): string {
   if (!busiest) {
     return `No ${metrics.kernels ? "time on the AI cores" : "kernels"} in ${subject(store)}.`;
   }
-  const share = `${formatShare(busiest.part / busiest.whole)} ${basisOf(store)}`;
+  const share = `${formatPercent(busiest.part / busiest.whole)} ${basisOf(store)}`;
   return `Busiest pipe: ${describePipe(busiest.name)}, ${share}, in ${subject(store)}.`;
 }
 
@@ -80,14 +80,14 @@ function bar({ name, part, whole }: Measure, isBusiest: boolean) {
   return html`<div class="npl-pipe" data-pipe=${name} aria-current=${isBusiest} title=${describePipe(name)}>
     <span>${pipeLabel(name)}</span>
     <span class="npl-meter"><i style="--npl-heat:${Math.min(part / whole, 1) * 100}%"></i></span>
-    <span class="npl-number">${formatShare(part / whole)}</span>
+    <span class="npl-number">${formatPercent(part / whole)}</span>
     <span class="npl-number npl-muted">${formatDuration(part)}</span>
   </div>`;
 }
 
 function traffic({ name, part, whole }: Measure) {
   const value = name.endsWith("_rate")
-    ? formatShare(part / whole)
+    ? formatPercent(part / whole)
     : `${formatFigure(part / whole)} GB/s`;
   return html`<span class="npl-code npl-clip" title=${name}>${name}</span><span class="npl-number">${value}</span>`;
 }

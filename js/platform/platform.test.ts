@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { type Chip, type DataPath, formatCapacity, type TreeNode } from "./chip";
+import type { Chip, DataPath, TreeNode } from "./chip";
 import { floorPlan } from "./floor-plan";
 import { busiestPipe } from "./metrics";
 import { describeRoute } from "./route";
@@ -64,13 +64,4 @@ test("a comparison marks changed and missing figures, and the branches above the
   ]);
   expect(rows.filter((row) => row.differs).map((row) => row.label)).toEqual(["UB", "MX"]);
   expect(rows.filter((row) => !row.leadsToDifference).map((row) => row.label)).toEqual(["L1"]);
-});
-
-test("capacities", () => {
-  expect([512, 253952, 24e9, null].map(formatCapacity)).toEqual([
-    "512 B",
-    "248 KiB",
-    "22.4 GiB",
-    "unknown",
-  ]);
 });

@@ -2,7 +2,7 @@
 
 import { signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
-import { type Chip, formatCapacity, formatShare } from "./chip";
+import { type Chip, formatCapacity, formatPercent } from "./chip";
 import { DTYPE_BITS, fitTile, parseShape, type TileFit } from "./tile";
 
 const PADDING =
@@ -43,7 +43,7 @@ function table(fits: TileFit[]) {
   const verdict = (share: number | null, copies: number) => {
     if (share === null) return html`<span class="npl-muted">unknown</span>`;
     const isFit = share * copies <= 1;
-    return html`<span class=${isFit ? "npl-fits" : "npl-overfull"} title="${formatShare(share * copies)} of the buffer"
+    return html`<span class=${isFit ? "npl-fits" : "npl-overfull"} title="${formatPercent(share * copies)} of the buffer"
       >${isFit ? "fits" : "too big"}</span>`;
   };
   return html`<div class="npl-tile-row npl-muted"><span></span><span>Takes</span><span>Single</span><span>Double</span></div>

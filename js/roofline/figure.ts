@@ -5,7 +5,7 @@ import type { Figure } from "../core/chart";
 import { formatDuration } from "../core/format";
 import { literal } from "../core/plot";
 import type { Theme } from "../core/theme";
-import { formatFigure, formatShare } from "../platform/chip";
+import { formatFigure, formatPercent } from "../platform/chip";
 import type { Ceilings, Point } from "./points";
 import { Roofs } from "./roofs";
 
@@ -18,7 +18,7 @@ function hoverText(point: Point): string {
   return [
     `<b>${literal(point.opType)}</b> ${point.dtype ?? ""}`,
     point.shapes,
-    `${point.kernels} × ${formatDuration(point.durNs / point.kernels)}, ${formatShare(point.timeShare)} of kernel time`,
+    `${point.kernels} × ${formatDuration(point.durNs / point.kernels)}, ${formatPercent(point.timeShare)} of kernel time`,
     `${formatFigure(point.tflops)} TFLOPS, ${formatFigure(point.gbPerS)} GB/s`,
   ].join("<br>");
 }

@@ -8,7 +8,7 @@ import { addChild, show } from "../core/lifetime";
 import type { Panel, PanelContext } from "../core/panel";
 import type { Store } from "../core/store";
 import { listAt } from "../core/wire";
-import { formatShare } from "../platform/chip";
+import { formatPercent } from "../platform/chip";
 import { rooflineFigure } from "./figure";
 import type { Roofline } from "./points";
 import { ceilingSection, groupSection, uncoveredSection } from "./side";
@@ -61,7 +61,7 @@ function mountLoaded(panel: HTMLElement, context: PanelContext, roofline: Roofli
 
   const page = addChild(panel, "npl-roofline-page");
   const figure = addChild(page, "npl-figure");
-  const covered = formatShare(points.reduce((sum, { timeShare }) => sum + timeShare, 0));
+  const covered = formatPercent(points.reduce((sum, { timeShare }) => sum + timeShare, 0));
   show(lifetime, addChild(figure, "npl-caption"), () => {
     const isUnplotted = store.focus.value && !marked.value.size;
     return html`<b>${plural(points.length, "kernel group")}, covering ${covered} of kernel time.</b>

@@ -5,7 +5,7 @@ import { html, nothing } from "lit-html";
 import { live } from "lit-html/directives/live.js";
 import { formatDuration, plural } from "../core/format";
 import type { Store } from "../core/store";
-import { formatFigure, formatShare, originOf } from "../platform/chip";
+import { formatFigure, formatPercent, originOf } from "../platform/chip";
 import { describePipe } from "../platform/metrics";
 import { chipPicker, ruledOutWarning } from "../platform/picker";
 import { basisOf } from "../platform/pipe-list";
@@ -26,7 +26,7 @@ function conclusion(point: Point, ceilings: Ceilings): string {
   if (!stands) return "Its ceilings are unknown. Pick a chip, or type them in below.";
   const { bound, roofShare } = stands;
   const roof = ceilingLabel(bound === "memory" ? GM : point.ceiling);
-  const reach = `Its roof is ${bound} (${roof}), and it reaches ${formatShare(roofShare)} of it.`;
+  const reach = `Its roof is ${bound} (${roof}), and it reaches ${formatPercent(roofShare)} of it.`;
   if (roofShare <= 1) return reach;
   const cause =
     bound === "memory"
@@ -45,12 +45,12 @@ export function groupSection(store: Store, point: Point, ceilings: Ceilings) {
     [
       "Busiest",
       point.busiestPipe &&
-        `${describePipe(point.busiestPipe)}, ${formatShare(point.pipeShare ?? 0)} ${basis}`,
+        `${describePipe(point.busiestPipe)}, ${formatPercent(point.pipeShare ?? 0)} ${basis}`,
     ],
   ];
   return html`<section aria-label="Kernel group">
     <h4>${point.opType} <span class="npl-tag">${point.dtype}</span>
-      <span class="npl-tag">${formatShare(point.timeShare)} of kernel time</span></h4>
+      <span class="npl-tag">${formatPercent(point.timeShare)} of kernel time</span></h4>
     <p class="npl-muted">${point.shapes}</p>
     <p><b>${conclusion(point, ceilings)}</b></p>
     <div class="npl-facts">
@@ -97,7 +97,7 @@ export function ceilingSection(
 
 export function uncoveredSection({ uncovered, groupsLeftOut }: Roofline) {
   if (!uncovered.length && !groupsLeftOut) return nothing;
-  const names = uncovered.map(({ opType, timeShare }) => `${opType} ${formatShare(timeShare)}`);
+  const names = uncovered.map(({ opType, timeShare }) => `${opType} ${formatPercent(timeShare)}`);
   return html`<section aria-label="Not plotted">
     <h4>Not plotted</h4>
     ${names.length ? html`<p class="npl-muted">Shapes give no count of FLOPs for these, the longest first: ${names.join(", ")}.</p>` : nothing}

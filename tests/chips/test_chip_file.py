@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import re
 
 import pytest
 
@@ -76,8 +77,9 @@ def test_the_dump_is_json_of_the_whole_hierarchy():
         TEXT.replace("=", " = ").replace("\nl", "\n   l"),
         TEXT.replace("cube_freq=1000", "CUBE_FREQ=1000  # 100% of nominal"),
         TEXT.replace("[SoCInfo]", "[socinfo]").replace("=2201", "=DAV_2201"),
+        re.sub("=(.+)", r'="\1"', TEXT),
     ],
-    ids=["windows", "spaces", "comment", "spelling"],
+    ids=["windows", "spaces", "comment", "spelling", "quotes"],
 )
 def test_an_edited_file_reads_like_the_clean_one(read, text):
     assert read(text) == nl.chip(TOY_CHIP)

@@ -62,6 +62,13 @@ def test_a_view_takes_a_chip_in_any_form_and_none_returns_to_the_inferred(synthe
         explorer.ceilings = {"gm": 1}
 
 
+def test_linked_views_share_a_chip_of_the_users_own(synthetic):
+    inspector, panel = nl.PlatformInspector(synthetic), nl.RooflinePanel(synthetic)
+    nl.link(inspector, panel)
+    panel.chip = TOY_CHIP
+    assert inspector.chip == nl.chip(TOY_CHIP)
+
+
 def test_an_inspector_shows_a_chip_or_a_profile(synthetic, llama):
     subjects = ["910B1", str(TOY_CHIP), nl.chip("310P3"), synthetic, llama]
     inspectors = [nl.PlatformInspector(subject) for subject in subjects]

@@ -60,7 +60,10 @@ class _Ini:
                 "The last value is shown; CANN would use the first."
             )
             parser = self._parse(lines, strict=False)
-        self._sections = {name.strip().lower(): dict(parser[name]) for name in parser.sections()}
+        self._sections = {
+            name.strip().lower(): {key: value.strip("\"'") for key, value in parser[name].items()}
+            for name in parser.sections()
+        }
 
     def _parse(self, lines: list[str], *, strict: bool) -> configparser.ConfigParser:
         parser = configparser.ConfigParser(
@@ -88,7 +91,7 @@ class _Ini:
         return self._sections.get(section.lower(), {})
 
     def text(self, section: str, key: str) -> str | None:
-        return self.section(section).get(key.lower(), "").strip("\"'") or None
+        return self.section(section).get(key.lower()) or None
 
     def matching(self, section: str, key: str, pattern: str, expected: str) -> str | None:
         """The first group of `pattern`, which the whole value must fit."""

@@ -42,6 +42,11 @@ class ChipShelf:
                     break
         return chip_id
 
+    def share_with(self, other: "ChipShelf") -> None:
+        """Linked views pass ids to each other, so an id must mean the same chip to both."""
+        self._chips |= other._chips | self._chips
+        other._chips = self._chips
+
     def summary(self) -> dict[str, object]:
         found = self.found
         return {

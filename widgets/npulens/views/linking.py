@@ -8,14 +8,15 @@ import traitlets
 
 from npulens.errors import InputError
 from npulens.views.base import View
+from npulens.views.chip_shelf import ChipChoice
 
-# Times mean the same in any profile. The rest holds slice ids, which do not.
+# Times mean the same in any profile. The rest holds slice ids or describes one device.
 _BY_TIME = ("window",)
-_BY_SLICE = ("_marked", "_query", "_selected", "markers")
+_BY_SLICE = ("_marked", "_query", "_selected", "markers", "_chip_id", "ceilings")
 
 
 def link(*views: View) -> None:
-    """Give the views one window and, where they show the same profile, one selection and search.
+    """Give the views one window and, within a profile, one selection, search and chip.
 
     They start from the first view's state, and follow each other even while the kernel is busy.
     """
@@ -28,6 +29,8 @@ def link(*views: View) -> None:
     for name in _BY_TIME:
         _share(name, views)
     for group in by_profile.values():
+        for first, second in pairwise(view for view in group if isinstance(view, ChipChoice)):
+            first._shelf.share_with(second._shelf)
         for name in _BY_SLICE:
             _share(name, tuple(group))
 
