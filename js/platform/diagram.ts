@@ -145,7 +145,7 @@ function memoryBlock(
     event.preventDefault();
     scene.choose(memory);
   };
-  return svg`<g class=${classMap({ "npl-memory": true, "npl-lit": isLit, "npl-vector-side": memory === "UB", "npl-shared": memory === "GM" })}
+  return svg`<g class=${classMap({ "npl-buffer": true, "npl-lit": isLit, "npl-vector-side": memory === "UB", "npl-shared": memory === "GM" })}
     role="button" tabindex="0" aria-label=${memory} aria-pressed=${scene.ends.includes(memory)}
     @click=${choose} @keydown=${choose}>
     <title>${title}</title>${rect(place)}${text}${gauge(scene, memory, place)}
@@ -194,7 +194,8 @@ function pathWire(scene: Scene, path: DataPath, wire: Wire, hops: DataPath[]) {
 
 function legend({ chip, metrics, basis }: Scene) {
   const keys = [
-    `Per core, from ${originOf(chip)}`,
+    `From ${originOf(chip)}`,
+    "rates per core",
     "≈ estimated",
     chip.paths.some(({ isInferred }) => isInferred) && "dashed: inferred",
   ];
