@@ -10,6 +10,7 @@ const BUNDLES = [
   // A saved page loads plotly.js apart, since a notebook's own figures may need the full one.
   { entryPoints: ["js/page.ts"], alias: { [PLOTLY]: "./js/sharing/page-plotly.ts" } },
   { entryPoints: { plotly: PLOTLY }, globalName: "Plotly" },
+  { entryPoints: { "graph-layout": "js/graph/layout-worker.ts" } },
 ];
 
 const shared = { outdir, bundle: true, minify: true, target: "es2022", logLevel: "warning" };

@@ -7,10 +7,12 @@ import { mountDetails } from "./details";
 import { mountExplorer, mountTimelineAlone } from "./explorer";
 import { titled } from "./explorer/header";
 import { mountFlame } from "./flame";
+import { mountGraph } from "./graph";
 import { mountMatches } from "./matches";
 import { mountMemory } from "./memory";
 import { mountOperators } from "./operators";
 import { mountChip, mountPlatform } from "./platform";
+import { mountReduce } from "./reduce";
 import { mountRoofline } from "./roofline";
 
 // biome-ignore lint/suspicious/noExplicitAny: each view has its own kind of summary
@@ -19,6 +21,8 @@ export const VIEWS: Record<string, MountView<any>> = {
   chip: mountChip,
   platform: profileView(titled(mountPlatform)),
   roofline: profileView(titled(mountRoofline)),
+  graph: mountGraph,
+  reduce: mountReduce,
   timeline: profileView(mountTimelineAlone),
   matches: profileView(titled(alone(mountMatches))),
   details: profileView(titled(alone(mountDetails))),

@@ -29,11 +29,12 @@ from npulens.graphs.timing import join_kernels
 from npulens.model.profile import Profile
 from npulens.readers.load import load
 from npulens.recorder.run import record
-from npulens.samples import sample
+from npulens.samples import sample, sample_graph
 
 if TYPE_CHECKING:
     from npulens.views.explorer import Explorer, explore
     from npulens.views.figures import duration_figure, flame_figure, memory_figure, timeline_figure
+    from npulens.views.graph import GraphView
     from npulens.views.hardware import PlatformInspector, RooflinePanel
     from npulens.views.linking import link
     from npulens.views.panels import (
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
         OperatorTable,
         Timeline,
     )
+    from npulens.views.reduce import ReduceExplainer
 
 __all__ = [
     "Chip",
@@ -52,12 +54,14 @@ __all__ = [
     "FlameGraph",
     "Graph",
     "GraphBuilder",
+    "GraphView",
     "InputError",
     "MatchPanel",
     "MemoryPanel",
     "OperatorTable",
     "PlatformInspector",
     "Profile",
+    "ReduceExplainer",
     "RooflinePanel",
     "Timeline",
     "advise",
@@ -85,6 +89,7 @@ __all__ = [
     "reduce_params",
     "roofline",
     "sample",
+    "sample_graph",
     "timeline_figure",
 ]
 
@@ -93,6 +98,8 @@ _LAZY_MODULES = {
     "load_ipython_extension": "npulens.recorder.magic",
     "DetailsPanel": "npulens.views.panels",
     "FlameGraph": "npulens.views.panels",
+    "GraphView": "npulens.views.graph",
+    "ReduceExplainer": "npulens.views.reduce",
     "MatchPanel": "npulens.views.panels",
     "MemoryPanel": "npulens.views.panels",
     "OperatorTable": "npulens.views.panels",

@@ -3,10 +3,16 @@
 from pathlib import Path
 
 from npulens.errors import InputError
+from npulens.graphs.model import Graph
+from npulens.graphs.readers.load import load_graph
 from npulens.model.profile import Profile
 from npulens.readers.load import load
 
-_FILES = {"llama_cpu": "llama_cpu.json.gz", "synthetic_ascend": "synthetic_ascend_pt"}
+_FILES = {
+    "llama_cpu": "llama_cpu.json.gz",
+    "synthetic_ascend": "synthetic_ascend_pt",
+    "synthetic_graph": "synthetic_graph",
+}
 
 
 def sample(name: str = "llama_cpu") -> Profile:
@@ -14,8 +20,14 @@ def sample(name: str = "llama_cpu") -> Profile:
 
     `llama_cpu` is a real CPU recording of a small Llama-style training run.
     `synthetic_ascend` has the same host ops with modelled, not measured, NPU work.
+    `synthetic_graph` is a modelled kernel table for `sample_graph`.
     """
     return load(sample_path(name))
+
+
+def sample_graph() -> Graph:
+    """A small recommender of our own making, in the form of a GE dump. No compiler wrote it."""
+    return load_graph(sample_path("synthetic_graph") / "ge_proto_Build.txt.gz")
 
 
 def sample_path(name: str) -> Path:

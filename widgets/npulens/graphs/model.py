@@ -71,7 +71,7 @@ class Node(NamedTuple):
 
     def producers(self) -> list[str]:
         """The nodes that must run first, through data or control edges."""
-        return [*(port.node for port in self.inputs if port), *self.control_inputs]
+        return [port.node for port in self.inputs if port] + list(self.control_inputs)
 
     def with_attrs(self, **attrs: object) -> "Node":
         return self._replace(attrs=MappingProxyType({**self.attrs, **attrs}))

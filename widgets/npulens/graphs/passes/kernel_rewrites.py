@@ -5,8 +5,9 @@ Each rewrite returns the new nodes, and the names that replace each node that we
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import accumulate
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from npulens.graphs.model import Node, Port, Subgraph, Tensor, claim_name
 from npulens.graphs.order import topological
@@ -33,13 +34,17 @@ def remove_split(kernel: Subgraph, split: Node, dim: int) -> Rewrite:
     for index in range(len(split.output_tensors)):
         if Port(split.name, index) not in used:
             raise NotRemovableError(f"its output {index} has no consumer")
+    if load.output_tensor(0).shape != split.input_tensor(0).shape:
+        raise NotRemovableError(f"{load.name!r} gives another shape than it receives")
     strides = _strides(load)
     taken = set(kernel.by_name)
     copies: list[Node] = []
     for index, (start, size) in enumerate(_ranges(split.output_tensors, dim)):
         argument = data._replace(name=claim_name(f"{data.name}_splitforconvertload{index}", taken))
-        part = _narrowed(load, dim, size)._replace(
-            name=claim_name(f"{load.name}_{index}", taken), inputs=(Port(argument.name),)
+        part = load._replace(
+            name=claim_name(f"{load.name}_{index}", taken),
+            inputs=(Port(argument.name),),
+            output_tensors=_narrowed(load, dim, size),
         )
         copies += [argument, _offset(part, start * strides[dim])]
     arguments, loads = copies[::2], copies[1::2]
@@ -63,11 +68,11 @@ def remove_split(kernel: Subgraph, split: Node, dim: int) -> Rewrite:
 def remove_concat(kernel: Subgraph, concat: Node, dim: int) -> Rewrite:
     """Copy everything after the Concat once for each input, each copy storing at its own offset."""
     ordered = topological(kernel.nodes)
-    consumers = defaultdict(list)
-    for node in ordered:
-        for producer in node.producers():
-            consumers[producer].append(node.name)
     producers = {node.name: node.producers() for node in ordered}
+    consumers = defaultdict(list)
+    for name, before in producers.items():
+        for producer in before:
+            consumers[producer].append(name)
     downstream = _reachable(consumers[concat.name], consumers)
     if not downstream:
         raise NotRemovableError("its output has no consumer")
@@ -77,9 +82,10 @@ def remove_concat(kernel: Subgraph, concat: Node, dim: int) -> Rewrite:
     # A side input stays where it is too if anything else needs it.
     kept = _reachable(set(producers) - copied, producers) - {concat.name}
     originals = [node for node in ordered if node.name in copied]
-    total = _known_shape(concat.name, concat.output_tensor(0))[dim]
-    for node in originals:
-        _check_separable(node, dim, total, len(concat.output_tensor(0).shape or ()))
+    joined = _known_shape(concat.name, concat.output_tensor(0))
+    # A verdict depends only on a node's type and tensors, which most nodes share.
+    for node in {(n.op_type, n.input_tensors, n.output_tensors): n for n in originals}.values():
+        _check_separable(node, dim, joined[dim], len(joined))
 
     taken = set(kept)
     nodes = {node.name: node for node in ordered if node.name in kept}
@@ -90,15 +96,16 @@ def remove_concat(kernel: Subgraph, concat: Node, dim: int) -> Rewrite:
         for node in originals:
             keeps_name = index == 0 and node.name not in kept
             name = claim_name(node.name if keeps_name else f"{node.name}_split_{index}", taken)
-            part = _rewired(node, moved, nodes)._replace(name=name)
-            if node.op_type not in _ARGUMENT_TYPES:
-                part = _narrowed(part, dim, size)
+            part = _rewired(
+                node, moved, nodes, name=name, output_tensors=_narrowed(node, dim, size)
+            )
             if node.op_type in _MEMORY_TYPES:
                 is_broadcast = _known_shape(node.name, node.output_tensor(0))[dim] == 1
                 part = _offset(part, 0 if is_broadcast else start * _strides(node)[dim])
             nodes[name] = part
             replaced[node.name].append(name)
-            moved |= {Port(node.name, i): Port(name, i) for i in range(len(node.output_tensors))}
+            for output in range(len(node.output_tensors)):
+                moved[Port(node.name, output)] = Port(name, output)
     return list(nodes.values()), replaced
 
 
@@ -157,27 +164,35 @@ def _strides(node: Node) -> tuple[Size, ...]:
     return tensor.strides or dense_strides(_known_shape(node.name, tensor))
 
 
-def _narrowed(node: Node, dim: int, size: Size) -> Node:
-    """With `size` on `dim`, unless it is broadcast there. Memory keeps its strides."""
+def _narrowed(node: Node, dim: int, size: Size) -> tuple[Tensor, ...]:
+    """A node's outputs with `size` on `dim`, unless it is broadcast there."""
+    if node.op_type in _ARGUMENT_TYPES:
+        return node.output_tensors
+    strides = _strides(node) if node.op_type in _MEMORY_TYPES else None
+    return tuple(_narrowed_tensor(tensor, dim, size, strides) for tensor in node.output_tensors)
 
-    def narrow(tensor: Tensor) -> Tensor:
-        shape = list(_known_shape(node.name, tensor))
-        shape[dim] = 1 if shape[dim] == 1 else size
-        strides = list(_strides(node) if node.op_type in _MEMORY_TYPES else dense_strides(shape))
-        strides[dim] = 0 if shape[dim] == 1 else strides[dim]
-        return tensor._replace(shape=tuple(shape), strides=tuple(strides))
 
-    return node._replace(output_tensors=tuple(map(narrow, node.output_tensors)))
+@lru_cache(maxsize=1024)
+def _narrowed_tensor(
+    tensor: Tensor, dim: int, size: Size, memory_strides: tuple[Size, ...] | None
+) -> Tensor:
+    shape = list(tensor.shape or ())
+    shape[dim] = 1 if shape[dim] == 1 else size
+    strides = list(memory_strides or dense_strides(shape))
+    strides[dim] = 0 if shape[dim] == 1 else strides[dim]
+    return tensor._replace(shape=tuple(shape), strides=tuple(strides))
 
 
 def _offset(node: Node, elements: Size) -> Node:
     return node.with_attrs(offset=node.attrs.get("offset", 0) + elements)
 
 
-def _rewired(node: Node, moved: Mapping[Port, Port], sources: Mapping[str, Node]) -> Node:
+def _rewired(
+    node: Node, moved: Mapping[Port, Port], sources: Mapping[str, Node], **changes: Any
+) -> Node:
     inputs, tensors = list(node.inputs), list(node.input_tensors)
     for index, port in enumerate(node.inputs):
         if port and port in moved:
             inputs[index] = new = moved[port]
             tensors[index] = sources[new.node].output_tensor(new.output)
-    return node._replace(inputs=tuple(inputs), input_tensors=tuple(tensors))
+    return node._replace(inputs=tuple(inputs), input_tensors=tuple(tensors), **changes)

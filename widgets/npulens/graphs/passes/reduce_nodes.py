@@ -11,11 +11,20 @@ from npulens.chips.lookup import chip as find_chip
 from npulens.graphs.dtypes import dtype_bytes, is_packed
 from npulens.graphs.model import Graph, Node, Subgraph, Tensor
 from npulens.graphs.passes.reduce_block import ReduceBlock, candidate_axes, reduce_block
-from npulens.graphs.passes.result import Finding, PassResult, counted, findings_frame, mapping_frame
+from npulens.graphs.passes.result import (
+    Finding,
+    PassResult,
+    counted,
+    findings_frame,
+    mapping_frame,
+    tally,
+)
 from npulens.graphs.sizes import Shape, is_known, shape_text
 from npulens.graphs.timing import join_kernels
 from npulens.model.profile import Profile
 
+TITLE = "Reduce axis merging"
+# Not ReduceScatter, a collective, nor LpNormUpdate, which only takes the root.
 REDUCE_TYPES = r"^(?:Reduce(?:[^S]|S[^c])|Arg(?:Max|Min)|LpNorm(?:$|[^U]))"
 # TensorFlow's and the auto-fuser's names. In ONNX the same ones work element by element.
 _BARE_TYPES = {"Sum", "Mean", "Max", "Min", "Prod", "All", "Any"}
@@ -69,7 +78,7 @@ def merge_reduce_axes(
     frame = findings_frame(findings, join_kernels(graph, profile) if profile else None, figures)
     after = replace(graph, subgraphs=subgraphs) if findings else graph
     mapping = mapping_frame(graph, {})
-    return PassResult("Reduce axis merging", _summary(frame), graph, after, mapping, frame)
+    return PassResult(TITLE, _summary(frame), graph, after, mapping, frame)
 
 
 def possible_blocks(
@@ -103,8 +112,10 @@ def _is_reduce(node: Node, file_format: str) -> bool:
 
 def _axes(node: Node, file_format: str) -> tuple[int, ...] | None:
     for name in _AXIS_ATTRS:
-        if (value := node.attrs.get(name)) not in (None, ()):
-            return (value,) if isinstance(value, int) else tuple(value)
+        if isinstance(value := node.attrs.get(name), int):
+            return (value,)
+        if isinstance(value, list | tuple) and value:
+            return tuple(value)
     if (
         file_format == "onnx"
         and len(node.inputs) == 1
@@ -125,6 +136,5 @@ def _summary(findings: pl.DataFrame) -> str:
     nodes = findings.unique(["subgraph", "node"])
     if nodes.is_empty():
         return "The graph has no reduce."
-    outcomes = nodes["outcome"].value_counts().sort("outcome").iter_rows()
-    listed = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes)
-    return f"{counted(nodes.height, 'reduce')}: {listed}. The blocks are estimates."
+
+    return f"{counted(nodes.height, 'reduce')}: {tally(nodes)}. The blocks are estimates."

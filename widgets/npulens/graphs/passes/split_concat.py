@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cache
 
+from npulens.graphs.collector import collector_paused
 from npulens.graphs.model import Graph, Node, Subgraph
 from npulens.graphs.passes.copies import COPY_TYPES, Copy, DiffDim, judge_copy, resolve_diff_dim
 from npulens.graphs.passes.kernel_rewrites import (
@@ -18,14 +19,17 @@ from npulens.graphs.passes.result import (
     counted,
     findings_frame,
     mapping_frame,
+    tally,
 )
 from npulens.graphs.sizes import shape_text
 from npulens.graphs.timing import join_kernels
 from npulens.model.profile import Profile
 
+TITLE = "Split/concat elimination"
 _ONNX_STEPS_PORT = 4
 
 
+@collector_paused()
 def eliminate_split_concat(graph: Graph, *, profile: Profile | None = None) -> PassResult:
     """Remove the first-dim Split, or else Concat, of each auto-fused kernel.
 
@@ -54,11 +58,10 @@ def eliminate_split_concat(graph: Graph, *, profile: Profile | None = None) -> P
             for name, (outcome, reason) in verdicts.items()
         ]
     frame = findings_frame(findings, join_kernels(graph, profile) if profile else None)
-    outcomes = frame["outcome"].value_counts().sort("outcome").iter_rows()
-    listed = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes)
+
     return PassResult(
-        "Split/concat elimination",
-        f"{counted(len(findings), 'copy', 'copies')}: {listed}."
+        TITLE,
+        f"{counted(len(findings), 'copy', 'copies')}: {tally(frame)}."
         if findings
         else "The graph has no Split, Concat or Slice.",
         graph,

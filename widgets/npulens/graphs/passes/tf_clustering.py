@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from npulens.errors import InputError
+from npulens.graphs.collector import collector_paused
 from npulens.graphs.model import Graph
 from npulens.graphs.passes.result import PassResult, counted, findings_frame, mapping_frame
 from npulens.graphs.passes.tf_kernels import TfKernels, TfOps, find_tf_kernels
@@ -14,6 +15,7 @@ from npulens.graphs.passes.tf_subgraph import SubgraphClustering
 from npulens.graphs.timing import join_kernels
 from npulens.model.profile import Profile
 
+TITLE = "AICPU TF clustering"
 _SMALLEST_CLUSTER = 2
 _NO_EVIDENCE = (
     "Nothing in this graph says which ops are TF kernels, so clusters are unknown. Pass tf_ops= "
@@ -21,6 +23,7 @@ _NO_EVIDENCE = (
 )
 
 
+@collector_paused()
 def cluster_tf_ops(
     graph: Graph,
     *,
@@ -59,7 +62,7 @@ def cluster_tf_ops(
         new.result is not old for new, old in zip(parts, graph.subgraphs, strict=False)
     )
     return PassResult(
-        "AICPU TF clustering",
+        TITLE,
         _summary(findings, kernels) if kernels else _NO_EVIDENCE,
         graph,
         replace(graph, subgraphs=tuple(part.result for part in parts)) if is_changed else graph,

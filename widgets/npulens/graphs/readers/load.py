@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from npulens.errors import InputError
+from npulens.graphs.collector import collector_paused
 from npulens.graphs.model import Graph
 from npulens.graphs.readers.ge import read_ge_proto
 from npulens.graphs.readers.ge_onnx import read_ge_onnx
@@ -27,6 +28,7 @@ _FOREIGN = (
 )
 
 
+@collector_paused()
 def load_graph(path: str | os.PathLike[str]) -> Graph:
     """Read a GE or TorchAir dump, a TensorFlow GraphDef or an ONNX model, plain or gzipped.
 

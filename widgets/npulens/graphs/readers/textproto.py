@@ -17,7 +17,7 @@ Message: TypeAlias = dict[str, list[Any]]
 _STRING = rb"""".*?(?<!\\)(?:\\\\)*"|'.*?(?<!\\)(?:\\\\)*'"""
 _WORD = rb"[-+\w.]+"
 _TOKEN = re.compile(
-    rb"[\s,;]*(?:(\w+)\s*(?::?\s*([{<])|:\s*(?:(%b)|(%b)|(\[)))|([}>])|(%b)|(%b)|(\])|#.*|(\S))"
+    rb"[\s,;]*(?:(\w+)\s*(?::?\s*([{<])|:\s*(?:(%b)|(%b)|(\[)))|([}>])|(%b)|(%b)|(\])|#.*|(\S)|\Z)"
     % (_STRING, _WORD, _STRING, _WORD)
 )
 _OPEN, _NAMED_STRING, _NAMED_WORD, _LIST, _CLOSE, _MORE_STRING, _MORE_WORD, _LIST_END, _OTHER = (

@@ -1,0 +1,63 @@
+import pytest
+
+import npulens as nl
+from npulens.views.graph_groups import ROOT, fold
+
+
+def paths(graph, clusters=()):
+    """Each node's groups, outermost first."""
+    tree = fold(graph, clusters)
+    count = graph.nodes.height
+
+    def path(item):
+        parent = tree.parents[item]
+        return [] if parent == ROOT else [*path(parent), tree.groups[parent - count].label]
+
+    return {name: path(index) for index, name in enumerate(graph.nodes["name"])}
+
+
+def test_nodes_fold_by_subgraph_scope_and_cluster():
+    body = nl.GraphBuilder("body")
+    body.add("inner", "Abs")
+    builder = nl.GraphBuilder("root")
+    for name in ("/a/b/x", "/a/b/y", "lone/z", "c/d/p", "c/e/q", "c/r"):
+        builder.add(name, "Abs")
+    builder.add("call", "If", subgraphs=[body.build()])
+    assert paths(builder.build(), [("root", ["c/d/p", "c/e/q"])]) == {
+        "/a/b/x": ["a/b"],
+        "/a/b/y": ["a/b"],
+        "lone/z": [],
+        "c/d/p": ["c", "cluster"],
+        "c/e/q": ["c", "cluster"],
+        "c/r": ["c"],
+        "call": [],
+        "inner": ["body"],
+    }
+
+
+def test_a_long_flat_graph_folds_into_runs_with_each_weight_beside_its_reader():
+    builder = nl.GraphBuilder()
+    weights = [builder.add(f"w{index}", "Const") for index in range(300)]
+    last = builder.add("x", "Data")
+    for index, weight in enumerate(weights):
+        last = builder.add(f"n{index}", "Mul", last, weight)
+    found = paths(builder.build())
+    assert (found["w0"], found["n0"], found["w298"]) == (["1 to 40"], ["1 to 40"], ["561 to 600"])
+
+
+def test_the_layout_library_is_in_no_other_views_bundle():
+    view = nl.GraphView(nl.sample_graph())
+    assert "ranker" in view._source.answers()["layout_code"]()
+    assert "ranker" not in str(view._esm)
+
+
+@pytest.mark.parametrize(
+    "typed", ["4096, 3", "[4096,3]", "(4096, 3,)", "4096x3", " 4096 3", "4096 × 3"]
+)
+def test_the_explainer_reads_shapes_as_people_type_them(typed):
+    source = nl.ReduceExplainer([2, 2, 2], [1, 2], "fp16")._source
+    assert source.explanation(typed, [1, 2], "FLOAT16")["reduce"] == {
+        "shape": "4096, 3",
+        "axes": [1],
+        "dtype": "FLOAT16",
+    }
