@@ -50,7 +50,7 @@ def load_text(text, name="trace.json"):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, name)
         path.write_bytes(text.encode() if isinstance(text, str) else text)
-        return nl.load(path)
+        return nl.load(path, cache=False)
 
 
 def load_events(events):

@@ -3,47 +3,8 @@ import json
 import pytest
 
 import npulens as nl
-from tests.traces import flow, id_of, process, span
-
-T0 = 1736408883700000
-TABLE = (
-    "Step Id,Name,Type,Accelerator Core,Start Time(us),Duration(us),Input Shapes,"
-    "Input Data Types,aiv_vec_ratio,aiv_vec_time(us)\r\n"
-    f'7,aclnnMul_Mul,Mul,AI_VECTOR_CORE,{T0 + 30}.001\t,2.5,"""4,8;""",DT_BF16;FLOAT,0.25,0.5\r\n'
-    f"7,hcom_allReduce__1_0_1,hcom_allReduce_,HCCL,{T0 + 40}.000\t,9,N/A,N/A,N/A,N/A\r\n"
-)
-
-
-def at(offset):
-    return f"{T0 + offset}.001"
-
-
-def capture_events():
-    leaf = span("aclnnMul", at(2), 3)
-    call = span("Node@launch", at(10), 4, cat=None, pid=2)
-    kernel = span("aclnnMul_Mul", at(30), 2.5004, cat=None, pid=3, **{"Task Type": "AI_CORE"})
-    copy = span("MEMCPY_ASYNC", at(34), 1, cat=None, pid=3, **{"Task Type": "Other"})
-    counter = {"ph": "C", "name": "read", "pid": 5, "tid": 0, "ts": at(1)}
-    return [
-        span("ProfilerStep#7", at(0), 50),
-        span("aten::mul", at(1), 5),
-        span("hcom_allReduce__1_0_1", at(40), 9, cat=None, pid=4, count=16, data_type="FP32"),
-        counter | {"args": {"value": 1.5, "acc_id": 3}},
-        *(leaf, call, kernel, copy),
-        *flow("async_npu", 1736408883700030001, leaf, kernel),
-        *flow("HostToDevice", str(2**70), call | {"ts": at(12)}, kernel),
-        *map(process, range(1, 6), ["Python", "CANN", "Ascend Hardware", "HCCL", "Acc PMU"]),
-    ]
-
-
-@pytest.fixture
-def capture(tmp_path):
-    output = tmp_path / "worker_ascend_pt/ASCEND_PROFILER_OUTPUT"
-    output.mkdir(parents=True)
-    (output / "trace_view.json").write_text(json.dumps(capture_events()))
-    (output / "kernel_details.csv").write_text(TABLE, newline="")
-    (output.parent / "profiler_info_3.json").write_text('{"rank_id": "3"}')
-    return output.parent
+from tests.readers.captures import T0, TABLE, capture_events
+from tests.traces import id_of
 
 
 @pytest.mark.parametrize(

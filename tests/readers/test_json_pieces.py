@@ -18,7 +18,7 @@ def test_the_events_do_not_depend_on_where_pieces_are_cut(names, piece_bytes, in
     events = [span(name, 0, 1, nested=[{"ph": "X"}, {"name": name}]) for name in names]
     text = json.dumps({"traceEvents": events, "after": [{}, {}]}, indent=indent, ensure_ascii=False)
     stream = EventStream(io.BytesIO(text.encode()).read, piece_bytes)
-    assert [event.name for piece in stream for event in piece] == names
+    assert [json.loads(bytes(event.name)) for piece in stream for event in piece] == names
     assert stream.faults == type(stream.faults)()
 
 

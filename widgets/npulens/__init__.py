@@ -27,6 +27,7 @@ from npulens.graphs.passes.tf_clustering import cluster_tf_ops
 from npulens.graphs.readers.load import load_graph
 from npulens.graphs.timing import join_kernels
 from npulens.model.profile import Profile
+from npulens.readers.cache import clear_cache
 from npulens.readers.load import load
 from npulens.recorder.run import record
 from npulens.samples import sample, sample_graph
@@ -67,6 +68,7 @@ __all__ = [
     "advise",
     "breakdown",
     "chip",
+    "clear_cache",
     "cluster_tf_ops",
     "duration_figure",
     "eliminate_split_concat",

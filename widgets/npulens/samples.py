@@ -22,7 +22,7 @@ def sample(name: str = "llama_cpu") -> Profile:
     `synthetic_ascend` has the same host ops with modelled, not measured, NPU work.
     `synthetic_graph` is a modelled kernel table for `sample_graph`.
     """
-    return load(sample_path(name))
+    return load(sample_path(name), cache=False)
 
 
 def sample_graph() -> Graph:

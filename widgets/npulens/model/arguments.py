@@ -6,20 +6,24 @@ import polars as pl
 
 from npulens.model.tables import SHAPES, WORDS
 
-_JSON_STRING = r'"(?:[^"\\]|\\.)*"'
+JSON_STRING = r'"(?:[^"\\]|\\.)*"'
 # Ascend joins the items of a list with a semicolon and a line break.
 _ASCEND_SEPARATOR = r";\s*"
 
 
-def member_pattern(key: str, value: str = _JSON_STRING) -> str:
+def member_pattern(key: str, value: str = JSON_STRING) -> str:
     """A regular expression for one member of a JSON object, capturing its value."""
-    literal_key = re.escape(key).replace("\\ ", " ")
-    return rf'"{literal_key}"\s*:\s*({value})'
+    return rf"{_key_pattern(key)}({value})"
+
+
+def _key_pattern(*keys: str) -> str:
+    literals = "|".join(re.escape(key).replace("\\ ", " ") for key in keys)
+    return rf'"(?:{literals})"\s*:\s*'
 
 
 def raw_member(key: str) -> pl.Expr:
     """Just one member of `args`, a text or a list of flat items, still as JSON."""
-    value = rf"{_JSON_STRING}|\[[\d\s,\[\]-]*\]|\[[^\]]*\]"
+    value = rf"{JSON_STRING}|\[[\d\s,\[\]-]*\]|\[[^\]]*\]"
     return pl.col("args").str.extract(member_pattern(key, value), 0)
 
 
@@ -31,9 +35,10 @@ def text_arg(key: str) -> pl.Expr:
     return decode_text(pl.col("args").str.extract(member_pattern(key)))
 
 
-def int_arg(key: str) -> pl.Expr:
-    digits = pl.col("args").str.extract(member_pattern(key, r'"?-?\d+'))
-    return digits.str.strip_prefix('"').cast(pl.Int64, strict=False)
+def int_arg(*keys: str) -> pl.Expr:
+    """The first member with one of these keys. Patterns without groups run several times faster."""
+    member = pl.col("args").str.extract(_key_pattern(*keys) + '"?-?[0-9]+', 0)
+    return member.str.extract("-?[0-9]+$", 0).cast(pl.Int64, strict=False)
 
 
 def parse_shapes(text: pl.Expr) -> pl.Expr:
@@ -61,6 +66,6 @@ def input_shapes() -> pl.Expr:
 
 def input_dtypes() -> pl.Expr:
     """A host op's input types, as the profiler spells them."""
-    listed = member_pattern("Input type", rf"\[(?:\s*{_JSON_STRING}\s*,?)*\s*\]")
+    listed = member_pattern("Input type", rf"\[(?:\s*{JSON_STRING}\s*,?)*\s*\]")
     kineto = pl.col("args").str.extract(listed).str.json_decode(WORDS)
     return pl.coalesce(kineto, split_items(text_arg("Input type")))

@@ -9,7 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from npulens.errors import InputError
 from npulens.model.tables import NO_SLICE, Ints
+
+# Python stops recursing at 1,000 frames.
+MAX_ROWS = 5_000
 
 
 class Nesting(NamedTuple):
@@ -22,6 +26,7 @@ def nest(track: Ints, start: Ints, end: Ints, may_nest: NDArray[np.bool_]) -> Ne
     """Nest slices. Those that overlap without containment get separate rows and no parent."""
     parent = _innermost_containers(track, end, may_nest)
     depth = _count_ancestors(parent)
+    _check_rows(depth.max(initial=0))
     family = (
         pl.DataFrame({"track": track, "parent": parent, "start": start, "end": end})
         .with_row_index("index")
@@ -45,6 +50,14 @@ def nest(track: Ints, start: Ints, end: Ints, may_nest: NDArray[np.bool_]) -> Ne
     self_ns = end - start
     self_ns[covered["parent"].to_numpy()] -= covered["ns"].to_numpy()
     return Nesting(parent, depth, self_ns)
+
+
+def _check_rows(deepest: int) -> None:
+    if deepest >= MAX_ROWS:
+        raise InputError(
+            f"The slices of one thread are stacked deeper than the limit of {MAX_ROWS:,}. "
+            "Check that the trace's times are in microseconds and that each begin has its end."
+        )
 
 
 def _innermost_containers(track: Ints, end: Ints, may_nest: NDArray[np.bool_]) -> Ints:
@@ -91,6 +104,7 @@ def _pack_rows(slices: Ints, track: Ints, start: Ints, end: Ints, parent: Ints) 
         row = row_of[container] + 1
         while row < len(busy_until) and busy_until[row] > begins:
             row += 1
+        _check_rows(row)
         busy_until[row : row + 1] = [ends]
         row_of[index] = row
     return list(row_of.values())[1:]

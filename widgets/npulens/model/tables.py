@@ -20,11 +20,12 @@ TrackKind: TypeAlias = Literal[
     "device_stream",
     "communication",
     "derived",
+    "async",
     "other",
 ]
 
 # Tasks here overlap by accident of scheduling, never because one called the other.
-FLAT_KINDS: tuple[TrackKind, ...] = ("device_stream", "communication")
+FLAT_KINDS: tuple[TrackKind, ...] = ("device_stream", "communication", "async")
 
 SHAPES = pl.List(pl.List(pl.Int64))
 WORDS = pl.List(pl.String)

@@ -78,7 +78,7 @@ def _lanes(trace: Trace) -> pl.DataFrame:
     in_label = pl.col("label").str.extract(r"^NPU (\d+)$").cast(pl.Int64, strict=False)
     on_device = kind.is_in(["device_stream", "communication", "derived"])
     return describe_lanes(trace.events).with_columns(
-        kind=pl.coalesce(kind, kind_by_category()),
+        kind=pl.coalesce("kind", kind, kind_by_category()),
         device=pl.when(on_device).then(pl.coalesce(in_label, in_pid)),
         process_order=process.replace_strict(order, default=None, return_dtype=pl.Int64),
     )

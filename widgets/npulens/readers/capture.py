@@ -18,7 +18,7 @@ from npulens.readers.locate import CaptureFiles, part_number
 from npulens.readers.memory import read_allocations, read_records, with_memory
 from npulens.readers.notes import Warn
 from npulens.readers.settings import read_settings
-from npulens.readers.trace_events import read_trace
+from npulens.readers.trace_events import MAX_TEXT_BYTES, read_trace
 
 Source = TypeVar("Source")
 Content = TypeVar("Content")
@@ -28,6 +28,10 @@ def read_capture(files: CaptureFiles, on_progress: Callable[[int], object]) -> P
     """`on_progress` is told of each further count of the traces' bytes that is done."""
     warnings: list[str] = []
     warn = warnings.append
+    for path in files.paths:
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            limit = f"{MAX_TEXT_BYTES >> 30} GiB"
+            raise InputError(f"{path} is over the limit of {limit}. Profile fewer steps.")
     for parts in (files.traces, files.kernel_tables):
         _check_complete(parts, warn)
     profile = _with_side_files(_timeline(files, on_progress, warn), files, warn)

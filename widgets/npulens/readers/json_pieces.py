@@ -7,6 +7,7 @@ halved until one event is left, which is then read alone, repaired or skipped.
 
 import json
 import re
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -15,7 +16,8 @@ import msgspec
 
 from npulens.errors import InputError
 
-PIECE_BYTES = 1 << 20
+# Small enough that the events of a piece stay in the processor's cache.
+PIECE_BYTES = 128 << 10
 MAX_EVENT_BYTES = 16 << 20
 MAX_HEADER_BYTES = 64 << 20
 
@@ -25,15 +27,19 @@ _EVENTS_KEY = re.compile(rb'"traceEvents"\s*:\s*\[\s*')
 _LIKELY_CUT = re.compile(rb"\}\s*,\s*(?=\{)")
 _BETWEEN_EVENTS = re.compile(rb"[\s,]*")
 _EVENT_START = re.compile(rb'\{\s*"(?:ph|name|cat|pid|tid|ts|dur|id|bp|args)"\s*:')
+_PHASE_KEY = re.compile(rb'"ph"\s*:')
+_STRAY_BRACKET = re.compile(rb"\][\s,\[]*(?=\{)")
+# Python writes a byte that is not UTF-8, as in a path, as half of a surrogate pair.
+_ESCAPE = re.compile(r"(?i)(?P<sound>\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
 _AFTER_LAST_EVENT = re.compile(rb'\}\s*(?=\]\s*(?:\}\s*$|,\s*"[^"]*"\s*:|$))')
 
 
 class Event(msgspec.Struct, gc=False):
-    """Numbers stay text, because times and flow ids overflow float64 and Int64."""
+    """Fields stay JSON text, free of line feeds. Times and flow ids overflow float64 and Int64."""
 
-    ph: str | None = None
-    name: str | None = None
-    cat: str | None = None
+    ph: msgspec.Raw = msgspec.Raw()
+    name: msgspec.Raw = msgspec.Raw()
+    cat: msgspec.Raw = msgspec.Raw()
     pid: msgspec.Raw = msgspec.Raw()
     tid: msgspec.Raw = msgspec.Raw()
     ts: msgspec.Raw = msgspec.Raw()
@@ -54,6 +60,7 @@ class Faults:
     skipped: list[int] = field(default_factory=list)
     repaired: list[int] = field(default_factory=list)
     cut_off_at: int | None = None
+    bad_envelope_at: int | None = None
 
 
 class EventStream:
@@ -77,9 +84,9 @@ class EventStream:
         size = self._piece_bytes
         while text := self._skip_separators(size):
             if text.startswith(b"]"):
-                self._at += 1
-                self.envelope += self._peek(MAX_HEADER_BYTES)
-                return
+                if self._close_array():
+                    return
+                continue
             cut = _last_likely_cut(text)
             if cut is not None and (events := _parse(text[:cut])) is None:
                 size = max(cut // 2, 1)
@@ -94,12 +101,14 @@ class EventStream:
 
     def _peek(self, size: int) -> bytes:
         """The next `size` bytes, or all that are left."""
-        while (missing := size - len(self._buffer) + self._at) > 0:
-            more = self._read(max(missing, self._piece_bytes))
-            if not more:
-                break
-            self._dropped_bytes += self._at
-            self._buffer, self._at = self._buffer[self._at :] + more, 0
+        if (missing := size - len(self._buffer) + self._at) > 0:
+            chunks = [self._buffer[self._at :]]
+            while missing > 0 and (more := self._read(self._piece_bytes)):
+                chunks.append(more)
+                missing -= len(more)
+            if len(chunks) > 1:
+                self._dropped_bytes += self._at
+                self._buffer, self._at = b"".join(chunks), 0
         return self._buffer[self._at : self._at + size]
 
     def _growing_views(self, limit: int) -> Iterator[bytes]:
@@ -111,9 +120,14 @@ class EventStream:
         yield text
 
     def _skip_separators(self, size: int) -> bytes:
-        while (text := self._peek(size)) and (gap := _match_length(_BETWEEN_EVENTS, text)):
+        comma_at = None
+        while gap := _match_length(_BETWEEN_EVENTS, text := self._peek(self._piece_bytes)):
+            if (comma := text.find(b",", 0, gap)) >= 0:
+                comma_at = self.offset + comma
             self._at += gap
-        return text
+        if comma_at is not None and text.startswith(b"]"):
+            self.faults.repaired.append(comma_at)
+        return self._peek(size)
 
     def _open_array(self) -> None:
         for text in self._growing_views(MAX_HEADER_BYTES):
@@ -121,12 +135,31 @@ class EventStream:
                 continue
             is_object = _OBJECT.match(text)
             if opening := _EVENTS_KEY.search(text) if is_object else _BARE_ARRAY.match(text):
-                self.envelope = text[: opening.start()]
+                self.envelope = text[: opening.end()]
                 self._at += opening.end()
                 return
             if not is_object:
-                raise InputError("it is not a JSON list of trace events")
+                raise InputError("it is not a JSON list of trace events in UTF-8")
+        if len(text) == MAX_HEADER_BYTES:
+            raise InputError(f"no events start within the limit of {MAX_HEADER_BYTES >> 20} MiB")
         raise InputError('it has no "traceEvents" list' if text.strip() else "it is empty")
+
+    def _close_array(self) -> bool:
+        """Take the text from a closing bracket on, unless the bracket is a stray one."""
+        rest = self._peek(MAX_HEADER_BYTES)
+        if not _is_json(self.envelope + rest):
+            if resumed := _STRAY_BRACKET.match(rest):
+                self.faults.repaired.append(self.offset)
+                self._at += resumed.end()
+                return False
+            if _PHASE_KEY.search(rest):
+                self.faults.skipped.append(self.offset)
+                self._at += 1
+                self._skip_damage()
+                return False
+            self.faults.bad_envelope_at = self.offset
+        self.envelope += rest
+        return True
 
     def _take_one(self) -> list[Event]:
         offset = self.offset
@@ -139,7 +172,12 @@ class EventStream:
                 if _ran_out_of_text(error):
                     continue
                 break
-            except (RecursionError, ValueError):
+            except RecursionError:
+                limit = f"{sys.getrecursionlimit():,} levels"
+                raise InputError(
+                    f"the JSON at byte {offset:,} nests past the limit of about {limit}"
+                ) from None
+            except ValueError:
                 break
             self._at += length
             if events := _parse(text[:length]):
@@ -192,14 +230,24 @@ def _parse(events: bytes) -> list[Event] | None:
     try:
         # msgspec does not check the encoding of what it leaves raw.
         events.decode()
-        return _decode_events(b"[%b]" % events)
+        # To JSON the two are alike: space between values, and an error inside a string.
+        return _decode_events(b"[%b]" % events.replace(b"\n", b"\r"))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
 
 
+def _is_json(text: bytes) -> bool:
+    try:
+        _lenient.decode(text.decode("utf-8-sig", errors="replace"))
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
 def _repair(event: bytes) -> list[Event] | None:
     """Rewrite an event whose structure is whole but which has a bad byte, a raw control or NaN."""
+    text = _ESCAPE.sub(lambda escape: escape["sound"] or "\ufffd", event.decode(errors="replace"))
     try:
-        return _parse(_encode(_lenient.decode(event.decode(errors="replace"))))
+        return _parse(_encode(_lenient.decode(text)))
     except (ValueError, RecursionError):
         return None

@@ -49,7 +49,7 @@ def kineto_profile(trace: Trace, name: str) -> Profile:
     on_device = pl.col("kind").is_in(["device_stream", "device_annotation"])
     lanes = (
         describe_lanes(trace.events)
-        .with_columns(kind=kind_by_category())
+        .with_columns(kind=pl.coalesce("kind", kind_by_category()))
         .with_columns(
             # Every process has the program's name; only the label tells a GPU from the host.
             process=pl.coalesce(pl.format("{} ({})", "label", "process"), "process"),

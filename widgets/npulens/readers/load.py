@@ -1,33 +1,64 @@
 """Opens a profile of any supported format."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from tqdm import tqdm
 
 from npulens.errors import InputError
 from npulens.model.profile import Profile
+from npulens.model.step_selection import only_steps
+from npulens.readers.cache import default_folder, entry_for, fetch, store
 from npulens.readers.capture import read_capture
-from npulens.readers.locate import locate
+from npulens.readers.locate import CaptureFiles, locate
 
 
-def load(path: str | os.PathLike[str], *, progress: bool = True) -> Profile:
-    """Read an Ascend capture folder, an msprof export or a `torch.profiler` trace.
+def load(
+    path: str | os.PathLike[str],
+    *,
+    steps: int | Iterable[int] | None = None,
+    cache: bool | str | os.PathLike[str] = True,
+    progress: bool = True,
+) -> Profile:
+    """Read an Ascend capture folder, trace, database or kernel table, or a `torch.profiler` trace.
 
-    A load that takes over half a second shows a progress bar, unless `progress` is false.
+    `steps` keeps only the steps of these numbers, with the device work that they launched.
+    `cache` keeps the tables on disk for the next time: in the user's cache folder, in the folder
+    given, or nowhere. A load that takes over half a second shows a bar, unless `progress` is false.
     Damage that leaves the rest usable is listed in `Profile.warnings`; worse raises `InputError`.
     """
     try:
         files = locate(Path(path).expanduser())
-        with tqdm(
-            desc=f"Reading {files.name}",
-            total=sum(trace.stat().st_size for trace in files.traces),
-            unit="B",
-            unit_scale=True,
-            delay=0.5,
-            leave=False,
-            disable=not progress,
-        ) as bar:
-            return read_capture(files, bar.update)
+        if cache:
+            folder = default_folder() if cache is True else Path(cache).expanduser()
+            profile = _read_through_cache(files, folder, progress)
+        else:
+            profile = _read(files, progress)
     except OSError as error:
         raise InputError(f"{error.filename or path} cannot be read: {error.strerror}.") from error
+    return profile if steps is None else only_steps(profile, steps)
+
+
+def _read_through_cache(files: CaptureFiles, folder: Path, progress: bool) -> Profile:
+    entry = entry_for(files, folder)
+    if profile := fetch(entry):
+        return profile
+    profile = _read(files, progress)
+    # The profiler may still have been writing.
+    if entry == entry_for(files, folder):
+        store(profile, entry)
+    return profile
+
+
+def _read(files: CaptureFiles, progress: bool) -> Profile:
+    with tqdm(
+        desc=f"Reading {files.name}",
+        total=sum(trace.stat().st_size for trace in files.traces),
+        unit="B",
+        unit_scale=True,
+        delay=0.5,
+        leave=False,
+        disable=not progress,
+    ) as bar:
+        return read_capture(files, bar.update)

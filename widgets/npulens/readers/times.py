@@ -2,6 +2,9 @@
 
 import polars as pl
 
+# Beyond the year 2060. The sum or difference of any three times still fits an Int64.
+_MAX_NS = 3 * 10**18
+
 
 def microseconds_to_ns(text: pl.Expr) -> pl.Expr:
     """Integer nanoseconds, rounded half up; null where the text is no number.
@@ -9,4 +12,5 @@ def microseconds_to_ns(text: pl.Expr) -> pl.Expr:
     Unix microseconds do not fit a float64, which steps by 250 ns at that size.
     """
     femtoseconds = text.cast(pl.Decimal(38, 9), strict=False).to_physical()
-    return ((femtoseconds + 500_000) // 1_000_000).cast(pl.Int64, strict=False)
+    ns = ((femtoseconds + 500_000) // 1_000_000).cast(pl.Int64, strict=False)
+    return pl.when(ns.is_between(-_MAX_NS, _MAX_NS)).then(ns)

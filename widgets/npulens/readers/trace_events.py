@@ -1,40 +1,32 @@
-"""Turns a Chrome-format trace file into one frame per kind of event."""
+"""Reads Chrome-format trace files, plain or gzipped, and says what was wrong with them."""
 
 import gzip
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from io import BufferedIOBase
-from operator import attrgetter
+from io import BufferedReader
 from pathlib import Path
-from typing import NamedTuple
 
 import polars as pl
 
 from npulens.errors import InputError
-from npulens.model.arguments import decode_text, member_pattern
-from npulens.readers.json_pieces import Event, EventStream, Faults
-from npulens.readers.notes import Warn
-from npulens.readers.times import microseconds_to_ns
+from npulens.readers.event_frames import EventFrames, as_lines, concat_frames, split_by_phase
+from npulens.readers.json_pieces import EventStream, Faults
+from npulens.readers.notes import Warn, counted
+from npulens.readers.paired_events import paired_spans
 
-_BATCH_BYTES = 16 << 20
+MAX_TEXT_BYTES = 64 << 30
+# Real traces shrink 10 to 50 times. The ratio of a small file does not matter.
+MAX_GZIP_RATIO = 250
+_RATIO_FREE_BYTES = 128 << 20
+
+_BATCH_BYTES = 8 << 20
 _GZIP_MAGIC = b"\x1f\x8b"
-_TEXT_FIELDS = ("ph", "name", "cat")
-_RAW_FIELDS = ("pid", "tid", "ts", "dur", "id", "args")
-_CALL_STACK = member_pattern("Call stack")
-_ADVICE = "Give the trace_view.json, msprof_*.json or torch.profiler trace of a finished capture."
-_SEQUENCE = r'"(?:External|Python) id"\s*:\s*(\d+)'
-
-
-class EventFrames(NamedTuple):
-    """All have pid and tid, as text. Times are nanoseconds on the file's own clock."""
-
-    spans: pl.DataFrame  # category, name, start_ns, dur_ns, args, call_stack, sequence
-    flow_points: pl.DataFrame  # category, id, is_start, time_ns
-    counters: pl.DataFrame  # name, time_ns, args
-    metadata: pl.DataFrame  # name, args
-    instants: pl.DataFrame  # ph, category, name, id, time_ns, args
+_ADVICE = (
+    "Give the trace_view.json, msprof_*.json or torch.profiler trace of a finished capture, "
+    "unpacked from any zip or tar archive."
+)
 
 
 @dataclass(frozen=True)
@@ -44,150 +36,118 @@ class Trace:
     envelope: str
 
 
-def read_trace(paths: Sequence[Path], on_progress: Callable[[int], object], warn: Warn) -> Trace:
-    """Read a plain or gzipped trace, reporting how many of the file's bytes are done."""
-    path, done = paths[0], 0
-    with path.open("rb") as file, ThreadPoolExecutor(1) as converter:
-        is_gzip = file.peek(2).startswith(_GZIP_MAGIC)
-        stream = EventStream(_until_damage(gzip.GzipFile(fileobj=file) if is_gzip else file))
-        batches: list[Future[EventFrames]] = []
+class _Text:
+    """A file's uncompressed bytes. A broken gzip stream ends early, like a cut-off file."""
+
+    def __init__(self, file: BufferedReader, on_progress: Callable[[int], object]) -> None:
+        self.gzip_error: Exception | None = None
+        self._file = file
+        self._text = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
+        self._on_progress = on_progress
+        self._file_bytes = self._text_bytes = 0
+
+    def read(self, size: int) -> bytes:
         try:
-            for batch in _batched(stream):
-                # Polars sorts out one batch while msgspec parses the next, and no more pile up.
-                if len(batches) > 1:
-                    batches[-2].result()
-                batches.append(converter.submit(_split_by_phase, _columns(batch)))
-                on_progress(file.tell() - done)
-                done = file.tell()
-        except InputError as error:
-            raise InputError(f"{path} cannot be read as a trace: {error}. {_ADVICE}") from None
-        events = EventFrames(*map(pl.concat, zip(*(b.result() for b in batches), strict=True)))
-    events, timing_warnings = _settle_spans(events)
-    warnings = [f"{path.name}: {text}" for text in [*_describe(stream.faults), *timing_warnings]]
-    if events.spans.is_empty():
-        raise InputError(" ".join([f"{path} holds no timed events.", *warnings, _ADVICE]))
-    for warning in warnings:
-        warn(warning)
-    return Trace(events, stream.envelope.decode(errors="replace"))
-
-
-def _until_damage(file: BufferedIOBase) -> Callable[[int], bytes]:
-    """A read function for which a broken gzip stream ends, like a cut-off file."""
-
-    def read(size: int) -> bytes:
-        try:
-            return file.read1(size)
-        except (EOFError, zlib.error, gzip.BadGzipFile):
+            text = b"" if self.gzip_error else self._text.read1(size)
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            self.gzip_error = error
             return b""
+        self._on_progress((position := self._file.tell()) - self._file_bytes)
+        self._file_bytes = position
+        self._text_bytes += len(text)
+        if self._text_bytes > MAX_TEXT_BYTES:
+            raise InputError(f"it unpacks to over the limit of {MAX_TEXT_BYTES >> 30} GiB")
+        if self._text_bytes > max(_RATIO_FREE_BYTES, MAX_GZIP_RATIO * position):
+            raise InputError(f"it unpacks to over the limit of {MAX_GZIP_RATIO} times its size")
+        return text
 
-    return read
+
+def read_trace(parts: Sequence[Path], on_progress: Callable[[int], object], warn: Warn) -> Trace:
+    """Read the files of one trace, reporting each further count of their bytes that is done."""
+    word_type = pl.Categorical(pl.Categories.random())
+    batches: list[Future[EventFrames]] = []
+    notes: list[str] = []
+    envelope = b""
+    with ThreadPoolExecutor(1) as converter:
+        for path in parts:
+            with path.open("rb") as file:
+                text = _Text(file, on_progress)
+                stream = EventStream(text.read)
+                try:
+                    for batch in _batched(stream):
+                        # Polars sorts out one batch while msgspec parses the next. No more pile up.
+                        if len(batches) > 1:
+                            batches[-2].result()
+                        batches.append(converter.submit(split_by_phase, batch, word_type))
+                except InputError as error:
+                    cause = f"its gzip is broken ({text.gzip_error})" if text.gzip_error else error
+                    notes.append(f"{path} cannot be read as a trace: {cause}.")
+                    if len(parts) == 1 or (path == parts[-1] and not batches):
+                        raise InputError(f"{notes[-1]} {_ADVICE}") from None
+                    continue
+            envelope += stream.envelope
+            notes += [f"{path.name}: {note}" for note in _describe(stream.faults, text.gzip_error)]
+    events = concat_frames([batch.result() for batch in batches])
+    batches.clear()
+    events = _settled(events, lambda note: notes.append(f"{parts[0].name}: {note}"))
+    if events.spans.is_empty():
+        raise InputError(" ".join([f"{parts[0]} holds no timed events.", *notes, _ADVICE]))
+    for note in notes:
+        warn(note)
+    return Trace(events, envelope.decode(errors="replace"))
 
 
-def _batched(stream: EventStream) -> Iterator[list[Event]]:
-    batch: list[Event] = []
+def _batched(stream: EventStream) -> Iterator[list[bytes]]:
+    batch: list[bytes] = []
     batch_start = 0
     for events in stream:
-        batch += events
+        batch.append(as_lines(events))
         if stream.offset - batch_start >= _BATCH_BYTES:
             yield batch
             batch, batch_start = [], stream.offset
     yield batch
 
 
-def _columns(events: list[Event]) -> dict[str, pl.Series | bytes]:
-    texts = {
-        name: pl.Series(list(map(attrgetter(name), events)), dtype=pl.String)
-        for name in _TEXT_FIELDS
+def _settled(events: EventFrames, warn: Warn) -> EventFrames:
+    """Without the events that cannot be placed, and with begins and ends joined into spans."""
+    has_phase = pl.col("phase").str.len_bytes() == 1
+    time_ns = pl.col("^(start|time)_ns$")
+    timed = {
+        name: frame.drop_nulls(time_ns.meta.as_selector())
+        for name, frame in events._replace(instants=events.instants.filter(has_phase))
+        ._asdict()
+        .items()
     }
-    # Valid JSON holds no NUL, and one join is far faster than an object per value.
-    return texts | {name: b"\0".join(map(attrgetter(name), events)) for name in _RAW_FIELDS}
-
-
-def _split_joined(joined: bytes) -> pl.Series:
-    return pl.Series([joined]).cast(pl.String).str.split("\0")[0]  # type: ignore[no-any-return]
-
-
-def _split_by_phase(columns: dict[str, pl.Series | bytes]) -> EventFrames:
-    count = len(columns["ph"])
-    unquoted = pl.col("pid", "tid", "ts", "dur", "id").str.strip_chars('"')
-    events = (
-        pl.DataFrame(
-            {
-                name: _split_joined(column).head(count) if isinstance(column, bytes) else column
-                for name, column in columns.items()
-            }
-        )
-        .with_columns(unquoted, pl.col("name").fill_null(""), category="cat")
-        .with_columns(time_ns=microseconds_to_ns(pl.col("ts")))
-    )
-    ph, args = pl.col("ph"), pl.col("args")
-
-    def phases(*letters: str) -> pl.DataFrame:
-        return events.filter(ph.is_in(letters))
-
-    return EventFrames(
-        spans=phases("X").select(
-            "pid",
-            "tid",
-            "category",
-            "name",
-            start_ns="time_ns",
-            dur_ns=microseconds_to_ns(pl.col("dur")),
-            # Stacks are most of a trace's bytes and repeat, so each is kept once.
-            args=args.str.replace(rf"{_CALL_STACK}\s*,\s*|,?\s*{_CALL_STACK}", ""),
-            call_stack=args.str.extract(_CALL_STACK).cast(pl.Categorical),
-            sequence=args.str.extract(_SEQUENCE).cast(pl.Int64, strict=False),
-        ),
-        flow_points=phases("s", "f").select(
-            "pid", "tid", "category", "id", "time_ns", is_start=ph == "s"
-        ),
-        counters=phases("C").select("pid", "tid", "name", "time_ns", "args"),
-        metadata=phases("M").select("pid", "tid", "name", "args"),
-        instants=events.filter(~ph.is_in(["X", "s", "f", "C", "M"])).select(
-            "pid", "tid", "ph", "category", "name", "id", "time_ns", "args"
-        ),
-    )
-
-
-def _settle_spans(events: EventFrames) -> tuple[EventFrames, list[str]]:
+    if unplaced := sum(map(len, events)) - sum(map(len, timed.values())):
+        warn(f'{counted(unplaced, "event")} without a usable "ts" or "ph" left out.')
+    events = EventFrames(**timed)
     spans = events.spans
-    untimed = spans["start_ns"].null_count()
-    spans = spans.drop_nulls("start_ns")
-    endless = spans.filter(pl.col("dur_ns").fill_null(-1) < 0).height
-    stacks = spans.select(pl.col("call_stack").unique().drop_nulls()).with_columns(
-        text=decode_text(pl.col("call_stack").cast(pl.String)).replace("", None)
-    )
-    spans = spans.with_columns(
-        pl.col("dur_ns").fill_null(0).clip(lower_bound=0),
-        call_stack=spans.select("call_stack").join(
-            stacks, on="call_stack", how="left", maintain_order="left"
-        )["text"],
-    )
-    counts = {
-        'without a usable "ts" left out': untimed,
-        'without a usable "dur" given no duration': endless,
-    }
-    warnings = [f"{_events(count)} {fate}." for fate, count in counts.items() if count]
-    return events._replace(spans=spans), warnings
+    if events.halves.height:
+        spans = pl.concat([spans, paired_spans(events.halves, warn)], how="diagonal")
+    if endless := int((spans["dur_ns"].fill_null(-1) < 0).sum()):
+        warn(f'{counted(endless, "event")} without a usable "dur" or end given no duration.')
+    return events._replace(spans=spans.with_columns(pl.col("dur_ns").fill_null(0).clip(0)))
 
 
-def _describe(faults: Faults) -> Iterator[str]:
-    if faults.skipped:
-        yield f"{_events(len(faults.skipped))} damaged and left out, {_where(faults.skipped)}."
-    if faults.repaired:
-        yield (
-            f"{_events(len(faults.repaired))} with invalid text or numbers repaired, "
-            f"{_where(faults.repaired)}."
-        )
+def _describe(faults: Faults, gzip_error: Exception | None) -> Iterator[str]:
+    if skipped := faults.skipped:
+        yield f"{counted(len(skipped), 'event')} damaged and left out, {_where(skipped)}."
+    if repaired := faults.repaired:
+        yield f"{counted(len(repaired), 'event')} with invalid JSON repaired, {_where(repaired)}."
+    again = "Export or copy the profile again"
     if faults.cut_off_at is not None:
+        how = f" (broken gzip: {gzip_error})" if gzip_error else ""
         yield (
-            f"cut off at byte {faults.cut_off_at:,}, so later events are missing. "
-            "Export or copy the profile again to get them."
+            f"cut off at byte {faults.cut_off_at:,}{how}, so later events are missing. "
+            f"{again} to get them."
         )
-
-
-def _events(count: int) -> str:
-    return "1 event" if count == 1 else f"{count:,} events"
+    elif gzip_error:
+        yield f"its gzip fails its check ({gzip_error}), so any value may be wrong. {again}."
+    elif faults.bad_envelope_at is not None:
+        yield (
+            f"the JSON around the events, which end at byte {faults.bad_envelope_at:,}, is invalid "
+            "or cut off. No event is lost, but the rank, device or base time may be."
+        )
 
 
 def _where(offsets: list[int]) -> str:

@@ -6,8 +6,9 @@ import polars as pl
 from npulens.model.arguments import decode_text, int_arg, text_arg
 from npulens.model.layout import Layout
 from npulens.model.tables import MARKERS, TrackKind, as_ints, slice_ids
+from npulens.readers.event_frames import EventFrames
 from npulens.readers.kineto_memory import MEMORY_EVENT
-from npulens.readers.trace_events import EventFrames
+from npulens.readers.paired_events import ASYNC_THREAD
 
 _NUMBER_MEMBER = r'("(?:[^"\\]|\\.)*")\s*:\s*"?(-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?)"?\s*[,}]'
 # Ascend writes the index of an accelerator beside the value, as if it were a second series.
@@ -24,7 +25,10 @@ _FLOW_HOMES: dict[str, TrackKind] = {
 
 
 def describe_lanes(events: EventFrames) -> pl.DataFrame:
-    """Each pid, tid and category that has slices, with its process, label, thread and order."""
+    """Each pid, tid and category that has slices, with its process, label, thread and order.
+
+    `kind` is null where only the profiler's own conventions can tell.
+    """
     process, thread = ["pid"], ["pid", "tid"]
     facts = [
         ("process_name", process, text_arg("name").alias("process")),
@@ -40,6 +44,7 @@ def describe_lanes(events: EventFrames) -> pl.DataFrame:
         pl.col("process").fill_null(_named_by_id("Process", "pid")),
         pl.col("thread").fill_null(_named_by_id("Thread", "tid")),
         pl.col("thread_order").fill_null(pl.col("tid").cast(pl.Int64, strict=False)),
+        kind=pl.when(pl.col("tid").str.starts_with(ASYNC_THREAD)).then(pl.lit("async")),
     )
 
 

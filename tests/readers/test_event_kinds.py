@@ -1,0 +1,48 @@
+from tests.traces import by_name, load_events, span
+
+
+def event(ph, ts, name=None, **fields):
+    return {"ph": ph, "name": name, "ts": ts, "pid": 1, "tid": 1, "cat": "user"} | fields
+
+
+def test_begins_and_ends_pair_up_on_each_thread():
+    profile = load_events(
+        [
+            event("E", 0),
+            event("B", 1, "outer", args={"a": 1}),
+            event("B", 1, "inner"),
+            event("B", 2, "elsewhere", tid=2),
+            event("E", 4),
+            event("E", 5, tid=2),
+            event("E", 9, args={"b": 2}),
+            event("B", 9, "unfinished"),
+        ]
+    )
+    assert by_name(profile, "dur_ns") == {"outer": 8000, "inner": 3000, "unfinished": 0, "elsewhere": 3000}
+    assert profile.args(0) == {"a": 1, "b": 2}
+    assert [warning.split(": ")[1] for warning in profile.warnings] == [
+        "1 end event without a begin left out.",
+        '1 event without a usable "dur" or end given no duration.',
+    ]
+
+
+def test_asynchronous_spans_pair_by_id_across_threads_and_never_nest():
+    halves = [("b", 0, 1, 1), ("b", 1, 2, 1), ("e", 3, 2, 5), ("e", 9, 1, 6)]
+    profile = load_events([event(ph, ts, "get", id=key, tid=tid) for ph, ts, key, tid in halves])
+    assert profile.slices.select("dur_ns", "depth", "parent").rows() == [
+        (9000, 0, None),
+        (2000, 1, None),
+    ]
+    assert profile.tracks.select("thread", "kind").rows() == [("Async user", "async")]
+
+
+def test_instants_are_markers_and_not_slices():
+    profile = load_events([span("op", 1, 5), event("i", 3, "saved"), event("I", 2, "loaded")])
+    assert (profile.slices.height, profile.warnings) == (1, [])
+    assert profile.markers.select("name", "time_ns").rows() == [("loaded", 1000), ("saved", 2000)]
+
+
+def test_a_flow_passes_through_its_steps():
+    spans = [span(name, 10 * index, 5) for index, name in enumerate("abc")]
+    points = [event(ph, 10 * index, id=1) for index, ph in enumerate("stf")]
+    assert load_events(spans + points).flows.select("source", "target").rows() == [(0, 1), (1, 2)]

@@ -1,0 +1,151 @@
+"""A profile cut down to some of its steps."""
+
+import operator
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from npulens.errors import InputError
+from npulens.model.intervals import union
+from npulens.model.layout import Layout, lay_out
+from npulens.model.profile import Profile
+from npulens.model.tables import NO_SLICE, as_ints, slice_ids
+
+_DEVICE_KINDS = ("device_stream", "device_annotation", "communication", "derived")
+_SLICE_COLUMNS = pl.col("^(slice|launcher|launch_call|source|target)$")
+_TIME_COLUMNS = pl.col("^(start|end|time)_ns$")
+
+
+def only_steps(profile: Profile, steps: int | Iterable[int]) -> Profile:
+    """The slices that start in these steps, and the device work they launched, however late."""
+    chosen = _chosen(profile, steps)
+    is_kept, covered = _kept_slices(profile, chosen)
+    if not is_kept.any():
+        raise InputError(f"{profile.capture.name} has no slices in steps {steps}. Choose others.")
+    layout, kept_ids = _laid_out_again(profile._layout, is_kept)
+    shift_ns = layout.origin_ns - profile._layout.origin_ns
+    new_id = np.full(len(is_kept), NO_SLICE)
+    new_id[is_kept] = as_ints(kept_ids)
+
+    def moved(frame: pl.DataFrame) -> pl.DataFrame:
+        ids = pl.lit(slice_ids(new_id))
+        names = frame.select(_SLICE_COLUMNS).columns
+        return frame.with_columns(
+            _TIME_COLUMNS - shift_ns, *(ids.gather(pl.col(name)).alias(name) for name in names)
+        )
+
+    def during(frame: pl.DataFrame, column: str, spans: pl.DataFrame) -> pl.DataFrame:
+        return moved(frame.filter(_within(frame[column], spans)))
+
+    is_chosen = pl.col("step").is_in(chosen["step"].implode())
+    return replace(
+        profile,
+        _layout=layout,
+        origin_ns=profile.origin_ns + shift_ns,
+        kernels=moved(profile.kernels).drop_nulls("slice"),
+        collectives=moved(profile.collectives).drop_nulls("slice"),
+        flows=moved(profile.flows).drop_nulls(["source", "target"]),
+        counters=during(profile.counters, "time_ns", covered),
+        markers=during(profile.markers, "time_ns", chosen),
+        allocations=during(profile.allocations, "start_ns", chosen),
+        traffic=profile.traffic.filter(is_chosen),
+        _listed_steps=moved(profile._listed_steps.filter(is_chosen)),
+    )
+
+
+def _chosen(profile: Profile, steps: int | Iterable[int]) -> pl.DataFrame:
+    try:
+        numbers = set(map(operator.index, steps if isinstance(steps, Iterable) else [steps]))
+    except TypeError:
+        raise InputError(f"steps={steps!r} is not a step number or a list of them.") from None
+    known = profile.steps["step"].unique().sort().to_list()
+    if not known:
+        raise InputError(
+            f"{profile.capture.name} marks no steps, so steps= cannot choose any. "
+            "Profile with a schedule and call step() after each iteration."
+        )
+    if not numbers or (missing := numbers.difference(known)):
+        asked = f"has no step {min(missing)}" if numbers else "cannot be loaded with no steps"
+        listed = ", ".join(map(str, known if len(known) < 9 else [*known[:3], "…", known[-1]]))
+        raise InputError(f"{profile.capture.name} {asked}. Its steps are {listed}.")
+    return profile.steps.filter(pl.col("step").is_in(numbers))
+
+
+def _kept_slices(profile: Profile, chosen: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
+    """Whether each slice is kept, and the time that the steps cover on host and device."""
+    slices = profile.slices
+    in_step = _within(slices["start_ns"], chosen)
+    step_of_work = _step_of_work(profile)
+    is_launched = pl.col("step").is_in(chosen["step"].implode())
+    start = pl.col("start_ns")
+    on_device = (
+        step_of_work.filter(is_launched)
+        .group_by("step")
+        .agg(start.min(), dur_ns=(start + pl.col("dur_ns")).max() - start.min())
+    )
+    # The device lags the host. Its other slices, such as copies, go with the work around them.
+    device_time = on_device if step_of_work.height else chosen
+    is_device = profile.tracks["kind"].is_in(_DEVICE_KINDS).gather(slices["track"])
+    is_kept = _within(slices["start_ns"], device_time).zip_with(is_device, in_step)
+    is_kept = is_kept.scatter(step_of_work["slice"], step_of_work.select(is_launched).to_series())
+    return is_kept, pl.concat(part.select(start, "dur_ns") for part in (chosen, on_device))
+
+
+def _step_of_work(profile: Profile) -> pl.DataFrame:
+    """Each device slice whose step is known, by its launch or else by the kernel table."""
+    slices, flows = profile.slices, profile.flows
+    step = pl.col("^step$").cast(pl.Int64)
+    on_device = profile.tracks["kind"].is_in(_DEVICE_KINDS).gather(slices["track"])
+    links = flows.filter(on_device.gather(flows["target"]) & ~on_device.gather(flows["source"]))
+    work = pl.concat(
+        [
+            *(
+                frame.select("slice", step, source=pl.coalesce("launcher", "launch_call"))
+                for frame in (profile.kernels, profile.collectives)
+            ),
+            links.select(slice="target", source="source"),
+            pl.DataFrame(schema={"step": pl.Int64}),
+        ],
+        how="diagonal",
+    )
+    work = work.filter(pl.any_horizontal(pl.col("source", "step").is_not_null()))
+    steps = profile.steps.select(
+        launch_step="step", step_start_ns="start_ns", step_end_ns=pl.sum_horizontal("^.*_ns$")
+    )
+    launch_ns = pl.col("launch_ns")
+    launch_step = pl.when(launch_ns <= pl.col("step_end_ns")).then("launch_step")
+    return (
+        work.with_columns(launch_ns=slices["start_ns"].gather(work["source"]))
+        .sort(launch_ns, nulls_last=True)
+        .unique("slice", keep="first", maintain_order=True)
+        .join_asof(steps, left_on="launch_ns", right_on="step_start_ns", check_sortedness=False)
+        .select("slice", step=pl.when(launch_ns.is_null()).then("step").otherwise(launch_step))
+        .with_columns(pl.col("step").fill_null(np.iinfo(np.int64).min))
+        .join(slices.select("start_ns", "dur_ns", slice="id"), on="slice")
+    )
+
+
+def _within(time_ns: pl.Series, spans: pl.DataFrame) -> pl.Series:
+    covered = union(spans)
+    start = as_ints(covered["start_ns"])
+    edges = np.column_stack([start, start + as_ints(covered["dur_ns"])]).ravel()
+    return pl.Series(edges.searchsorted(as_ints(time_ns), "right") % 2 == 1)
+
+
+def _laid_out_again(layout: Layout, is_kept: pl.Series) -> tuple[Layout, pl.Series]:
+    tracks = layout.tracks.rename({"id": "track"})
+    spans = (
+        pl.concat([layout.slices, layout.recorded], how="horizontal")
+        .filter(is_kept)
+        .join(tracks.select("track", "pid", "tid"), on="track", maintain_order="left")
+        .with_columns(pl.col("start_ns") + layout.origin_ns, sequence="id")
+    )
+    lanes = (
+        spans.select("track", "category")
+        .unique()
+        .join(tracks, on="track")
+        .with_columns(process_order="track", thread_order="track")
+    )
+    return lay_out(spans.drop("track"), lanes.drop("track"))

@@ -1,0 +1,131 @@
+"""Keeps loaded profiles as columns on disk, so that opening one again needs no parsing.
+
+An entry is a zip of Parquet files, whose checksums reveal damage. It is renamed into place when
+whole, so a kernel that is interrupted, or races another, leaves no partial entry.
+"""
+
+import hashlib
+import io
+import os
+import tempfile
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import fields
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import platformdirs
+import polars as pl
+
+from npulens.model.layout import Layout
+from npulens.model.profile import Capture, Profile
+from npulens.readers.locate import CaptureFiles
+
+MAX_CACHE_BYTES = 4 << 30
+_SUFFIX = ".npulens"
+
+
+class _Facts(msgspec.Struct):
+    capture: Capture
+    origin_ns: int
+    layout_origin_ns: int
+    warnings: list[str]
+
+
+def default_folder() -> Path:
+    return Path(os.environ.get("NPULENS_CACHE_DIR") or platformdirs.user_cache_dir("npulens"))
+
+
+def clear_cache(folder: str | os.PathLike[str] | None = None) -> None:
+    """Delete the cached profiles, in the usual folder or in one that was given to `load`."""
+    for entry in _entries(Path(folder).expanduser() if folder else default_folder()):
+        entry.unlink(missing_ok=True)
+
+
+def entry_for(files: CaptureFiles, folder: Path) -> Path:
+    """Where the profile of these files, as they are now, is kept."""
+    states = [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, files.paths)]
+    key = ascii((_schema_version(), files, states))
+    return folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}{_SUFFIX}"
+
+
+@cache
+def _schema_version() -> str:
+    """A digest of the code that makes the tables, so that no change to it can be forgotten."""
+    package = Path(__file__).parents[1]
+    digest = hashlib.sha256(pl.__version__.encode())
+    for source in sorted([*package.glob("model/*.py"), *package.glob("readers/**/*.py")]):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()
+
+
+def fetch(entry: Path) -> Profile | None:
+    """The profile, or None if the entry is absent or damaged."""
+    try:
+        with zipfile.ZipFile(entry) as archive:
+            facts = msgspec.json.decode(archive.read("facts"), type=_Facts)
+            parts = {name: archive.read(name) for name in _frame_names(Profile, Layout)}
+    # Damage to a zip's own headers raises nearly anything, and the answer is always to rebuild.
+    except Exception:
+        return None
+    with suppress(OSError):
+        os.utime(entry)
+    frames: dict[str, Any] = dict(
+        zip(parts, pl.collect_all(map(pl.scan_parquet, parts.values())), strict=True)
+    )
+    in_layout = {name: frames.pop(name) for name in _frame_names(Layout)}
+    return Profile(
+        capture=facts.capture,
+        origin_ns=facts.origin_ns,
+        warnings=facts.warnings,
+        _layout=Layout(origin_ns=facts.layout_origin_ns, **in_layout),
+        **frames,
+    )
+
+
+def store(profile: Profile, entry: Path) -> None:
+    """Keep a profile if the folder allows it. A full or read-only disk costs only the speed-up."""
+    layout = profile._layout
+    facts = _Facts(profile.capture, profile.origin_ns, layout.origin_ns, profile.warnings)
+    frames = {name: getattr(o, name) for o in (layout, profile) for name in _frame_names(type(o))}
+    # A path in a name or a warning may not be Unicode.
+    with suppress(OSError, UnicodeEncodeError), ThreadPoolExecutor(2) as encoder:
+        entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        handle, partial = tempfile.mkstemp(f"{_SUFFIX}.partial", dir=entry.parent)
+        try:
+            with os.fdopen(handle, "wb") as file, zipfile.ZipFile(file, "w") as archive:
+                archive.writestr("facts", msgspec.json.encode(facts))
+                for name, part in zip(frames, encoder.map(_parquet, frames.values()), strict=True):
+                    archive.writestr(name, part)
+            Path(partial).replace(entry)
+        finally:
+            Path(partial).unlink(missing_ok=True)
+        _evict(entry.parent)
+
+
+def _parquet(frame: pl.DataFrame) -> bytes:
+    buffer = io.BytesIO()
+    frame.write_parquet(buffer, compression="lz4", statistics=False)
+    return buffer.getvalue()
+
+
+def _frame_names(*owners: type[Profile] | type[Layout]) -> list[str]:
+    return [field.name for owner in owners for field in fields(owner) if field.type is pl.DataFrame]
+
+
+def _entries(folder: Path) -> list[Path]:
+    return [*folder.glob(f"*{_SUFFIX}"), *folder.glob(f"*{_SUFFIX}.partial")]
+
+
+def _evict(folder: Path) -> None:
+    """Delete the entries that were opened longest ago, until the rest fit."""
+    states = {entry: entry.stat() for entry in _entries(folder)}
+    kept_bytes = 0
+    for entry in sorted(states, key=lambda entry: -states[entry].st_mtime_ns):
+        if kept_bytes + states[entry].st_size > MAX_CACHE_BYTES:
+            entry.unlink(missing_ok=True)
+        else:
+            kept_bytes += states[entry].st_size
