@@ -65,7 +65,9 @@ def against_json_load(what, path):
 
 
 def report_growth(what, larger, smaller):
-    report(f"{what}: time", larger.wall_s / smaller.wall_s, at_most=12, note=f"{larger} / {smaller}")
+    report(
+        f"{what}: time", larger.wall_s / smaller.wall_s, at_most=12, note=f"{larger} / {smaller}"
+    )
     note = f"{larger.peak_bytes / 1e6:,.0f} MB / {smaller.peak_bytes / 1e6:,.0f} MB"
     report(f"{what}: memory", larger.peak_bytes / smaller.peak_bytes, at_most=12, note=note)
 

@@ -19,7 +19,7 @@ EVENTS = [
     json.dumps(span(name, 10 * index, 5, dims=[[1], {"n": name}]), ensure_ascii=False).encode()
     for index, name in enumerate(NAMES)
 ]
-FORMS = ([(b"[", b"]"), (b'{"v": [{}], "traceEvents": [\n', b'], "w": [{}, {}]}')])
+FORMS = [(b"[", b"]"), (b'{"v": [{}], "traceEvents": [\n', b'], "w": [{}, {}]}')]
 
 
 def whole_in(text):

@@ -18,7 +18,12 @@ def test_begins_and_ends_pair_up_on_each_thread():
             event("B", 9, "unfinished"),
         ]
     )
-    assert by_name(profile, "dur_ns") == {"outer": 8000, "inner": 3000, "unfinished": 0, "elsewhere": 3000}
+    assert by_name(profile, "dur_ns") == {
+        "outer": 8000,
+        "inner": 3000,
+        "unfinished": 0,
+        "elsewhere": 3000,
+    }
     assert profile.args(0) == {"a": 1, "b": 2}
     assert [warning.split(": ")[1] for warning in profile.warnings] == [
         "1 end event without a begin left out.",

@@ -162,13 +162,14 @@ class EventStream:
         return True
 
     def _take_one(self) -> list[Event]:
-        offset = self.offset
+        offset, is_cut = self.offset, False
         for text in self._growing_views(MAX_EVENT_BYTES):
             # Latin-1 keeps one character to a byte, so that positions are byte offsets.
             characters = text.decode("latin-1")
             try:
                 length = _lenient.raw_decode(characters)[1]
             except json.JSONDecodeError as error:
+                is_cut = error.pos == len(characters)
                 if _ran_out_of_text(error):
                     continue
                 break
@@ -178,6 +179,7 @@ class EventStream:
                     f"the JSON at byte {offset:,} nests past the limit of about {limit}"
                 ) from None
             except ValueError:
+                is_cut = False
                 break
             self._at += length
             if events := _parse(text[:length]):
@@ -190,7 +192,11 @@ class EventStream:
                 limit = f"{MAX_EVENT_BYTES >> 20} MiB"
                 raise InputError(f"the event at byte {offset:,} is over the limit of {limit}")
         self.faults.skipped.append(offset)
-        self._skip_damage()
+        if is_cut:
+            # A list inside the event must not be taken for the end of the array.
+            self._at += len(text)
+        else:
+            self._skip_damage()
         return []
 
     def _skip_damage(self) -> None:
