@@ -13,7 +13,12 @@ export interface Figure {
 }
 
 function template(theme: Theme): Layout["template"] {
-  const axis = { gridcolor: theme.grid, zerolinecolor: theme.grid, automargin: true };
+  const axis = {
+    gridcolor: theme.grid,
+    zerolinecolor: theme.grid,
+    automargin: true,
+    ticklabelstandoff: 5,
+  };
   return {
     layout: {
       font: { family: FONT_FAMILY, size: 11, color: theme.text },

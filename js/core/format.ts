@@ -79,3 +79,8 @@ export function shortName(name: string): string {
     .replace(/^(?:(?:\w+|\(anonymous namespace\))::)+/, "")
     .replace(/^\S*\/(?=[^/]*\(\d+\): )/, "");
 }
+
+/** For tables, where there is room for the names that people search their code and logs for. */
+export function listName(name: string): string {
+  return /^(?:aten::|aclnn)/.test(name) ? name : shortName(name);
+}

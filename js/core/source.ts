@@ -104,6 +104,9 @@ export interface SliceRecord {
   kernelCount: number;
   deviceNs: number;
   stack: string[] | null;
+  source?: string | null;
+  /** Whether `stack` and `source` are those of the forward op that this slice differentiates. */
+  isBackward?: boolean;
   /** Shape, then dtype and format. */
   inputs: [string, string][];
   outputs: [string, string][];

@@ -2,7 +2,15 @@
 
 import { html, nothing } from "lit-html";
 import type { Focus, Place } from "../core/focus";
-import { formatCount, formatDuration, formatTime, plural, shortName } from "../core/format";
+import {
+  baseName,
+  formatCount,
+  formatDuration,
+  formatTime,
+  listName,
+  plural,
+  shortName,
+} from "../core/format";
 import { show } from "../core/lifetime";
 import type { Panel } from "../core/panel";
 import type { SliceRecord } from "../core/source";
@@ -35,7 +43,7 @@ export const mountDetails: Panel = (element, context) => {
       plural(selection.ids.length, "slice"),
       [opList(store, focus)],
       [kernels(store, focus)],
-      [stack(focus.records[0].stack)],
+      [stack(focus.records[0])],
     );
   });
 };
@@ -62,6 +70,7 @@ function sliceDetails(store: Store, focus: Focus, record: SliceRecord) {
           "Device time",
           record.kernelCount ? deviceTime(record.deviceNs, record.kernelCount) : null,
         ],
+        [record.isBackward ? "Backward of" : "Source", sourceLine(record.source)],
         ["Lane", `${track.process} › ${track.thread}`],
         ["Category", record.category],
         ["Inside", record.parent === null ? null : jump(store, focus.place(record.parent))],
@@ -71,12 +80,12 @@ function sliceDetails(store: Store, focus: Focus, record: SliceRecord) {
       facts("Arguments", record.args),
     ],
     [
+      places(store, "Launched by", launchedBy ?? []),
       tensors("Inputs", record.inputs),
       tensors("Outputs", record.outputs),
-      places(store, "Launched by", launchedBy ?? []),
       kernels(store, focus),
     ],
-    [facts("Kernel", record.kernel.map(kernelFact)), stack(record.stack)],
+    [facts("Kernel", record.kernel.length > 1 ? record.kernel.map(kernelFact) : []), stack(record)],
   );
 }
 
@@ -89,13 +98,13 @@ function matchDetails(store: Store, focus: Focus, match: Match) {
         ["Start", formatTime(match.startNs)],
         ["Host time", formatTime(match.hostNs)],
         ["Device time", kernelCount ? deviceTime(match.deviceNs, kernelCount) : null],
-        ["Source", match.source],
+        ["Source", sourceLine(match.source)],
         ["Note", match.note],
       ]),
       kernels(store, focus),
     ],
     [opList(store, focus)],
-    [stack(focus.records[0].stack)],
+    [stack(focus.records[0])],
   );
 }
 
@@ -143,10 +152,14 @@ function kernels(store: Store, focus: Focus) {
   return places(store, `Kernels${cut}`, launched);
 }
 
-function stack(frames: string[] | null) {
+function sourceLine(source: string | null | undefined) {
+  return source ? html`<span title=${source}>${baseName(source)}</span>` : null;
+}
+
+function stack({ stack: frames, isBackward }: SliceRecord) {
   if (!frames?.length) return nothing;
   return html`<section>
-    <h4>Call stack, innermost first</h4>
+    <h4>${isBackward ? "Call stack of the forward op" : "Call stack, innermost first"}</h4>
     ${frames.map((frame) => {
       const isFramework = /^<|(?:^|\/)torch(?:_npu)?\//.test(frame);
       return html`<div class="npl-clip npl-code ${isFramework ? "npl-muted" : ""}" title=${frame}
@@ -157,5 +170,5 @@ function stack(frames: string[] | null) {
 
 function jump(store: Store, place: Place) {
   return html`<button class="npl-link npl-clip" title=${place.name}
-    @click=${() => store.goToSlice(place)}>${shortName(place.name)}</button>`;
+    @click=${() => store.goToSlice(place)}>${listName(place.name)}</button>`;
 }

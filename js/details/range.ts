@@ -2,7 +2,7 @@
 
 import { html, nothing } from "lit-html";
 import { latestAnswer } from "../core/answer";
-import { formatCount, formatDuration, formatTime, shortName } from "../core/format";
+import { formatCount, formatDuration, formatTime, listName } from "../core/format";
 import type { Table } from "../core/groupings";
 import type { PanelContext } from "../core/panel";
 import { lengthNs, type Span } from "../core/span";
@@ -54,7 +54,7 @@ function top(title: string, table: Table | null) {
       const name = textAt(label, row) ?? "";
       return [
         formatDuration(ns),
-        html`<div class="npl-clip" title=${name}>${formatCount(count[row])}× ${shortName(name)}</div>`,
+        html`<div class="npl-clip" title=${name}>${formatCount(count[row])}× ${listName(name)}</div>`,
       ];
     }),
   );

@@ -18,7 +18,7 @@ export function header(store: Store) {
     cannVersion && `CANN ${cannVersion}`,
   ];
   return html`
-    <b class="npl-clip" title=${name}>${name}</b>
+    <b class="npl-clip npl-capture-name" title=${name}>${name}</b>
     ${facts.map((fact) => (fact ? html`<span class="npl-tag">${fact}</span>` : nothing))}
     ${headerChip(store)}
     ${isSynthetic ? SYNTHETIC : nothing}

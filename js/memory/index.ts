@@ -147,8 +147,9 @@ function figure(
     type: "scatter",
     mode: "lines",
     name,
-    x: timeNs.map((ns) => ns / time.ns),
-    y: value.map((bytes) => bytes / size.bytes),
+    // The last level holds to the end of the chart.
+    x: [...timeNs, Math.max(timeNs.at(-1) ?? 0, scope.endNs)].map((ns) => ns / time.ns),
+    y: [...value, ...value.slice(-1)].map((bytes) => bytes / size.bytes),
     line: { shape: "hv", width: 1.5 },
     fill: name === "allocated" ? "tozeroy" : "none",
     hovertemplate: `%{y:.4~r} ${size.name}`,

@@ -4,7 +4,7 @@ import { computed, signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
 import { latestAnswer } from "../core/answer";
 import { choice, scopePicker, textField } from "../core/controls";
-import { formatCount, formatDuration, formatShare, shortName } from "../core/format";
+import { formatCount, formatDuration, formatShare, listName } from "../core/format";
 import { codeOfSelection, type Measure, type Table } from "../core/groupings";
 import { addChild, show, sizeOf, watch } from "../core/lifetime";
 import type { Panel } from "../core/panel";
@@ -34,7 +34,7 @@ const COLUMNS: { key: Measure; label: string; format?: (value: number) => string
   { key: "maxNs", label: "Max" },
 ];
 
-/** In less width than this, two columns give way to the names. */
+/** In less width than this, two of the ops' columns give way to the names. */
 const ROOMY_PX = 1000;
 
 const EMPTY: Record<Subject, string> = {
@@ -61,7 +61,9 @@ export const mountOperators: Panel = (element, context) => {
   const size = sizeOf(element, lifetime);
   const columns = computed(() =>
     COLUMNS.filter(({ key }) => {
-      if (key === "p90Ns" || key === "maxNs") return size.value.width >= ROOMY_PX;
+      if (key === "p90Ns" || key === "p99Ns") {
+        return subject.value === "kernels" || size.value.width >= ROOMY_PX;
+      }
       if (key !== "deviceNs" && key !== "selfNs") return true;
       return subject.value === "ops" && !Number.isNaN(table.value?.rows[key][0]);
     }),
@@ -116,7 +118,7 @@ export const mountOperators: Panel = (element, context) => {
       };
       return html`<button class="npl-row" aria-current=${row === chosenRow.value} @click=${choose}>
         <span class="npl-clip npl-share" title=${label} style="--npl-share:${answer.rows.share[row] * 100}%"
-          >${subject.value === "ops" && label.startsWith("aten::") ? label : shortName(label)}</span>
+          >${listName(label)}</span>
         ${columns.value.map(({ key, format = formatDuration }) => html`<span class="npl-number">${format(answer.rows[key][row])}</span>`)}
       </button>`;
     },

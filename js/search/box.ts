@@ -2,7 +2,7 @@
 
 import { signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
-import { formatCount, shortName } from "../core/format";
+import { formatCount, listName } from "../core/format";
 import type { Search } from "./query";
 
 export function searchBox(search: Search): () => unknown {
@@ -20,7 +20,7 @@ export function searchBox(search: Search): () => unknown {
       isRegex.value = !isRegex.value;
       start(text);
     };
-    const label = query?.kind === "group" ? shortName(query.label) : "Highlighted from Python";
+    const label = query?.kind === "group" ? listName(query.label) : "Highlighted from Python";
     const field =
       query && !("text" in query)
         ? html`<button class="npl-button npl-chip" aria-pressed="true" title="Stop highlighting"

@@ -3,7 +3,7 @@ import pytest
 import npulens as nl
 from npulens.views.details import SliceDetails
 from npulens.views.level_of_detail import RowIndex
-from tests.traces import load_events, ops
+from tests.traces import flow, launch, load_events, ops, span
 
 
 @pytest.mark.parametrize("window", [(5, 5), (1,), None, ("a", "b"), (0, float("nan")), (0, 2**60)])
@@ -28,3 +28,12 @@ def test_a_kernels_route_runs_from_its_op_through_the_queue(synthetic):
     tracks = synthetic.slices[record["routes"][0]]["track"]
     kinds = ["host_ops", "task_queue", "task_queue", "runtime", "device_stream"]
     assert synthetic.tracks[tracks]["kind"].to_list() == kinds
+
+
+def test_a_backward_kernel_shows_the_source_of_its_forward_op():
+    forward = span("aten::mul", 0, 5, **{"Call stack": "net.py(12): forward"})
+    backward = span("MulBackward0", 10, 9, tid=2)
+    events = [forward, backward, span("aten::mul", 11, 5, tid=2), *launch(1, 12, 30, 2, tid=2)]
+    profile = load_events(events + flow("fwdbwd", 1, forward, backward))
+    details = SliceDetails(profile, RowIndex(profile)).describe(profile.kernels["slice"])
+    assert [(r["source"], r["is_backward"]) for r in details["records"]] == [("net.py:12", True)]

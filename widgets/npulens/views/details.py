@@ -11,7 +11,7 @@ import polars as pl
 from npulens.model.arguments import input_dtypes, input_shapes
 from npulens.model.launches import LaunchIndex
 from npulens.model.profile import Profile
-from npulens.model.stacks import call_stacks
+from npulens.model.stacks import call_stacks, source_line
 from npulens.model.tables import NO_SLICE, Ints, as_ints, slice_ids
 from npulens.views.level_of_detail import RowIndex
 
@@ -30,18 +30,23 @@ class SliceDetails:
         profile = self._profile
         ids = np.array(slices, np.int64)
         routes, links = self._routes_of(ids), self._links_of(ids)
+        ops = self._launcher_or_self(ids)
+        forward = self._forward_ops(ops)
         kernel_count, device_ns = profile._launches.totals(ids)
         records = (
             profile.slices[ids]
             .select("id", "category", "self_ns", "parent")
             .with_columns(
-                call_stacks(profile._layout, self._launcher_or_self(ids)),
+                call_stacks(profile._layout, np.where(forward == NO_SLICE, ops, forward)),
                 profile._layout.recorded["args"].gather(ids),
                 **self._neighbours(ids),
                 kernel_count=kernel_count,
                 device_ns=device_ns,
+                is_backward=forward != NO_SLICE,
             )
-            .with_columns(shapes=input_shapes(), dtypes=input_dtypes())
+            .with_columns(
+                shapes=input_shapes(), dtypes=input_dtypes(), source=source_line(pl.col("stack"))
+            )
             .join(routes.group_by("id").agg(routes="route"), on="id", how="left")
             .join(links.group_by("id").agg(links=pl.struct(pl.exclude("id"))), on="id", how="left")
             .join(self._kernel_rows(ids), on="id", how="left")
@@ -91,6 +96,15 @@ class SliceDetails:
             self._work, on="slice", how="left", maintain_order="left"
         )
         return as_ints(work["launcher"].fill_null(work["slice"]))
+
+    def _forward_ops(self, ids: Ints) -> Ints:
+        """For a slice of the backward pass, the op whose gradient it computes."""
+        owner, ancestor = self._profile._layout.index.ancestry(ids)
+        pairs = self._profile.flows.filter(category="fwdbwd")
+        found = pl.DataFrame({"owner": owner, "target": ancestor}).join(pairs, on="target")
+        forward = np.full(len(ids), NO_SLICE)
+        forward[as_ints(found["owner"])] = as_ints(found["source"])
+        return forward
 
     def _routes_of(self, ids: Ints) -> pl.DataFrame:
         """Op, enqueue, dequeue, launch call and kernel: for a slice's work, or for itself."""
