@@ -32,7 +32,7 @@ def test_linked_panels_follow_each_other_while_the_kernel_is_busy(lab, trace):
 
 def test_two_explorers_do_not_interfere(lab, trace):
     output = lab.run_cell(f"a, b = nl.explore({trace}), nl.explore({trace}); display(a, b)")
-    first, second = (ExplorerPage(output.locator(".jp-OutputArea-child").nth(n)) for n in (0, 1))
+    first, second = (ExplorerPage(output, root=f".npulens >> nth={n}") for n in (0, 1))
     whole = second.painted()
     zoomed = first.after(first.groups.first.click)
     lab.expect_python("a.window, b.window, b.selection.height", (zoomed, whole, 0))
