@@ -47,7 +47,7 @@ export function profileView(panel: Panel): MountView<Summary> {
         store.tab.value = tab || firstTab;
       },
     });
-    store.chips.bindTo(bind);
+    bind("_chip_id", mirror(store.chips.picked));
     const { root, theme } = addRoot(parent, lifetime);
     panel(root, { store, theme, bind, lifetime });
   };

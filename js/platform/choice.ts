@@ -1,7 +1,6 @@
 /** Which chip a view shows. The header and both hardware tabs share one choice. */
 
 import { computed, signal } from "@preact/signals-core";
-import type { Host } from "../core/host";
 import { watch } from "../core/lifetime";
 import type { Source } from "../core/source";
 import type { Chip, ChipSummary, Shelf } from "./chip";
@@ -35,15 +34,6 @@ export class ChipChoice {
   get isRuledOut(): boolean {
     const [{ candidates }, chip] = [this.summary, this.chip.value];
     return !!chip && candidates.length > 0 && !candidates.includes(chip.name);
-  }
-
-  bindTo(bind: Host<unknown>["bind"]): void {
-    bind<string | null>("_chip_id", {
-      read: () => this.picked.value,
-      write: (id) => {
-        this.picked.value = id;
-      },
-    });
   }
 
   /** Fetches the shelf, and again whenever Python picks a chip that is not on it. */

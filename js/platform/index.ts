@@ -2,7 +2,7 @@
 
 import { signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
-import type { MountView } from "../core/host";
+import { type MountView, mirror } from "../core/host";
 import { addChild, show } from "../core/lifetime";
 import type { Panel } from "../core/panel";
 import { addRoot } from "../core/profile-view";
@@ -29,7 +29,7 @@ export const mountPlatform: Panel = (element, { store, lifetime }) =>
 export const mountChip: MountView<{ chips: ChipSummary; shelf: Shelf }> = (parent, host) => {
   const choice = new ChipChoice(host.summary.chips, host.source);
   choice.shelf.value = host.summary.shelf;
-  choice.bindTo(host.bind);
+  host.bind("_chip_id", mirror(choice.picked));
   const { root } = addRoot(parent, host.lifetime);
   mountInspector(root, choice, host.lifetime, { tools: () => saveButton(host.source) });
 };
@@ -68,7 +68,7 @@ function mountInspector(
     return html`<div class="npl-bar npl-platform-bar">
         ${chipPicker(choice)} ${Object.keys(pages).map(pageButton)}
         <span class="npl-fill npl-clip npl-muted"
-          >${page.value === "Diagram" ? "Click two memories to see the route between them." : nothing}</span>
+          >${page.value === "Diagram" ? "Click two memories for a route." : nothing}</span>
         <button class="npl-button" title="Download the diagram, for a slide" @click=${save}
           ?hidden=${!chip || page.value !== "Diagram"}>SVG</button>
         ${tools?.()}
@@ -104,7 +104,7 @@ function diagramPage(choice: ChipChoice, lifetime: AbortSignal, store: Store | u
       ? describeRoute(chip, ends)
       : store && verdict(store, metrics.value);
     return html`<div class="npl-diagram-page">
-      <div class="npl-figure">
+      <div class="npl-stage">
         <p class="npl-caption">
           <b role="status" title=${caption ?? ""}>${caption}</b>
           <button class="npl-link" ?hidden=${!ends.length} @click=${clear}>Clear</button>

@@ -4,6 +4,7 @@ import { computed, signal } from "@preact/signals-core";
 import { html } from "lit-html";
 import { mountChart } from "../core/chart";
 import { plural } from "../core/format";
+import { mirror } from "../core/host";
 import { addChild, show } from "../core/lifetime";
 import type { Panel, PanelContext } from "../core/panel";
 import type { Store } from "../core/store";
@@ -13,6 +14,8 @@ import { rooflineFigure } from "./figure";
 import type { Roofline } from "./points";
 import { ceilingSection, groupSection, uncoveredSection } from "./side";
 import "./roofline.css";
+
+const HINT = "Area is time. Click one to go to it, or double-click the chart for the tiniest too.";
 
 export const mountRoofline: Panel = (element, context) => {
   const { store, lifetime } = context;
@@ -47,12 +50,7 @@ function mountLoaded(panel: HTMLElement, context: PanelContext, roofline: Roofli
   const { points } = roofline;
   store.chips.keepLoaded(lifetime);
   const overrides = signal<Record<string, number>>({});
-  bind<Record<string, number>>("ceilings", {
-    read: () => overrides.value,
-    write: (value) => {
-      overrides.value = value;
-    },
-  });
+  bind("ceilings", mirror(overrides));
   const ceilings = computed(
     () =>
       new Map([...(store.chips.chip.value?.ceilings ?? []), ...Object.entries(overrides.value)]),
@@ -60,12 +58,12 @@ function mountLoaded(panel: HTMLElement, context: PanelContext, roofline: Roofli
   const marked = computed(() => markedRows(store, roofline));
 
   const page = addChild(panel, "npl-roofline-page");
-  const figure = addChild(page, "npl-figure");
+  const figure = addChild(page, "npl-stage");
   const covered = formatPercent(points.reduce((sum, { timeShare }) => sum + timeShare, 0));
   show(lifetime, addChild(figure, "npl-caption"), () => {
     const isUnplotted = store.focus.value && !marked.value.size;
     return html`<b>${plural(points.length, "kernel group")}, covering ${covered} of kernel time.</b>
-      <span class="npl-muted">${isUnplotted ? "The selection has no kernel among them." : "Area is time. Click one to zoom to its longest kernel."}</span>`;
+      <span class="npl-muted">${isUnplotted ? "The selection has no kernel among them." : HINT}</span>`;
   });
   mountChart(
     addChild(figure, ""),

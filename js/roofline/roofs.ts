@@ -1,4 +1,4 @@
-/** The ceilings as lines and labels, and the ranges that hold them and every point. */
+/** The ceilings as lines and labels, and the ranges that hold them and the points that matter. */
 
 import type { Data, Layout } from "plotly.js";
 import type { Theme } from "../core/theme";
@@ -7,6 +7,9 @@ import { type Ceilings, ceilingLabel, GM, L2, type Point, usedCeilings } from ".
 
 /** Roofs closer than this ratio share a label, because two would overprint. */
 const CLOSE_RATIO = 1.5;
+
+/** Of the longest group. Tiny kernels lie so far down that they would squash the rest. */
+const NEGLIGIBLE_SHARE = 0.02;
 
 interface Roof {
   name: string;
@@ -39,7 +42,13 @@ export class Roofs {
     this.top = this.flats[0]?.height ?? Math.max(...achieved);
     const ridges = this.slopes.map(({ height }) => this.top / height);
     this.intensityRange = extent([...points.map(({ intensity }) => intensity), ...ridges]);
-    this.tflopsRange = extent([...achieved, ...this.flats.map(({ height }) => height)]);
+    const weighty = points.filter(({ durNs }) => durNs >= points[0].durNs * NEGLIGIBLE_SHARE);
+    const lowest = Math.min(...weighty.map(({ tflops }) => tflops));
+    this.tflopsRange = extent([
+      lowest,
+      Math.max(...achieved),
+      ...this.flats.map(({ height }) => height),
+    ]);
   }
 
   lines(theme: Theme): Data[] {
