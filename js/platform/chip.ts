@@ -59,6 +59,8 @@ export interface Chip {
   ceilings: [string, number][];
   /** The profile's clock, if this may be its chip. The ceilings are then at this clock. */
   measuredMhz: number | null;
+  /** The profile's evidence says that this was not its chip. */
+  isRuledOut: boolean;
   tree: TreeNode;
   intrinsicTable: number;
 }

@@ -30,12 +30,6 @@ export class ChipChoice {
     return this.shelf.value?.chips.find((chip) => chip.id === id);
   }
 
-  /** The profile's evidence rules out the chip that the user picked. */
-  get isRuledOut(): boolean {
-    const [{ candidates }, chip] = [this.summary, this.chip.value];
-    return !!chip && candidates.length > 0 && !candidates.includes(chip.name);
-  }
-
   /** Fetches the shelf, and again whenever Python picks a chip that is not on it. */
   keepLoaded(lifetime: AbortSignal): void {
     watch(lifetime, () => {

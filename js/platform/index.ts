@@ -95,7 +95,7 @@ function diagramPage(choice: ChipChoice, lifetime: AbortSignal, store: Store | u
       chip,
       isGuess: choice.picked.value === null,
       metrics: metrics.value,
-      basis: `${store && basisOf(store)}${choice.isRuledOut ? " on another chip" : ""}`,
+      basis: `${store && basisOf(store)}${chip.isRuledOut ? " on another chip" : ""}`,
       ends,
       tile: tile.fits(chip),
       choose,

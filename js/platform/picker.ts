@@ -21,7 +21,7 @@ function guess({ fitting }: ChipSummary): string {
 }
 
 function alternatives({ candidates }: ChipSummary): string {
-  return `Candidates: ${candidates.map(shortChipName).join(", ")}.`;
+  return candidates.length ? `Candidates: ${candidates.map(shortChipName).join(", ")}.` : "";
 }
 
 export function chipPicker(choice: ChipChoice) {
@@ -44,7 +44,7 @@ export function headerChip({ chips, summary }: Store) {
 }
 
 export function ruledOutWarning(choice: ChipChoice) {
-  if (!choice.isRuledOut) return nothing;
+  if (!choice.chip.value?.isRuledOut) return nothing;
   return html`<p class="npl-warning">The times are from another chip. ${alternatives(choice.summary)}</p>`;
 }
 
@@ -54,7 +54,7 @@ export function evidenceList({ summary, picked }: ChipChoice) {
     : `No profile names the model, so this shows ${shortChipName(summary.fitting[0] ?? "")}.`;
   return html`
     ${summary.evidence.map((fact) => html`<p class="npl-evidence">${fact}</p>`)}
-    <p class="npl-muted">${summary.candidates.length ? alternatives(summary) : nothing} ${shown}</p>
+    <p class="npl-muted">${alternatives(summary)} ${shown}</p>
   `;
 }
 

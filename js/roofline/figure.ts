@@ -59,7 +59,7 @@ export function rooflineFigure(
   marked: Set<number>,
   theme: Theme,
 ): Figure {
-  const roofs = new Roofs(points, ceilings);
+  const roofs = new Roofs(points, ceilings, marked);
   const axis = (text: string, range: number[]): Layout["xaxis"] => ({
     type: "log",
     title: { text },

@@ -30,7 +30,7 @@ export class Roofs {
   /** Where the slopes end. */
   private readonly top: number;
 
-  constructor(points: Point[], ceilings: Ceilings) {
+  constructor(points: Point[], ceilings: Ceilings, marked: Set<number>) {
     const known = (names: string[], scale: number) =>
       [...ceilings]
         .filter(([name]) => names.includes(name))
@@ -42,7 +42,9 @@ export class Roofs {
     this.top = this.flats[0]?.height ?? Math.max(...achieved);
     const ridges = this.slopes.map(({ height }) => this.top / height);
     this.intensityRange = extent([...points.map(({ intensity }) => intensity), ...ridges]);
-    const weighty = points.filter(({ durNs }) => durNs >= points[0].durNs * NEGLIGIBLE_SHARE);
+    const weighty = points.filter(
+      ({ durNs }, row) => marked.has(row) || durNs >= points[0].durNs * NEGLIGIBLE_SHARE,
+    );
     const lowest = Math.min(...weighty.map(({ tflops }) => tflops));
     this.tflopsRange = extent([
       lowest,

@@ -46,6 +46,13 @@ def test_a_block_count_orders_candidates_but_makes_none():
     assert identify(named(profile, "Ascend910B")).fitting[0].cube_cores == 20
 
 
+def test_a_chip_outside_the_catalogue_is_ruled_out_only_by_evidence():
+    found = identify(load_kernels(cube_kernel(24, 1800)))
+    unlisted = replace(nl.chip("910B1"), name="Ascend910B9")
+    chips = [nl.chip("910B2"), nl.chip("910B1"), unlisted, replace(unlisted, cube_cores=20)]
+    assert [found.allows(chip) for chip in chips] == [True, False, True, False]
+
+
 def test_samples(llama, synthetic):
     assert identify(llama) == Identification()
     assert identify(synthetic).candidates == ["Ascend910B3", "Ascend910_9372"]

@@ -40,9 +40,10 @@ class Identification:
 
     def allows(self, chip: Chip) -> bool:
         """Whether this may be the chip that ran the profile."""
-        return chip.name in self.candidates or (
-            self.cube_cores is not None and chip.cube_cores == self.cube_cores and not self.fitting
-        )
+        if self.fitting and any(chip.name in (c.name, *lookalikes(c)) for c in catalogue()):
+            return chip.name in self.candidates
+        # The catalogue is not every chip, so one outside it need only agree with the evidence.
+        return self.cube_cores in (None, chip.cube_cores) and self.arch in (None, chip.arch)
 
     @property
     def arch(self) -> int | None:

@@ -84,6 +84,7 @@ class ChipShelf:
             # Pairs, because the keys of a map would arrive in camelCase.
             "ceilings": list(profile_ceilings(chip, self.found).items()),
             "measured_mhz": self.found.clock_mhz if self.found.allows(chip) else None,
+            "is_ruled_out": not self.found.allows(chip),
             "tree": chip_tree(chip),
         }
 
