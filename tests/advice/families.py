@@ -25,8 +25,9 @@ def _text():
     return gzip.decompress((DATA / "families.json.gz").read_bytes()).decode()
 
 
-def written_out_rules():
-    return json.loads(_text())["writtenOut"]
+@cache
+def trace():
+    return json.loads(_text())
 
 
 def recording(*, shapes=True, modules=True):

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import npulens as nl
-from tests.advice.families import APIS, BLOCKS, by_family, recording, written_out_rules
+from tests.advice.families import APIS, BLOCKS, by_family, recording, trace
 from tests.corpus import QWEN, expected_cases, needs_corpus
 
 
@@ -25,7 +25,7 @@ def test_every_block_of_every_family_is_found_once(sites):
 
 
 def test_blocks_written_by_hand_are_found_and_look_alikes_are_not(sites):
-    expected = written_out_rules()
+    expected = trace()["writtenOut"]
     assert {name: sites.filter(family=name)["rule"].to_list() for name in expected} == expected
 
 

@@ -97,6 +97,6 @@ def test_matches_are_those_of_a_naive_search(pattern, through, segments):
         expected += [(offset + first, offset + stop) for first, stop in found]
         offset += len(segment)
     kinds = np.array([kind for segment in segments for kind in segment], int)
-    numbers = np.repeat(np.arange(len(segments)), list(map(len, segments)))
-    first, stop = OpText(KINDS, kinds, numbers).find(pattern, through)
+    borders = np.cumsum([len(segment) for segment in segments[:-1]], dtype=int)
+    first, stop = OpText(KINDS, kinds, borders).find(pattern, through)
     assert list(zip(first, stop, strict=True)) == expected

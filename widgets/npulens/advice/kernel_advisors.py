@@ -1,5 +1,6 @@
 """Advisors that need only the device's kernels, so they also serve graph mode and msprof."""
 
+import numpy as np
 import polars as pl
 
 from npulens.advice.findings import occurrences
@@ -68,7 +69,8 @@ def kernel_sequences(profile: Profile) -> pl.DataFrame:
     op_types = kernels.select(_op_type()).to_series()
     kinds = op_types.unique()
     kind_of_kernel = as_ints(op_types.cast(pl.Enum(kinds)).to_physical())
-    text = OpText([(kind, None) for kind in kinds], kind_of_kernel, as_ints(kernels["track"]))
+    new_streams = np.flatnonzero(np.diff(kernels["track"])) + 1
+    text = OpText([(kind, None) for kind in kinds], kind_of_kernel, new_streams)
 
     def runs_of(fused: str, pattern: str) -> pl.DataFrame:
         run, member = expand_ranges(*text.find(parse_pattern(pattern, _GROUPS), through=()))

@@ -13,7 +13,7 @@ from npulens.chips.identify import identify
 from npulens.model.arguments import input_dtypes, raw_member
 from npulens.model.profile import Profile
 from npulens.model.stacks import source_lines
-from npulens.model.tables import as_ints, as_lists, expand_ranges, slice_ids
+from npulens.model.tables import as_ints, as_lists, distinct_rows, expand_ranges, slice_ids
 
 _TEXTS = ("api", "note", "code", "numerics", "hidden")
 _COLUMNS = (
@@ -87,13 +87,11 @@ def _fits(sequence: OpSequence, sites: pl.DataFrame) -> pl.DataFrame:
     cases = profile._layout.recorded.select(pl.col("args").gather(first_ops)).select(
         api=sites["api"], form=pl.Series(form), args=raw_member("Input type")
     )
-    distinct = cases.unique()
+    distinct, case_of_site = distinct_rows(cases)
     dtypes = distinct.select("api", "form", input_dtypes().list.first())
     verdicts = pl.DataFrame(
         [judge(api, forms[number], dtype, setting) for api, number, dtype in dtypes.iter_rows()],
         dict.fromkeys(("fit", "fit_reason"), pl.String),
         orient="row",
     )
-    return cases.join(
-        distinct.hstack(verdicts), on=cases.columns, nulls_equal=True, maintain_order="left"
-    ).select(verdicts.columns)
+    return verdicts[case_of_site]

@@ -7,18 +7,18 @@ import polars as pl
 from numpy.typing import NDArray
 
 from npulens.advice.operands import Call
-from npulens.advice.scan import OpText
+from npulens.advice.scan import Kind, OpText
 from npulens.advice.top_level import top_level_ops
-from npulens.model.arguments import input_shapes, int_arg, raw_member
+from npulens.model.arguments import input_shapes, member_pattern, raw_member
 from npulens.model.profile import Profile
-from npulens.model.tables import NO_SLICE, Ints, as_ints, expand_ranges
+from npulens.model.tables import NO_SLICE, Ints, as_ints, distinct_rows, expand_ranges
 
 Flags = NDArray[np.bool_]
 
 MODULE_PREFIX = "nn.Module: "
-AUTOGRAD_NODE = r"^autograd::engine::evaluate_function|Backward\d*$"
-_OPTIMIZER = r"^Optimizer\.\w+#"
-_PHASE = rf"{AUTOGRAD_NODE}|{_OPTIMIZER}|^ProfilerStep#"
+_AUTOGRAD_NODE = r"^(?:autograd::engine::evaluate_function|\S*Backward\d*$)"
+_OPTIMIZER = r"^Optimizer\.[a-z_]+#"
+_PHASE = rf"{_AUTOGRAD_NODE}|{_OPTIMIZER}|^ProfilerStep#"
 
 
 class OpSequence:
@@ -35,15 +35,23 @@ class OpSequence:
     def text(self, *, one_module: bool, in_backward: bool) -> OpText:
         """What a rule with these options searches. An op that it may not take reads as unknown."""
         if (one_module, in_backward) not in self._texts:
-            kinds = [("", None), *dict.fromkeys((call.name, call.trait) for call in self.calls)]
-            number = {kind: index for index, kind in enumerate(kinds)}
-            kind_of_call = np.array([number[call.name, call.trait] for call in self.calls], int)
-            is_barred = self._phase_is(_OPTIMIZER) | (self._is_gradient & (not in_backward))
-            borders = [self._index.track[self.ids], self._phase, self.module * one_module]
-            segments = np.cumsum(np.diff(borders, prepend=0).any(axis=0), dtype=np.int64)
-            kind_of_op = np.where(is_barred, 0, kind_of_call[self.call_of_op])
-            self._texts[one_module, in_backward] = OpText(kinds, kind_of_op, segments)
+            kinds, kind_of_op = self._kinds
+            if not in_backward:
+                kind_of_op = np.where(self._is_gradient, 0, kind_of_op)
+            is_border = (np.diff(self._index.track[self.ids]) != 0) | (np.diff(self._phase) != 0)
+            if one_module:
+                is_border |= np.diff(self.module) != 0
+            borders = np.flatnonzero(is_border) + 1
+            self._texts[one_module, in_backward] = OpText(kinds, kind_of_op, borders)
         return self._texts[one_module, in_backward]
+
+    @cached_property
+    def _kinds(self) -> tuple[list[Kind], Ints]:
+        """The distinct kinds, and each op's. Kind 0 is that of an optimizer's arithmetic."""
+        numbers: dict[Kind, int] = {("", None): 0}
+        of_call = [numbers.setdefault((call.name, call.trait), len(numbers)) for call in self.calls]
+        of_op = np.array(of_call, np.int64)[self.call_of_op]
+        return list(numbers), np.where(self._are_named(self._phase, _OPTIMIZER), 0, of_op)
 
     @cached_property
     def module(self) -> Ints:
@@ -78,16 +86,11 @@ class OpSequence:
     @cached_property
     def _is_gradient(self) -> Flags:
         """Autograd numbers the ops that checkpointing runs again, and not those of a gradient."""
-        is_gradient = self._phase_is(AUTOGRAD_NODE)
-        arguments = self.profile._layout.recorded.select(
-            pl.col("args").gather(self.ids[is_gradient])
-        )
-        numbers = as_ints(arguments.select(int_arg("Sequence number")).to_series())
-        is_gradient[is_gradient] = numbers < 0
+        is_gradient = self._are_named(self._phase, _AUTOGRAD_NODE)
+        args = self.profile._layout.recorded["args"].gather(self.ids[is_gradient])
+        is_numbered = args.str.contains(member_pattern("Sequence number", r'"?\d')).fill_null(False)
+        is_gradient[is_gradient] = ~is_numbered.to_numpy()
         return is_gradient
-
-    def _phase_is(self, pattern: str) -> Flags:
-        return self._are_named(self._phase, pattern)
 
     def _are_named(self, ids: Ints, pattern: str) -> Flags:
         # Neighbours mostly share a slice, so each run of one is looked at once.
@@ -108,13 +111,12 @@ class OpSequence:
 
     def _distinct_calls(self) -> tuple[list[Call], Ints]:
         """Models repeat themselves, so shapes are parsed once for each distinct text."""
-        recorded = self.profile._layout.recorded.select(pl.col("args").gather(self.ids))
-        ops = recorded.select(self.ops["name"], args=raw_member("Input Dims"))
-        distinct = ops.unique(maintain_order=True).with_row_index("call")
-        numbered = ops.join(distinct, on=ops.columns, nulls_equal=True, maintain_order="left")
+        args = self.profile._layout.recorded["args"].gather(self.ids)
+        ops = self.ops.select("name", args).with_columns(raw_member("Input Dims"))
+        distinct, call_of_op = distinct_rows(ops)
         parsed = distinct.select(pl.col("name").str.strip_prefix("aten::"), input_shapes())
         calls = [
             Call(name, None if shapes is None else tuple(map(tuple, shapes)))
             for name, shapes in parsed.iter_rows()
         ]
-        return calls, as_ints(numbered["call"])
+        return calls, call_of_op

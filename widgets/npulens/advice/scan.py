@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from npulens.advice.patterns import Choice, Node, Op, Pattern, Repeat, Run, may_be_empty, ops_in
-from npulens.model.tables import Ints
+from npulens.model.tables import Ints, as_ints
 
 # An op's name, and the trait of its operands if their shapes were recorded.
 Kind = tuple[str, str | None]
@@ -20,18 +20,20 @@ _MARK, _WALL, _FIRST_LETTER = "|", "#", 0x100
 
 
 class OpText:
-    """Ops as text. No match crosses from one of the `segments` into the next."""
+    """Ops as text. No match crosses a border, which stands before the op at each of `borders`."""
 
-    def __init__(self, kinds: Sequence[Kind], kind_of_op: Ints, segments: Ints) -> None:
+    def __init__(self, kinds: Sequence[Kind], kind_of_op: Ints, borders: Ints) -> None:
         self._letters: dict[str, list[tuple[str, Kind]]] = {}
         for number, kind in enumerate(kinds):
             letter = chr(_FIRST_LETTER + number)
             self._letters.setdefault(kind[0].rstrip("_"), []).append((letter, kind))
         self._kind_of_op = kind_of_op
-        self._borders = np.flatnonzero(np.diff(segments)) + 1
+        self._borders = borders
 
     def find(self, pattern: Pattern, through: Iterable[Op]) -> tuple[Ints, Ints]:
         """The first op, and the one past the last, of each leftmost match that shares no op."""
+        if not self._may_hold(pattern.site):
+            return np.empty(0, np.int64), np.empty(0, np.int64)
         gap = f"{self._any_of(through)}*?"
         site = self._leading(pattern.site, gap)
         if not (pattern.after or pattern.not_after or pattern.not_before):
@@ -53,9 +55,8 @@ class OpText:
 
     def _places(self, regex: str, template: str) -> Ints:
         """For each mark in the template, the op before which it stands in each match."""
-        marked = self._text.str.replace_all(regex, template).item().encode("utf-32-le")
-        marks = np.flatnonzero(np.frombuffer(marked, "<u4") == ord(_MARK))
-        in_text = marks - np.arange(len(marks))
+        pieces = self._text.str.replace_all(regex, template).str.split(_MARK)[0]
+        in_text = np.cumsum(as_ints(pieces.str.len_chars()))[:-1]
         walls = self._borders + np.arange(len(self._borders))
         return (in_text - walls.searchsorted(in_text)).reshape(-1, template.count(_MARK)).T
 
@@ -68,6 +69,18 @@ class OpText:
         }
         # A class may not be empty, and the text never holds a mark.
         return f"[{''.join(sorted(letters)) or _MARK}]"
+
+    def _may_hold(self, node: Node) -> bool:
+        """Most models lack some op that a given pattern needs, which saves reading the text."""
+        match node:
+            case Op(name):
+                return name.rstrip("_") in self._letters
+            case Run(parts):
+                return all(map(self._may_hold, parts))
+            case Choice(options):
+                return any(map(self._may_hold, options))
+            case Repeat(part, is_optional):
+                return is_optional or self._may_hold(part)
 
     def _following(self, node: Node, gap: str) -> str:
         """A node that comes after some op, so that a gap may stand before each of its own."""

@@ -8,7 +8,7 @@ import polars as pl
 from npulens.advice.op_sequence import OpSequence
 from npulens.advice.operands import Call, feed_each_other, have_one_size
 from npulens.advice.rulebook import Rule
-from npulens.model.tables import Ints, as_ints, as_lists, expand_ranges
+from npulens.model.tables import Ints, as_ints, as_lists, distinct_rows, expand_ranges
 
 
 def find_sites(sequence: OpSequence, rules: Sequence[Rule]) -> pl.DataFrame:
@@ -41,7 +41,10 @@ def _longest_first(candidates: pl.DataFrame, op_count: int) -> pl.DataFrame:
 def replaced_ops(sequence: OpSequence, rules: Sequence[Rule], sites: pl.DataFrame) -> pl.Series:
     """The slice ids of each site, without those that its rule keeps."""
     site, op = expand_ranges(as_ints(sites["first"]), as_ints(sites["stop"]))
-    stays = np.array([[_stays(rule, call) for call in sequence.calls] for rule in rules], bool)
+    stays = np.zeros((len(rules), len(sequence.calls)), bool)
+    for number, rule in enumerate(rules):
+        if rule.keeps:
+            stays[number] = [_stays(rule, call) for call in sequence.calls]
     is_replaced = ~stays[as_ints(sites["rule"])[site], sequence.call_of_op[op]]
     # A site is never empty, whatever a rule says.
     is_replaced |= np.diff(site, prepend=-1) != 0
@@ -52,9 +55,9 @@ def distinct_forms(sequence: OpSequence, runs: pl.DataFrame) -> tuple[list[list[
     """The distinct series of calls among runs of ops, and which of them each run is."""
     run, op = expand_ranges(as_ints(runs["first"]), as_ints(runs["stop"]))
     series = as_lists(run, sequence.call_of_op[op]).to_frame("calls")
-    distinct = series.unique(maintain_order=True).with_row_index("form")
+    distinct, form_of_run = distinct_rows(series)
     forms = [[sequence.calls[call] for call in calls] for calls in distinct["calls"].to_list()]
-    return forms, as_ints(series.join(distinct, on="calls", maintain_order="left")["form"])
+    return forms, form_of_run
 
 
 def _candidates(sequence: OpSequence, rule: Rule) -> pl.DataFrame:
@@ -78,4 +81,5 @@ def _shapes_agree(rule: Rule, calls: list[Call]) -> bool:
 
 
 def _stays(rule: Rule, call: Call) -> bool:
-    return any(op.accepts(call.name, call.trait) for op in rule.keeps)
+    named = (op for op in rule.keeps if call.name.startswith(op.name))
+    return any(op.accepts(call.name, call.trait) for op in named)

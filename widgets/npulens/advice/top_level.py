@@ -20,9 +20,15 @@ def top_level_ops(profile: Profile) -> pl.DataFrame:
     index = profile._layout.index
     ids = as_ints(ops["id"])
     first_id_after = index.position(index.track[ids], index.end[ids], "left")
-    successor = ids.searchsorted(np.maximum(first_id_after, ids + 1)).tolist()
-    kept, row = [], 0
-    while row < len(successor):
-        kept.append(row)
-        row = successor[row]
-    return ops[np.array(kept, np.int64)]
+    # For each slice id, how many ops have a smaller one.
+    ops_before = np.append(0, np.cumsum(np.bincount(ids, minlength=len(index.start))))
+    successor = ops_before[np.maximum(first_id_after, ids + 1)]
+    # An op that no earlier one reaches past is kept. The others are kept only if a kept op ends
+    # just before them, which takes ops that partly overlap.
+    is_kept = np.append(0, np.maximum.accumulate(successor)) <= np.arange(len(ids) + 1)
+    is_kept[-1] = True
+    pending = successor[is_kept[:-1]]
+    while len(pending := pending[~is_kept[pending]]):
+        is_kept[pending] = True
+        pending = successor[pending]
+    return ops.filter(is_kept[:-1])

@@ -24,7 +24,8 @@ def _key_pattern(*keys: str) -> str:
 def raw_member(key: str) -> pl.Expr:
     """Just one member of `args`, a text or a list of flat items, still as JSON."""
     value = rf"{JSON_STRING}|\[[\d\s,\[\]-]*\]|\[[^\]]*\]"
-    return pl.col("args").str.extract(member_pattern(key, value), 0)
+    # Unlike `extract`, this needs no capture groups, and is several times faster for it.
+    return pl.col("args").str.extract_all(member_pattern(key, value)).list.first()
 
 
 def decode_text(json_string: pl.Expr) -> pl.Expr:

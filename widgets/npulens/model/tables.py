@@ -119,3 +119,14 @@ def as_lists(owner: Ints, items: Ints) -> pl.Series:
     """The reverse of `expand_ranges`: a list of items for each owner. Owners must be in order."""
     frame = pl.DataFrame({"owner": pl.Series(owner).set_sorted(), "items": items})
     return frame.group_by("owner", maintain_order=True).agg("items")["items"]
+
+
+def distinct_rows(frame: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
+    """The distinct rows, and each row's position among them."""
+    groups = frame.with_row_index("_rows").group_by(frame.columns).agg("_rows")
+    position = np.empty(frame.height, np.int64)
+    rows = groups["_rows"]
+    position[as_ints(rows.explode(empty_as_null=False))] = np.repeat(
+        np.arange(groups.height), as_ints(rows.list.len())
+    )
+    return groups.drop("_rows"), position
