@@ -19,6 +19,7 @@ VENDOR_COLUMNS = {
     [
         "msinsight/pytorch/text/level0/rank0*",
         "msinsight/pytorch/text/level1/rank1*",
+        "msinsight/st/level2/rank*",
         "oam-tools/*_pt",
     ],
 )

@@ -11,7 +11,7 @@ from npulens.advice.scan import Kind, OpText
 from npulens.advice.top_level import top_level_ops
 from npulens.model.arguments import input_shapes, member_pattern, raw_member
 from npulens.model.profile import Profile
-from npulens.model.tables import NO_SLICE, Ints, as_ints, distinct_rows, expand_ranges
+from npulens.model.tables import NO_SLICE, Ints, as_ints, distinct_rows, expand_ranges, slice_ids
 
 Flags = NDArray[np.bool_]
 
@@ -51,7 +51,7 @@ class OpSequence:
         numbers: dict[Kind, int] = {("", None): 0}
         of_call = [numbers.setdefault((call.name, call.trait), len(numbers)) for call in self.calls]
         of_op = np.array(of_call, np.int64)[self.call_of_op]
-        return list(numbers), np.where(self._are_named(self._phase, _OPTIMIZER), 0, of_op)
+        return list(numbers), np.where(self._phase_is(_OPTIMIZER), 0, of_op)
 
     @cached_property
     def module(self) -> Ints:
@@ -86,28 +86,21 @@ class OpSequence:
     @cached_property
     def _is_gradient(self) -> Flags:
         """Autograd numbers the ops that checkpointing runs again, and not those of a gradient."""
-        is_gradient = self._are_named(self._phase, _AUTOGRAD_NODE)
+        is_gradient = self._phase_is(_AUTOGRAD_NODE)
         args = self.profile._layout.recorded["args"].gather(self.ids[is_gradient])
         is_numbered = args.str.contains(member_pattern("Sequence number", r'"?\d')).fill_null(False)
         is_gradient[is_gradient] = ~is_numbered.to_numpy()
         return is_gradient
 
-    def _are_named(self, ids: Ints, pattern: str) -> Flags:
-        # Neighbours mostly share a slice, so each run of one is looked at once.
-        is_new = np.diff(ids, prepend=NO_SLICE - 1) != 0
-        names = self.profile.slices["name"].gather(ids[is_new])
-        found = names.str.contains(pattern).fill_null(False).to_numpy()
-        are_named: Flags = found[np.cumsum(is_new) - 1] & (ids != NO_SLICE)
-        return are_named
+    def _phase_is(self, pattern: str) -> Flags:
+        is_new = np.diff(self._phase, prepend=NO_SLICE - 1) != 0
+        names = self.profile.slices["name"].gather(slice_ids(self._phase[is_new]))
+        return names.str.contains(pattern).fill_null(False).gather(np.cumsum(is_new) - 1).to_numpy(writable=True)
 
     def _nearest(self, ids: Ints, pattern: str) -> Ints:
         """Each slice itself or its closest ancestor with such a name."""
-        found = ids.copy()
-        pending = np.flatnonzero(found != NO_SLICE)
-        while len(pending := pending[~self._are_named(found[pending], pattern)]):
-            found[pending] = self._index.parent[found[pending]]
-            pending = pending[found[pending] != NO_SLICE]
-        return found
+        names = self.profile.slices["name"]
+        return self._index.nearest(ids, lambda some: names.gather(some).str.contains(pattern))
 
     def _distinct_calls(self) -> tuple[list[Call], Ints]:
         """Models repeat themselves, so shapes are parsed once for each distinct text."""

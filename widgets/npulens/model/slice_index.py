@@ -1,5 +1,6 @@
 """Fast look-ups of slices by track and time."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -57,6 +58,17 @@ class SliceIndex:
         # One nanosecond in, so that a slice that ends just as this one starts is passed over.
         inside = np.minimum(self.start[ids] + 1, self.end[ids])
         return self.enclosing(self.beside(ids, kind), self.start[ids], inside)
+
+    def nearest(self, ids: Ints, passes: Callable[[Ints], pl.Series]) -> Ints:
+        """Each slice itself, or else its closest ancestor, that passes a test. Null fails."""
+        # Neighbours mostly share a slice, so each run of one is followed once.
+        is_new = np.diff(ids, prepend=NO_SLICE - 1) != 0
+        found: Ints = ids[is_new]
+        pending = np.flatnonzero(found != NO_SLICE)
+        while len(pending := pending[~passes(found[pending]).fill_null(False).to_numpy()]):
+            found[pending] = self.parent[found[pending]]
+            pending = pending[found[pending] != NO_SLICE]
+        return found.take(np.cumsum(is_new) - 1)
 
     def ancestry(self, ids: Ints) -> tuple[Ints, Ints]:
         """Each slice and its ancestors, innermost first: positions in `ids`, and slice ids."""

@@ -5,7 +5,7 @@ import polars as pl
 
 from npulens.model.arguments import split_items
 from npulens.model.layout import Layout
-from npulens.model.tables import NO_SLICE, WORDS, Ints
+from npulens.model.tables import NO_SLICE, WORDS, Ints, distinct_rows, slice_ids
 
 _FRAME = r"^(?<file>.+)\((?<line>\d+)\): "
 _FRAMEWORK_FILE = r"^<|(?:^|/)(?:torch|torch_npu|contextlib\.py|functools\.py)(?:/|$)"
@@ -44,16 +44,27 @@ def call_stacks(layout: Layout, ids: Ints) -> pl.Series:
 
 
 def source_lines(layout: Layout, ids: Ints) -> pl.Series:
-    """The `source_line` of each slice's stack."""
-    return call_stacks(layout, ids).to_frame().select(source_line(pl.col("stack"))).to_series()
+    """`file:line` of the innermost frame outside PyTorch in each slice's call stack, or null."""
+    index, names, stacks = layout.index, layout.slices["name"], layout.recorded["call_stack"]
+
+    def first_own_line(texts: pl.Series) -> pl.Series:
+        distinct, position = distinct_rows(texts.to_frame("text"))
+        lines = split_items(pl.col("text")).list.eval(_own_line(pl.element()))
+        return distinct.select(lines.list.drop_nulls().list.first()).to_series().gather(position)
+
+    with_stack = index.nearest(ids, lambda ops: stacks.gather(ops).is_not_null())
+    own_frame = index.nearest(
+        _innermost_frames(layout, np.where(with_stack == NO_SLICE, ids, NO_SLICE)),
+        lambda frames: first_own_line(names.gather(frames)).is_not_null(),
+    )
+    texts = stacks.gather(slice_ids(with_stack)).fill_null(names.gather(slice_ids(own_frame)))
+    return first_own_line(texts)
 
 
-def source_line(stack: pl.Expr) -> pl.Expr:
-    """`file:line` of the innermost frame outside PyTorch itself."""
-    place = pl.element().str.extract_groups(_FRAME)
+def _own_line(frame: pl.Expr) -> pl.Expr:
+    place = frame.str.extract_groups(_FRAME)
     file, line = place.struct.field("file"), place.struct.field("line")
-    users = pl.when(~file.str.contains(_FRAMEWORK_FILE)).then(file + ":" + line)
-    return stack.list.eval(users).list.drop_nulls().list.first()
+    return pl.when(~file.str.contains(_FRAMEWORK_FILE)).then(file + ":" + line)
 
 
 def _innermost_frames(layout: Layout, ids: Ints) -> Ints:
