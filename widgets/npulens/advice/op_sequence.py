@@ -95,7 +95,12 @@ class OpSequence:
     def _phase_is(self, pattern: str) -> Flags:
         is_new = np.diff(self._phase, prepend=NO_SLICE - 1) != 0
         names = self.profile.slices["name"].gather(slice_ids(self._phase[is_new]))
-        return names.str.contains(pattern).fill_null(False).gather(np.cumsum(is_new) - 1).to_numpy(writable=True)
+        return (
+            names.str.contains(pattern)
+            .fill_null(False)
+            .gather(np.cumsum(is_new) - 1)
+            .to_numpy(writable=True)
+        )
 
     def _nearest(self, ids: Ints, pattern: str) -> Ints:
         """Each slice itself or its closest ancestor with such a name."""

@@ -68,7 +68,7 @@ class SliceIndex:
         while len(pending := pending[~passes(found[pending]).fill_null(False).to_numpy()]):
             found[pending] = self.parent[found[pending]]
             pending = pending[found[pending] != NO_SLICE]
-        return found.take(np.cumsum(is_new) - 1)
+        return np.repeat(found, np.diff(np.flatnonzero(is_new), append=len(ids)))
 
     def ancestry(self, ids: Ints) -> tuple[Ints, Ints]:
         """Each slice and its ancestors, innermost first: positions in `ids`, and slice ids."""
