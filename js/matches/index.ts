@@ -48,7 +48,7 @@ export const mountMatches: Panel = (element, { store, lifetime }) => {
     empty: () =>
       matches.all.value.length
         ? "No match passes the filters."
-        : "Nothing here is worth fusing: the only matches are deprecated or bring no gain.",
+        : "The only matches are hidden, because they are deprecated or bring no gain.",
   });
   const aside = addChild(panel, "npl-explanation");
   show(lifetime, aside, () => {

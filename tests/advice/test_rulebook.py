@@ -43,6 +43,7 @@ def test_rules_from_a_file(profile, tmp_path, encoding):
         ({"pattern": "mul[big]"}, "'big' is not one of"),
         ({"pattern": "(" * 99 + "relu" + ")" * 99}, "nest more than"),
         ({"pattern": "relu " * 2000}, "longer than"),
+        ({"pattern": "relu? " * 490 + "pow", "through": "to | gelu"}, "too many optional"),
         ({"patern": "relu"}, "unknown field `patern`"),
         ({"modules": "two"}, "modules"),
     ],

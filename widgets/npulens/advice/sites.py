@@ -8,6 +8,7 @@ import polars as pl
 from npulens.advice.op_sequence import OpSequence
 from npulens.advice.operands import Call, feed_each_other, have_one_size
 from npulens.advice.rulebook import Rule
+from npulens.errors import InputError
 from npulens.model.tables import Ints, as_ints, as_lists, distinct_rows, expand_ranges
 
 
@@ -63,9 +64,14 @@ def distinct_forms(sequence: OpSequence, runs: pl.DataFrame) -> tuple[list[list[
 def _candidates(sequence: OpSequence, rule: Rule) -> pl.DataFrame:
     options = rule.text
     text = sequence.text(one_module=options.modules == "one", in_backward=options.in_backward)
+    try:
+        found = [text.find(pattern, rule.through) for pattern in rule.patterns]
+    except pl.exceptions.ComputeError:
+        # The automaton has a limit on its size, and the error holds the whole expression.
+        raise InputError(f"Rule {options.name!r} has too many optional ops. Split it.") from None
     runs = pl.concat(
         pl.DataFrame({"first": first, "stop": stop}).with_columns(pattern=pl.lit(number, pl.Int64))
-        for number, (first, stop) in enumerate(text.find(p, rule.through) for p in rule.patterns)
+        for number, (first, stop) in enumerate(found)
     )
     if options.modules == "nested":
         runs = runs.filter(sequence.owning_op(runs) >= 0)
