@@ -44,13 +44,12 @@ def call_stacks(layout: Layout, ids: Ints) -> pl.Series:
 
 
 def source_lines(layout: Layout, ids: Ints) -> pl.Series:
-    """`file:line` of the innermost frame outside PyTorch in each slice's call stack, or null."""
+    """Each slice's `source_line`, without building whole stacks."""
     index, names, stacks = layout.index, layout.slices["name"], layout.recorded["call_stack"]
 
     def first_own_line(texts: pl.Series) -> pl.Series:
         distinct, position = distinct_rows(texts.to_frame("text"))
-        lines = split_items(pl.col("text")).list.eval(_own_line(pl.element()))
-        return distinct.select(lines.list.drop_nulls().list.first()).to_series().gather(position)
+        return distinct.select(source_line(split_items(pl.col("text")))).to_series()[position]
 
     with_stack = index.nearest(ids, lambda ops: stacks.gather(ops).is_not_null())
     own_frame = index.nearest(
@@ -61,10 +60,12 @@ def source_lines(layout: Layout, ids: Ints) -> pl.Series:
     return first_own_line(texts)
 
 
-def _own_line(frame: pl.Expr) -> pl.Expr:
-    place = frame.str.extract_groups(_FRAME)
+def source_line(stack: pl.Expr) -> pl.Expr:
+    """`file:line` of the innermost frame outside PyTorch itself."""
+    place = pl.element().str.extract_groups(_FRAME)
     file, line = place.struct.field("file"), place.struct.field("line")
-    return pl.when(~file.str.contains(_FRAMEWORK_FILE)).then(file + ":" + line)
+    users = pl.when(~file.str.contains(_FRAMEWORK_FILE)).then(file + ":" + line)
+    return stack.list.eval(users).list.drop_nulls().list.first()
 
 
 def _innermost_frames(layout: Layout, ids: Ints) -> Ints:
