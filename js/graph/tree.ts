@@ -5,7 +5,7 @@ import type { Scene } from "./data";
 
 export const ROOT = -1;
 const COMFORTABLE_BOXES = 40;
-const MOST_BOXES = 600;
+const MOST_BOXES = 400;
 
 export interface Link {
   source: number;

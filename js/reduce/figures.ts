@@ -125,10 +125,10 @@ export function blockFigure({ tile, first, last, unit, paddedRow, pattern }: Exp
   const runs = segments === 1 ? "" : `, in runs of ${sizeText(paddedRow)}`;
   return html`<div class="npl-reduce-block">
     <p>${sizeText(first)} ${first === 1 ? "row" : "rows"} of ${sizeText(last)}${runs}.
-      ${pattern === "AR" ? "Each row becomes one value →" : "Each column becomes one value ↓"}</p>
+      ${pattern === "AR" ? "Each row becomes one value." : "Each column becomes one value."}</p>
     ${Array.from({ length: Math.min(rows, DRAWN_ROWS) }, () => line)}
     ${rows > DRAWN_ROWS ? html`<p class="npl-reduce-more">⋮</p>` : nothing}
     <p class="npl-reduce-key npl-muted"><i></i> data <i data-padding></i> padding
-      <span>(${unit} cells are 32 bytes; long runs are drawn shorter)</span></p>
+      <span>${unit} cells are 32 bytes.${typeof row === "number" && row > (LONGEST_RUN_UNITS + 1) * unit ? " Long runs are drawn shorter." : ""}</span></p>
   </div>`;
 }

@@ -178,6 +178,11 @@ def test_bad_files_are_refused_with_the_place(content, message):
         load_graph_text(content)
 
 
+def test_an_onnx_name_that_is_not_utf8_is_still_text():
+    graph = load_graph_text(onnx_model().SerializeToString().replace(b"sum", b"s\xffm"))
+    assert graph.nodes["name"][1] == "s\ufffdm"
+
+
 def test_a_folder_or_missing_file_is_refused(tmp_path):
     (tmp_path / "ge_proto_1_Build.txt").touch()
     with pytest.raises(nl.InputError, match=r"is a folder.*ge_proto_1_Build"):

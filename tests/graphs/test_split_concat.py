@@ -77,6 +77,7 @@ def test_a_first_dim_concat_becomes_one_chain_per_input_and_the_split_stays():
     assert result.graph.node("abs_split_1").inputs == (("split", 1),)
     assert result.graph.node("abs").output_tensors[0].shape == (4, 5)
     assert "Concat" not in result.graph.nodes["op_type"]
+    assert result.mapping.filter(old="concat")["new"].to_list() == [None]
 
 
 def refusals():

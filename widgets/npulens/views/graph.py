@@ -14,6 +14,7 @@ from npulens.errors import InputError
 from npulens.graphs.model import Graph
 from npulens.graphs.passes import reduce_nodes, split_concat, tf_clustering
 from npulens.graphs.passes.result import PassResult
+from npulens.graphs.passes.tf_kernels import TfOps
 from npulens.graphs.readers.load import load_graph
 from npulens.graphs.timing import join_kernels
 from npulens.model.profile import Profile
@@ -30,7 +31,7 @@ class GraphView(View):
     """A graph in a layered layout, before and after each pass.
 
     With a `profile`, nodes carry measured time, and after `link` a click zooms a timeline to them.
-    `passes` are results to show in place of the three passes with their default settings.
+    `chip` and `tf_ops` go to the three passes, unless `passes` gives results to show instead.
     `selection` holds the selected rows of the shown graph's `nodes`: read it or observe it.
     """
 
@@ -49,6 +50,7 @@ class GraphView(View):
         profile: Profile | str | os.PathLike[str] | None = None,
         passes: Iterable[PassResult] | None = None,
         chip: Chip | str | None = None,
+        tf_ops: TfOps | None = None,
     ) -> None:
         if not isinstance(graph, Graph | str | os.PathLike):
             raise InputError(
@@ -56,18 +58,18 @@ class GraphView(View):
             )
         self.graph = graph if isinstance(graph, Graph) else load_graph(graph)
         self.profile = profile if profile is None or isinstance(profile, Profile) else load(profile)
-        steps = self._default_passes(chip) if passes is None else list(map(_given, passes))
+        steps = self._default_passes(chip, tf_ops) if passes is None else list(map(_given, passes))
         self._graphs = GraphSource(self.graph, self.profile, steps)
         whole = (0, max(self.profile.duration_ns if self.profile else 0, 1))
         super().__init__(self._graphs, window=whole)
         self._resolve_selection(None)
 
     def _default_passes(
-        self, chip: Chip | str | None
+        self, chip: Chip | str | None, tf_ops: TfOps | None
     ) -> list[tuple[str, Callable[[], PassResult]]]:
         chip = find_chip(chip) if isinstance(chip, str) else chip
         runs: dict[str, Callable[..., PassResult]] = {
-            tf_clustering.TITLE: tf_clustering.cluster_tf_ops,
+            tf_clustering.TITLE: partial(tf_clustering.cluster_tf_ops, tf_ops=tf_ops),
             reduce_nodes.TITLE: partial(reduce_nodes.merge_reduce_axes, chip=chip),
             split_concat.TITLE: split_concat.eliminate_split_concat,
         }

@@ -11,7 +11,7 @@ from npulens.graphs.order import topological
 
 ROOT = -1
 # More boxes than this take too long to lay out, so a longer list of siblings is cut into runs.
-_MOST_SIBLINGS = 450
+_MOST_SIBLINGS = 250
 _RUN_LENGTH = 40
 
 

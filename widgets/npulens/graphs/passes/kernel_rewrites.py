@@ -89,7 +89,7 @@ def remove_concat(kernel: Subgraph, concat: Node, dim: int) -> Rewrite:
 
     taken = set(kept)
     nodes = {node.name: node for node in ordered if node.name in kept}
-    replaced: dict[str, list[str]] = {concat.name: [port.node for port in concat.inputs if port]}
+    replaced: dict[str, list[str]] = {concat.name: []}
     replaced |= {node.name: [node.name] if node.name in kept else [] for node in originals}
     for index, (start, size) in enumerate(_ranges(concat.input_tensors, dim)):
         moved = {Port(concat.name): concat.inputs[index] or Port(concat.name)}

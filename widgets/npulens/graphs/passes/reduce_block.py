@@ -83,7 +83,7 @@ class ReduceBlock:
         if self.is_wasteful:
             notes.append(
                 f"The innermost size {self.tile[-1].size} is padded to a multiple of {self.unit}. "
-                "Make it one, or move a long axis innermost."
+                "Choose such a size, or move a long axis innermost."
             )
         if self.is_reordered:
             notes.append(

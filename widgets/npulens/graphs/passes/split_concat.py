@@ -52,9 +52,17 @@ def eliminate_split_concat(graph: Graph, *, profile: Profile | None = None) -> P
                 or judge(node.op_type, node.input_tensors, node.output_tensors)
                 for node in copies
             }
+            replaced = {}
             subgraphs.append(part)
         findings += [
-            Finding(part.name, name, part.by_name[name].op_type, outcome, reason, [name])
+            Finding(
+                part.name,
+                name,
+                part.by_name[name].op_type,
+                outcome,
+                reason,
+                list(replaced) if outcome == "removed" else [name],
+            )
             for name, (outcome, reason) in verdicts.items()
         ]
     frame = findings_frame(findings, join_kernels(graph, profile) if profile else None)

@@ -36,6 +36,11 @@ def read_onnx_text(data: bytes) -> Graph:
     return _ModelReader(onnx).read(model)
 
 
+def _text(field: str | bytes) -> str:
+    """protobuf gives bytes for a string that is not UTF-8."""
+    return field if isinstance(field, str) else field.decode(errors="replace")
+
+
 class _ModelReader:
     def __init__(self, onnx: ModuleType) -> None:
         self._onnx = onnx
@@ -59,7 +64,7 @@ class _ModelReader:
         return assemble(self._parts.items(), "onnx", warnings)
 
     def _read_graph(self, graph: Any, outer: ChainMap[str, Tensor]) -> str:
-        name = claim_name(graph.name, self._graph_names)
+        name = claim_name(_text(graph.name), self._graph_names)
         nodes = self._parts[name] = []
         tensors = outer.new_child(
             {
@@ -69,7 +74,10 @@ class _ModelReader:
             | {stored.name: self._stored(stored) for stored in graph.initializer}
         )
         taken: set[str] = set()
-        names = [claim_name(n.name or f"{n.op_type}_{i}", taken) for i, n in enumerate(graph.node)]
+        names = [
+            claim_name(_text(n.name) or f"{_text(n.op_type)}_{i}", taken)
+            for i, n in enumerate(graph.node)
+        ]
         ports = {
             output: Port(node_name, index)
             for node_name, node in zip(names, graph.node, strict=True)
@@ -82,13 +90,13 @@ class _ModelReader:
                 for attribute in node.attribute
                 for body in ([attribute.g] if attribute.HasField("g") else attribute.graphs)
             ]
-            attrs = {attribute.name: self._value(attribute) for attribute in node.attribute}
+            attrs = {_text(attribute.name): self._value(attribute) for attribute in node.attribute}
             if node.op_type == "Constant" and "value_ints" in attrs:
                 attrs["value"] = Tensor(values=attrs["value_ints"])
             nodes.append(
                 Node(
                     node_name,
-                    node.op_type,
+                    _text(node.op_type),
                     tuple(ports.get(tensor) for tensor in node.input),
                     input_tensors=tuple(tensors.get(key, UNKNOWN_TENSOR) for key in node.input),
                     output_tensors=tuple(tensors.get(key, UNKNOWN_TENSOR) for key in node.output),
@@ -109,8 +117,8 @@ class _ModelReader:
             if dim.HasField("dim_value")
             # Inference names each size that it cannot work out.
             else None
-            if dim.dim_param.startswith("unk__")
-            else as_size(dim.dim_param)
+            if _text(dim.dim_param).startswith("unk__")
+            else as_size(_text(dim.dim_param))
             for dim in declared.shape.dim
         )
         shape = as_shape(sizes) if declared.HasField("shape") else None
