@@ -56,10 +56,10 @@ function markers(points: Point[], marked: Set<number>, theme: Theme): Data[] {
 export function rooflineFigure(
   points: Point[],
   ceilings: Ceilings,
-  marked: Set<number>,
+  { marked, framed }: { marked: Set<number>; framed: Point[] },
   theme: Theme,
 ): Figure {
-  const roofs = new Roofs(points, ceilings, marked);
+  const roofs = new Roofs(points, ceilings, framed);
   const axis = (text: string, range: number[]): Layout["xaxis"] => ({
     type: "log",
     title: { text },

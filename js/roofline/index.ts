@@ -11,11 +11,13 @@ import type { Store } from "../core/store";
 import { listAt } from "../core/wire";
 import { formatPercent } from "../platform/chip";
 import { rooflineFigure } from "./figure";
-import type { Roofline } from "./points";
+import type { Point, Roofline } from "./points";
 import { ceilingSection, groupSection, uncoveredSection } from "./side";
 import "./roofline.css";
 
-const HINT = "Area is time. Click one to go to it, or double-click the chart for the tiniest too.";
+const HINT = "Area is time. Click one to go to its longest kernel.";
+/** Of the longest group. Tiny kernels lie so far down that they would squash the rest. */
+const TINY_SHARE = 0.02;
 
 export const mountRoofline: Panel = (element, context) => {
   const { store, lifetime } = context;
@@ -56,6 +58,17 @@ function mountLoaded(panel: HTMLElement, context: PanelContext, roofline: Roofli
       new Map([...(store.chips.chip.value?.ceilings ?? []), ...Object.entries(overrides.value)]),
   );
   const marked = computed(() => markedRows(store, roofline));
+  const showsTiny = signal(false);
+  const toggleTiny = () => {
+    showsTiny.value = !showsTiny.value;
+  };
+  const isTiny = ({ durNs }: Point) => durNs < points[0].durNs * TINY_SHARE;
+  const emphasis = () => ({
+    marked: marked.value,
+    framed: points.filter(
+      (point, row) => showsTiny.value || marked.value.has(row) || !isTiny(point),
+    ),
+  });
 
   const page = addChild(panel, "npl-roofline-page");
   const figure = addChild(page, "npl-stage");
@@ -63,12 +76,14 @@ function mountLoaded(panel: HTMLElement, context: PanelContext, roofline: Roofli
   show(lifetime, addChild(figure, "npl-caption"), () => {
     const isUnplotted = store.focus.value && !marked.value.size;
     return html`<b>${plural(points.length, "kernel group")}, covering ${covered} of kernel time.</b>
-      <span class="npl-muted">${isUnplotted ? "The selection has no kernel among them." : HINT}</span>`;
+      <span class="npl-muted">${isUnplotted ? "The selection has no kernel among them." : HINT}</span>
+      <button class="npl-link" ?hidden=${!points.some(isTiny)} @click=${toggleTiny}
+        >${showsTiny.value ? "Fit the longest" : "Fit all"}</button>`;
   });
   mountChart(
     addChild(figure, ""),
     context,
-    () => rooflineFigure(points, ceilings.value, marked.value, theme.value),
+    () => rooflineFigure(points, ceilings.value, emphasis(), theme.value),
     ({ customdata }) => store.goToSlice(points[Number(customdata)].longest),
   );
   show(lifetime, addChild(page, "npl-side"), () => {

@@ -1,4 +1,4 @@
-/** The ceilings as lines and labels, and the ranges that hold them and the points that matter. */
+/** The ceilings as lines and labels, and the ranges that hold them and the `framed` points. */
 
 import type { Data, Layout } from "plotly.js";
 import type { Theme } from "../core/theme";
@@ -7,9 +7,6 @@ import { type Ceilings, ceilingLabel, GM, L2, type Point, usedCeilings } from ".
 
 /** Roofs closer than this ratio share a label, because two would overprint. */
 const CLOSE_RATIO = 1.5;
-
-/** Of the longest group. Tiny kernels lie so far down that they would squash the rest. */
-const NEGLIGIBLE_SHARE = 0.02;
 
 interface Roof {
   name: string;
@@ -30,7 +27,7 @@ export class Roofs {
   /** Where the slopes end. */
   private readonly top: number;
 
-  constructor(points: Point[], ceilings: Ceilings, marked: Set<number>) {
+  constructor(points: Point[], ceilings: Ceilings, framed: Point[]) {
     const known = (names: string[], scale: number) =>
       [...ceilings]
         .filter(([name]) => names.includes(name))
@@ -42,10 +39,7 @@ export class Roofs {
     this.top = this.flats[0]?.height ?? Math.max(...achieved);
     const ridges = this.slopes.map(({ height }) => this.top / height);
     this.intensityRange = extent([...points.map(({ intensity }) => intensity), ...ridges]);
-    const weighty = points.filter(
-      ({ durNs }, row) => marked.has(row) || durNs >= points[0].durNs * NEGLIGIBLE_SHARE,
-    );
-    const lowest = Math.min(...weighty.map(({ tflops }) => tflops));
+    const lowest = Math.min(...framed.map(({ tflops }) => tflops));
     this.tflopsRange = extent([
       lowest,
       Math.max(...achieved),

@@ -122,6 +122,11 @@ def test_a_ceiling_changes_the_verdict_and_reaches_python(lab):
     panel = lab.run_cell("panel = nl.RooflinePanel(nl.sample('synthetic_ascend')); panel")
     group = panel.get_by_label("Kernel group")
     expect(group).to_contain_text("Its roof is compute")
+    lowest_tick = panel.locator(".ytick").first
+    fitted = lowest_tick.text_content()
+    panel.get_by_role("button", name="Fit all").click()
+    expect(lowest_tick).not_to_have_text(fitted)
+    assert float(lowest_tick.text_content()) < float(fitted)
     panel.get_by_label("GM ceiling").fill("600")
     panel.get_by_label("GM ceiling").press("Enter")
     expect(panel.locator(".annotation", has_text="GM 600 GB/s")).to_be_visible()
