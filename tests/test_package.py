@@ -5,9 +5,10 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from nbclient import NotebookClient
 
 import npulens as nl
+from npulens.sharing.outputs import WIDGET
+from tests.notebooks import NOTEBOOKS, executed, without_widgets
 
 ROOT = Path(__file__).parents[1]
 
@@ -33,9 +34,16 @@ def test_samples_are_small_and_hold_no_absolute_path():
         assert b"site-packages" not in text
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.name)
-def test_notebook_runs_and_shows_a_widget(path, tmp_path):
-    notebook = nbformat.read(path, as_version=4)
-    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert any("application/vnd.jupyter.widget-view+json" in out.get("data", {}) for out in outputs)
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.name)
+def test_notebook_runs_and_is_committed_with_its_still_pictures(path, tmp_path):
+    def formats(notebook):
+        outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+        return [output.get("data", {}) for output in outputs]
+
+    def pictures(notebook):
+        return sum(data.get("text/html", "").count("<img ") for data in formats(notebook))
+
+    committed, fresh = nbformat.read(path, as_version=4), executed(path, tmp_path)
+    assert any(WIDGET in data for data in formats(fresh))
+    assert "widgets" not in committed.metadata
+    assert pictures(committed) == pictures(without_widgets(fresh)) > 0, "Run `make notebooks`."

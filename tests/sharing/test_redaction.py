@@ -38,6 +38,7 @@ def test_private_text_is_removed(text, expected):
         "<td>1</td></tr>",
         "https://example.org/docs/page.html",
         '<img src="data:image/jpeg;base64,/9j/4AA+/Q/x">',
+        r'print("\n\t")',
         "CANN 8.0.RC1",
     ],
 )

@@ -4,10 +4,11 @@ import getpass
 import re
 import socket
 from collections.abc import Iterable
+from contextlib import suppress
 
 _NAME = r"[\w.+@~%$=-]+"
 _SLASH = r"(?:/+|\\+)"
-_ROOT = rf"(?:file:|~[\w.-]*|[A-Za-z]:|\.\.?)?{_SLASH}"
+_ROOT = rf"(?:(?:file:|~[\w.-]*|\.\.?)?/+|[A-Za-z]:{_SLASH}|\\\\)"
 _FILE = (
     rf"{_NAME}\.(?:py[cix]?|ipynb|cc?|cpp|cuh?|h|hpp|so|json|csv|db|ini|txt|pbtxt|pb|onnx|om|log|"
     r"gz|ya?ml|sh|pt|pth|bin|ckpt|safetensors|html)\b"
@@ -47,7 +48,11 @@ _COMMON = re.compile(
 
 def own_names() -> set[str]:
     host = socket.gethostname()
-    return {getpass.getuser(), host, host.partition(".")[0]}
+    names = {host, host.partition(".")[0]}
+    # A container's user often has no name.
+    with suppress(KeyError, OSError):
+        names.add(getpass.getuser())
+    return names
 
 
 def names_in(text: str) -> set[str]:
