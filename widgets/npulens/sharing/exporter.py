@@ -1,5 +1,6 @@
 """A whole notebook as one offline page: `npulens export`, and `nbconvert --to npulens`."""
 
+import contextvars
 import copy
 from dataclasses import replace
 from pathlib import Path
@@ -60,7 +61,14 @@ class NpulensExporter(HTMLExporter):
     def from_notebook_node(  # type: ignore[override]
         self, nb: NotebookNode, resources: dict[str, Any] | None = None, **options: Any
     ) -> tuple[str, dict[str, Any]]:
-        notebook, resources = copy.deepcopy(nb), self._init_resources(resources)
+        # JupyterLab's export menu calls this in a thread whose context holds the server's busy
+        # event loop, which nbclient would try to run.
+        run = contextvars.Context().run
+        return run(self._export, copy.deepcopy(nb), self._init_resources(resources), options)
+
+    def _export(
+        self, notebook: NotebookNode, resources: dict[str, Any], options: dict[str, Any]
+    ) -> tuple[str, dict[str, Any]]:
         title = resources["metadata"]["name"]
         page = Page(self.max_mb)
         client = ExecutePreprocessor(parent=self, coalesce_streams=True)
