@@ -1,6 +1,7 @@
 /** Every widget, by the `_kind` of its Python class. */
 
 import "./core/base.css";
+import { mountComparison } from "./comparison";
 import type { MountView } from "./core/host";
 import { alone, profileView } from "./core/profile-view";
 import { mountDetails } from "./details";
@@ -18,6 +19,7 @@ import { mountRoofline } from "./roofline";
 // biome-ignore lint/suspicious/noExplicitAny: each view has its own kind of summary
 export const VIEWS: Record<string, MountView<any>> = {
   explorer: profileView(mountExplorer),
+  comparison: mountComparison,
   chip: mountChip,
   platform: profileView(titled(mountPlatform)),
   roofline: profileView(titled(mountRoofline)),

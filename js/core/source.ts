@@ -159,6 +159,8 @@ export interface Questions {
 
 export interface Source {
   ask<Q extends keyof Questions>(question: Q, args: Questions[Q][0]): Promise<Questions[Q][1]>;
+  /** For a source that must do more than prefix the questions: see `embeddedSource`. */
+  within?(name: string): Source;
   /** False in a saved page. */
   readonly hasKernel: boolean;
   /** Why answers are not coming, if they are not. */

@@ -1,9 +1,8 @@
 /** The explorer: a header, the timeline, and tabs of linked panels. */
 
-import { untracked } from "@preact/signals-core";
-import { html } from "lit-html";
-import { addChild, show, watch } from "../core/lifetime";
-import type { Panel, PanelContext } from "../core/panel";
+import { addChild, show } from "../core/lifetime";
+import type { Panel } from "../core/panel";
+import { mountTabs } from "../core/tabs";
 import { mountTimeline } from "../timeline";
 import { header, notices } from "./header";
 import { TABS } from "./tabs";
@@ -19,33 +18,5 @@ export const mountTimelineAlone: Panel = (root, context) => {
 export const mountExplorer: Panel = (root, context) => {
   root.dataset.npulens = "explorer";
   mountTimelineAlone(root, context);
-  mountTabs(root, context);
+  mountTabs(root, context.store.tab, TABS, context);
 };
-
-function mountTabs(root: HTMLElement, context: PanelContext): void {
-  const { store, lifetime } = context;
-  const bar = addChild(root, "npl-tabs");
-  bar.role = "tablist";
-  show(lifetime, bar, () =>
-    TABS.map(({ id, label }) => {
-      const open = () => {
-        store.tab.value = id;
-      };
-      return html`<button role="tab" aria-selected=${store.tab.value === id} @click=${open}
-        >${label(store)}</button>`;
-    }),
-  );
-  const body = addChild(root, "npl-tab-body");
-  for (const tab of TABS) {
-    const element = addChild(body, "npl-tab");
-    element.role = "tabpanel";
-    let isMounted = false;
-    watch(lifetime, () => {
-      element.hidden = store.tab.value !== tab.id;
-      if (!element.hidden) body.classList.toggle("npl-tall", tab.tall === true);
-      if (element.hidden || isMounted) return;
-      isMounted = true;
-      untracked(() => tab.mount(element, context));
-    });
-  }
-}

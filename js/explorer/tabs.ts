@@ -1,8 +1,8 @@
-/** The panels under the timeline. Each is mounted when it is first opened. */
+/** The panels under the timeline. */
 
 import { mountAdvice } from "../advice";
-import type { Panel } from "../core/panel";
-import type { Store } from "../core/store";
+import type { PanelContext } from "../core/panel";
+import type { Tab } from "../core/tabs";
 import { mountDetails } from "../details";
 import { mountFlame } from "../flame";
 import { matchesTabLabel, mountMatches } from "../matches";
@@ -11,16 +11,8 @@ import { mountOperators } from "../operators";
 import { mountPlatform } from "../platform";
 import { mountRoofline } from "../roofline";
 
-interface Tab {
-  id: string;
-  label: (store: Store) => string;
-  mount: Panel;
-  /** For a diagram that needs more height than a table. */
-  tall?: boolean;
-}
-
-export const TABS: Tab[] = [
-  { id: "matches", label: matchesTabLabel, mount: mountMatches },
+export const TABS: Tab<PanelContext>[] = [
+  { id: "matches", label: ({ store }) => matchesTabLabel(store), mount: mountMatches },
   { id: "advice", label: () => "Advice", mount: mountAdvice },
   { id: "details", label: () => "Details", mount: mountDetails },
   { id: "operators", label: () => "Operators", mount: mountOperators },

@@ -36,7 +36,11 @@ function childOf(parent: FlameNode, label: string, api: string | null): FlameNod
 }
 
 /** Bottom up, the top row is where time was spent, and below each node are its callers. */
-export function buildTree(nodes: FlameNodes, ownNs: Float64Array, isBottomUp: boolean): FlameNode {
+export function buildTree(
+  nodes: Omit<FlameNodes, "hostNs" | "deviceNs">,
+  ownNs: Float64Array,
+  isBottomUp: boolean,
+): FlameNode {
   const root: FlameNode = {
     label: "All",
     api: null,

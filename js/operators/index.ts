@@ -14,9 +14,9 @@ import { mountHistogram } from "./histogram";
 import "./operators.css";
 
 type Subject = "ops" | "kernels";
-type GroupBy = "name" | "type" | "core" | "shape";
+export type GroupBy = "name" | "type" | "core" | "shape";
 
-const GROUPINGS: Record<Subject, Partial<Record<GroupBy, string>>> = {
+export const GROUPINGS: Record<Subject, Partial<Record<GroupBy, string>>> = {
   ops: { name: "Name", shape: "Shape" },
   kernels: { name: "Name", type: "Type", core: "Core", shape: "Shape" },
 };

@@ -37,10 +37,12 @@ function keyOf(question: string, args: object): string {
 
 export class SavedView implements Source {
   readonly hasKernel = false;
-  readonly trouble = signal<string | null>(null);
   private readonly answers: Map<string, string>;
 
-  constructor(private readonly manifest: Manifest) {
+  constructor(
+    private readonly manifest: Manifest,
+    readonly trouble = signal<string | null>(null),
+  ) {
     this.answers = new Map(
       Object.entries(manifest.answers).map(([json, id]) => [
         keyOf(...(JSON.parse(json) as [string, object])),
@@ -63,6 +65,19 @@ export class SavedView implements Source {
       this.trouble.value = (error as Error).message;
       throw error;
     }
+  }
+
+  /** The answers and parts whose names start with `name/`, as a view of their own. */
+  within(name: string): SavedView {
+    const own = (named: Record<string, string>, lead: string) =>
+      Object.fromEntries(
+        Object.entries(named)
+          .filter(([key]) => key.startsWith(`${lead}${name}/`))
+          .map(([key, id]) => [key.replace(`${name}/`, ""), id]),
+      );
+    const { parts, answers } = this.manifest;
+    const manifest = { ...this.manifest, parts: own(parts, ""), answers: own(answers, '["') };
+    return new SavedView(manifest, this.trouble);
   }
 
   has(part: string): boolean {

@@ -33,6 +33,7 @@ from npulens.recorder.run import record
 from npulens.samples import sample, sample_graph
 
 if TYPE_CHECKING:
+    from npulens.views.comparison import Comparison, compare
     from npulens.views.explorer import Explorer, explore
     from npulens.views.figures import duration_figure, flame_figure, memory_figure, timeline_figure
     from npulens.views.graph import GraphView
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Chip",
+    "Comparison",
     "DetailsPanel",
     "Explorer",
     "FlameGraph",
@@ -70,6 +72,7 @@ __all__ = [
     "chip",
     "clear_cache",
     "cluster_tf_ops",
+    "compare",
     "duration_figure",
     "eliminate_split_concat",
     "explore",
@@ -111,6 +114,8 @@ _LAZY_MODULES = {
     "memory_figure": "npulens.views.figures",
     "timeline_figure": "npulens.views.figures",
     "link": "npulens.views.linking",
+    "Comparison": "npulens.views.comparison",
+    "compare": "npulens.views.comparison",
     "Explorer": "npulens.views.explorer",
     "explore": "npulens.views.explorer",
     "PlatformInspector": "npulens.views.hardware",

@@ -64,6 +64,24 @@ def report(
 
 
 @app.command()
+def compare(
+    before: Annotated[Path, typer.Argument(help=PROFILE_HELP)],
+    after: Annotated[Path, typer.Argument(help="The same model's profile after a change.")],
+    output: Output,
+    redact: Redact = False,
+    max_mb: MaxMb = DEFAULT_MAX_MB,
+) -> None:
+    """Save what changed between two profiles as one page."""
+    from npulens.sharing.files import page_path
+
+    target = page_path(output)
+    comparison = npulens.compare(before, after)
+    for warning in comparison.warnings:
+        messages.print(f"Warning: {warning}", style="yellow")
+    announce(comparison.save(target, redact=redact, max_mb=max_mb))
+
+
+@app.command()
 def export(
     notebook: Annotated[Path, typer.Argument(help="An .ipynb file. It is run, and not changed.")],
     output: Output,

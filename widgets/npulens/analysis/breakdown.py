@@ -37,7 +37,7 @@ def breakdown(profile: Profile) -> pl.DataFrame:
     span's `dur_ns`. `communication_ns` also counts what computing hides. Copies are free time.
     """
     devices = device_work(profile).partition_by("device")
-    rows = [_of_device(work.with_columns(_step_of(profile, work))) for work in devices]
+    rows = [_of_device(work.with_columns(step_of(profile, work))) for work in devices]
     return pl.concat([pl.DataFrame(schema=_SCHEMA), *rows]).sort("step", "device")
 
 
@@ -59,7 +59,7 @@ def step_at(profile: Profile, time_ns: Ints) -> pl.Series:
     return steps.gather(as_ints(profile.steps["start_ns"]).searchsorted(time_ns, "right"))
 
 
-def _step_of(profile: Profile, work: pl.DataFrame) -> pl.DataFrame:
+def step_of(profile: Profile, work: pl.DataFrame) -> pl.DataFrame:
     """The device lags behind the host, so work belongs to the step that launched it."""
     launch = work.select(pl.coalesce("launcher", "launch_call")).to_series()
     launched_in = step_at(profile, as_ints(profile.slices["start_ns"].gather(launch)))

@@ -83,7 +83,7 @@ def call_tree(profile: Profile, over: Over) -> CallTree:
         raise InputError(f"A flame graph is over one of {get_args(Over)}, not {over!r}.")
     ids, caller = _ops(profile) if over == "ops" else _frames_and_ops(profile, over)
     members = profile.slices[ids].select("id", "name", "start_ns", "dur_ns")
-    node, nodes = _merge_paths(_without_serials(members["name"]), caller)
+    node, nodes = merge_paths(_without_serials(members["name"]), caller)
     launched_ns = profile._launches.totals(ids)[1]
     device_ns = launched_ns.copy()
     np.subtract.at(device_ns, caller[caller != _ROOT], launched_ns[caller != _ROOT])
@@ -145,7 +145,7 @@ def _without_serials(names: pl.Series) -> pl.Series:
     return names.replace_strict(distinct, plain, return_dtype=pl.String)
 
 
-def _merge_paths(names: pl.Series, caller: Ints) -> tuple[Ints, pl.DataFrame]:
+def merge_paths(names: pl.Series, caller: Ints) -> tuple[Ints, pl.DataFrame]:
     """Give slices with the same name under the same node one node, a level at a time."""
     distinct = names.unique().sort()
     code = as_ints(names.cast(pl.Enum(distinct)).to_physical())

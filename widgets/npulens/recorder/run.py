@@ -81,7 +81,7 @@ def record(
             )
         capture = _capture_in(scratch)
         run.path = capture if folder else None
-        profile = load(capture)
+        profile = load(capture, cache=False)
         notes = []
         if steps and run._steps_ended < warmup + steps - 1:
             notes = [f"The block ended after {run._steps_ended - warmup} of {steps} steps."]

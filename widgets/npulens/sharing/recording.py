@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 import anywidget
 import msgspec
 
+from npulens.model.profile import Profile
 from npulens.sharing.parts import compress, cost, pack
-from npulens.sharing.slices import save_slices
+from npulens.sharing.slices import Shown, save_slices
 from npulens.views.base import View
+from npulens.views.embedded import EmbeddedProfile
 from npulens.views.profile_view import ProfileView
 
 _NOT_STATE = {"_esm", "_css", "_kind", "_summary", "_anywidget_id"}
@@ -38,18 +40,20 @@ def record(views: Sequence[View], room_bytes: int) -> list[Recording]:
     """A recording for each view. Profiles share equally the room that the rest leaves."""
     recordings = {view: _record_answers(view) for view in views}
     room_bytes -= cost(*(part for each in recordings.values() for part in each.all_parts()))
-    by_profile = defaultdict(list)
-    for view in recordings:
-        if isinstance(view, ProfileView):
-            by_profile[view.profile].append(view)
+    by_profile: dict[Profile, dict[Shown, Recording]] = defaultdict(dict)
+    for view, recording in recordings.items():
+        for shown in [view] if isinstance(view, ProfileView) else view._embedded():
+            by_profile[shown.profile][shown] = recording
     # The smallest first, so that what it does not need goes to the others.
     profiles = sorted(by_profile, key=lambda profile: profile.slices.height)
     for done, profile in enumerate(profiles):
-        saved = save_slices(by_profile[profile], room_bytes // (len(profiles) - done))
+        saved = save_slices(list(by_profile[profile]), room_bytes // (len(profiles) - done))
         room_bytes -= cost(*saved.parts.values())
-        for view in by_profile[profile]:
-            recordings[view].parts |= saved.parts
-            recordings[view].notes += saved.notes
+        for shown, recording in by_profile[profile].items():
+            name = shown.name if isinstance(shown, EmbeddedProfile) else None
+            for key, part in saved.parts.items():
+                recording.parts[f"{name}/{key}" if name else key] = part
+            recording.notes += [f"{name.title()}: {note}" if name else note for note in saved.notes]
     return [recordings[view] for view in views]
 
 

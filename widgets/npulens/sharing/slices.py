@@ -5,6 +5,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -14,8 +15,11 @@ from npulens.advice.advise import all_occurrences
 from npulens.model.tables import Ints
 from npulens.sharing.parts import cost, pack
 from npulens.sharing.thinning import by_importance, thinned
+from npulens.views.embedded import EmbeddedProfile
 from npulens.views.groupings import NAMES
 from npulens.views.profile_view import ProfileView
+
+Shown: TypeAlias = ProfileView | EmbeddedProfile
 
 # A slice's details weigh about seven times its place in the timeline, so places come first.
 _PLACES_SHARE = 0.6
@@ -35,7 +39,7 @@ class SavedSlices:
     notes: list[str]
 
 
-def save_slices(views: Sequence[ProfileView], room_bytes: int) -> SavedSlices:
+def save_slices(views: Sequence[Shown], room_bytes: int) -> SavedSlices:
     """The parts that these views, all of one profile, share."""
     profile = views[0].profile
     findings = pl.concat(_findings(view) for view in views)
@@ -50,7 +54,7 @@ def save_slices(views: Sequence[ProfileView], room_bytes: int) -> SavedSlices:
     return SavedSlices(parts, _notes(len(order), placed, described))
 
 
-def _findings(view: ProfileView) -> pl.DataFrame:
+def _findings(view: Shown) -> pl.DataFrame:
     """The selection, and each advisor's findings with the costliest first."""
     selected = view.selection.with_columns(slices=pl.concat_list("id"), title=pl.lit("Selected"))
     found = all_occurrences(view.profile, view.matches).sort(
@@ -61,7 +65,7 @@ def _findings(view: ProfileView) -> pl.DataFrame:
     )
 
 
-def _fit_places(view: ProfileView, order: Ints, room_bytes: int) -> tuple[bytes, int]:
+def _fit_places(view: Shown, order: Ints, room_bytes: int) -> tuple[bytes, int]:
     """The packed table, and how many slices of `order` it holds singly."""
     profile = view.profile
     kernel_count, device_ns = profile._launches.totals(np.arange(len(order)))
@@ -106,13 +110,13 @@ def _pack_places(slices: pl.DataFrame) -> bytes:
     )
 
 
-def _fit_groupings(view: ProfileView, room_bytes: int) -> dict[str, bytes]:
+def _fit_groupings(view: Shown, room_bytes: int) -> dict[str, bytes]:
     """What the statistics of a step or a range need: all of it, or none."""
     parts = {f"grouping {name}": pack(view._source.groupings.packed(name)) for name in NAMES}
     return parts if cost(*parts.values()) <= room_bytes else {}
 
 
-def _fit_details(view: ProfileView, order: Ints, room_bytes: int) -> list[tuple[Ints, bytes]]:
+def _fit_details(view: Shown, order: Ints, room_bytes: int) -> list[tuple[Ints, bytes]]:
     """Pages of the kernel's own answers, in order, until the room is used up."""
     describe = view._source.answers()["details"]
     pages: list[tuple[Ints, bytes]] = []

@@ -1,11 +1,11 @@
 """What every npulens widget shares: the bundle, and the answering of requests."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import anywidget
 import ipywidgets
@@ -16,6 +16,9 @@ from npulens.views import wire
 from npulens.views.page_limit import DEFAULT_MAX_MB
 from npulens.views.reruns import note_cell
 from npulens.views.snapshot import SPARE, Snapshot, spare_html
+
+if TYPE_CHECKING:
+    from npulens.views.embedded import EmbeddedProfile
 
 STATIC = Path(__file__).parents[1] / "static"
 
@@ -74,6 +77,10 @@ class View(anywidget.AnyWidget):
 
     def _foreseen_questions(self) -> Iterable[tuple[str, dict[str, object]]]:
         """Questions with arguments whose answers a saved page should hold."""
+        return ()
+
+    def _embedded(self) -> Sequence["EmbeddedProfile"]:
+        """Profiles inside this view, whose slices a saved page should hold."""
         return ()
 
     def _snapshot(self) -> Snapshot:

@@ -1,0 +1,20 @@
+/** A profile inside a view of something else. `views/embedded.py` answers. */
+
+import type { Questions, Source } from "./source";
+
+declare module "./source" {
+  interface Questions {
+    summary: [Record<string, never>, Summary];
+  }
+}
+
+export function embeddedSource(outer: Source, name: string): Source {
+  return (
+    outer.within?.(name) ?? {
+      hasKernel: outer.hasKernel,
+      trouble: outer.trouble,
+      ask: <Q extends keyof Questions>(question: Q, args: Questions[Q][0]) =>
+        outer.ask(`${name}/${question}` as Q, args),
+    }
+  );
+}

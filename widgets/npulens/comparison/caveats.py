@@ -1,0 +1,117 @@
+"""The ways in which two runs differ that make their times hard to compare."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from npulens.analysis.operators import Subject
+from npulens.chips.identify import identify
+from npulens.comparison.side import Side
+from npulens.model.profile import Profile
+
+# A rewrite drops or adds a few shapes. Another batch size replaces many, in both directions.
+_RESHAPED_SHARE = 0.1
+
+
+def caveats(before: Side, after: Side) -> list[str]:
+    profiles = before.profile, after.profile
+    found = [*_hardware(*profiles), *_settings(*profiles), *_shapes(before, after)]
+    for name, side in (("Before", before), ("After", after)):
+        found += [f"{name}: {note}" for note in _own(side)]
+    if single := [
+        name for name, side in (("before", before), ("after", after)) if side.steps.height < 2
+    ]:
+        found.append(
+            f"There is only one step {' and one '.join(single)}, so noise cannot be told from "
+            "change. Record five or more."
+        )
+    return found
+
+
+def _own(side: Side) -> Iterator[str]:
+    if side.profile.capture.is_synthetic:
+        yield "synthetic. Its times are modelled, not measured."
+    if side.profile.steps.is_empty():
+        yield "no steps are marked, so the whole profile counts as one."
+    for step in side.short_steps.filter(pl.col("work") > 0)["step"]:
+        yield f"step {step} is left out, as it holds under half the work of a usual step."
+    yield from side.profile.warnings
+
+
+def _hardware(before: Profile, after: Profile) -> Iterator[str]:
+    profiles = before, after
+    first, second = map(identify, profiles)
+    facts: list[list[object]] = [
+        [_kind_of_device(profile) for profile in profiles],
+        [profile.capture.device_name for profile in profiles],
+        [chip.cube_cores and f"{chip.cube_cores} cube cores" for chip in (first, second)],
+    ]
+    if not set(first.candidates) & set(second.candidates):
+        facts.append([chip.likeliest and f"likely {chip.likeliest}" for chip in (first, second)])
+    for was, now in facts:
+        if was and now and was != now:
+            yield f"The runs differ in chip: {was} before, {now} after."
+            return
+
+
+def _kind_of_device(profile: Profile) -> str:
+    if profile.capture.is_ascend:
+        return "an NPU"
+    return "no device" if profile.kernels.is_empty() else "a GPU"
+
+
+def _settings(before: Profile, after: Profile) -> Iterator[str]:
+    seen = "This changes the profiler's own cost, and what the advisors can see."
+    for setting, was, now, effect in (
+        ("profiler level", before.capture.level, after.capture.level, seen),
+        ("Python stacks", _stacks(before), _stacks(after), seen),
+        (
+            "CANN version",
+            before.capture.cann_version,
+            after.capture.cann_version,
+            "Kernels may too.",
+        ),
+    ):
+        if was and now and was != now:
+            yield f"The runs differ in {setting}: {was} before, {now} after. {effect}"
+
+
+def _stacks(profile: Profile) -> str:
+    has_frames = (profile.tracks["kind"] == "python_frames").any()
+    return "on" if has_frames or profile._layout.recorded["call_stack"].count() else "off"
+
+
+def _shapes(before: Side, after: Side) -> Iterator[str]:
+    subjects: tuple[Subject, ...] = ("kernels", "ops")
+    for of in subjects:
+        was, now = _time_by_shape(before, of), _time_by_shape(after, of)
+        if was.height and now.height:
+            (was_share, was_top), (now_share, now_top) = _unmatched(was, now), _unmatched(now, was)
+            if min(was_share, now_share) > _RESHAPED_SHARE:
+                yield f"The runs differ in shapes, such as {was_top} before and {now_top} after."
+            return
+    recorded = [any(_time_by_shape(side, of).height for of in subjects) for side in (before, after)]
+    if any(recorded):
+        yield "Shapes cannot be checked, because only one run recorded them."
+
+
+def _time_by_shape(side: Side, of: Subject) -> pl.DataFrame:
+    """name, `group` (the name with its shapes) and self_ns, where shapes were recorded."""
+    names = side.members(of, "name" if of == "ops" else "type").select("id", name="group")
+    own_name = pl.lit(side.profile.slices["name"]).gather(pl.col("id"))
+    return (
+        side.members(of, "shape")
+        .join(names, on="id")
+        .with_columns(pl.col("name").fill_null(own_name))
+        .filter(pl.col("group") != pl.col("name"))
+        .group_by("name", "group")
+        .agg(pl.col("self_ns").sum())
+    )
+
+
+def _unmatched(own: pl.DataFrame, other: pl.DataFrame) -> tuple[float, str | None]:
+    """Of the time in ops that both runs call, the share in shapes that only `own` has, and one."""
+    shared = own.join(other, on="name", how="semi")
+    alone = shared.join(other, on="group", how="anti").sort("self_ns", "group", descending=True)
+    costliest = alone["group"][0] if alone.height else None
+    return int(alone["self_ns"].sum()) / max(int(shared["self_ns"].sum()), 1), costliest

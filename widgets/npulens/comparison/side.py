@@ -1,0 +1,94 @@
+"""One of two compared runs: the steps that count, and what happened in each."""
+
+from functools import cached_property
+
+import polars as pl
+
+from npulens.analysis.breakdown import device_work, step_at, step_of
+from npulens.analysis.operators import GroupBy, Subject, members
+from npulens.comparison.changes import Samples
+from npulens.model.profile import Profile
+from npulens.model.tables import as_ints
+
+# The one step of a profile that marks none.
+WHOLE = -1
+
+
+def without_places(text: pl.Expr) -> pl.Expr:
+    """An edit moves a function to another line, and a notebook's cell to another file."""
+    return text.str.replace(r"\S*ipykernel_\d+/\d+\.py", "cell").str.replace(r"\(\d+\): ", ": ")
+
+
+class Side:
+    def __init__(self, profile: Profile) -> None:
+        self.profile = profile
+        self._members: dict[tuple[Subject, GroupBy], pl.DataFrame] = {}
+
+    @cached_property
+    def steps(self) -> pl.DataFrame:
+        """step, start_ns and dur_ns of the steps that count."""
+        return self._marked.join(self.short_steps, on="step", how="anti", maintain_order="left")
+
+    @cached_property
+    def short_steps(self) -> pl.DataFrame:
+        """The first or last step, with its `work`, if the recording began or ended inside it."""
+        work = pl.concat([self.torch_ops.select("step"), self._device_work.select("step")])
+        count, place = pl.col("work"), pl.int_range(pl.len())
+        return (
+            self._marked.join(
+                work.group_by("step").len("work"), on="step", how="left", maintain_order="left"
+            )
+            .select("step", count.fill_null(0))
+            .filter((place == 0) | (place == pl.len() - 1), count * 2 < count.median())
+        )
+
+    @cached_property
+    def torch_ops(self) -> pl.DataFrame:
+        """The slices of PyTorch's own ops, as opposed to annotations, each with its `step`."""
+        name = pl.col("name")
+        ops = self.profile._layout.slices_of(pl.col("kind") == "host_ops").filter(
+            name.str.starts_with("aten::") | name.str.starts_with("npu::")
+        )
+        return self.on_host(ops.select("start_ns", "dur_ns"))
+
+    def members(self, of: Subject, by: GroupBy) -> pl.DataFrame:
+        """The ops or kernels of the steps that count, each with its `step`."""
+        if (of, by) not in self._members:
+            rows = members(self.profile, of, by)
+            if of == "ops":
+                rows = self.on_host(rows)
+            else:
+                rows = rows.join(self._device_work.select("step", id="slice"), on="id")
+            self._members[of, by] = rows.join(self.steps, on="step", how="semi")
+        return self._members[of, by]
+
+    def samples(self, rows: pl.DataFrame) -> Samples:
+        """`rows` has group, step, count and ns."""
+        counted = self.numbered(rows).join(self.steps, on="step", how="semi")
+        return Samples(counted.drop_nulls("ns"), self.steps.height)
+
+    def numbered(self, rows: pl.DataFrame) -> pl.DataFrame:
+        is_whole = self.profile.steps.is_empty()
+        return rows.with_columns(step=pl.lit(WHOLE, pl.Int64)) if is_whole else rows
+
+    def on_host(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """With the `step` in which each row starts; null before the first and after the last."""
+        end_ns = self._marked.select((pl.col("start_ns") + pl.col("dur_ns")).max()).item()
+        step = step_at(self.profile, as_ints(rows["start_ns"]))
+        return self.numbered(
+            rows.with_columns(step=pl.when(pl.col("start_ns") < end_ns).then(step))
+        )
+
+    @cached_property
+    def _device_work(self) -> pl.DataFrame:
+        work = device_work(self.profile)
+        devices = [
+            each.with_columns(step_of(self.profile, each)) for each in work.partition_by("device")
+        ]
+        return self.numbered(pl.concat([work.clear(), *devices]))
+
+    @cached_property
+    def _marked(self) -> pl.DataFrame:
+        steps = self.profile.steps.select("step", "start_ns", "dur_ns")
+        whole = pl.DataFrame([(WHOLE, 0, self.profile.duration_ns)], steps.schema, orient="row")
+        return steps.unique("step", keep="first", maintain_order=True) if steps.height else whole

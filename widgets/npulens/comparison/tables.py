@@ -1,0 +1,112 @@
+"""The changes in the step's breakdown, in operators and kernels, and in findings."""
+
+from typing import Literal, TypeAlias
+
+import polars as pl
+
+from npulens.advice.advise import all_occurrences
+from npulens.analysis.breakdown import breakdown
+from npulens.analysis.operators import GroupBy, Subject
+from npulens.comparison.changes import Samples, changes
+from npulens.comparison.side import Side, without_places
+from npulens.errors import InputError
+from npulens.model.intervals import union
+
+Time: TypeAlias = Literal["self", "total", "device"]
+
+TIME_COLUMNS: dict[Time, str] = {"self": "self_ns", "total": "dur_ns", "device": "device_ns"}
+_DEVICE_PARTS = ("computing", "communication", "exposed_communication", "free")
+_PARTS = pl.Enum(["step", "host_ops", "device_step", *_DEVICE_PARTS])
+# Without the source line, which the edit between the runs is likely to have moved.
+_FINDING = ["advisor", "title"]
+
+
+def breakdown_changes(before: Side, after: Side) -> pl.DataFrame:
+    table = changes(_parts(before), _parts(after), absent_is_zero=False).rename({"group": "part"})
+    return table.drop("before_count", "after_count").sort(pl.col("part").cast(_PARTS))
+
+
+def _parts(side: Side) -> Samples:
+    def part(name: str, rows: pl.DataFrame, ns: str) -> pl.DataFrame:
+        return rows.select("step", group=pl.lit(name), count=1, ns=pl.col(ns).cast(pl.Float64))
+
+    devices = side.numbered(breakdown(side.profile))
+    device_count = max(devices["device"].n_unique(), 1)
+    devices = devices.with_columns(pl.col("^.*_ns$") / device_count)
+    parts = [
+        part("step", side.steps, "dur_ns"),
+        part("host_ops", side.on_host(union(side.torch_ops)), "dur_ns"),
+        part("device_step", devices, "dur_ns"),
+        *(part(name, devices, f"{name}_ns") for name in _DEVICE_PARTS),
+    ]
+    return side.samples(pl.concat(parts))
+
+
+def operator_changes(
+    before: Side, after: Side, of: Subject, by: GroupBy, time: Time
+) -> pl.DataFrame:
+    if time not in TIME_COLUMNS:
+        raise InputError(f"time is one of {tuple(TIME_COLUMNS)}, not {time!r}.")
+
+    def samples(side: Side) -> Samples:
+        rows = side.members(of, by)
+        return side.samples(rows.select("group", "step", count=1, ns=TIME_COLUMNS[time]))
+
+    table = changes(samples(before), samples(after))
+    for name, side in (("before", before), ("after", after)):
+        longest = pl.col("id").get(pl.col("dur_ns").arg_max()).alias(f"{name}_slice")
+        calls = side.members(of, by).group_by("group").agg(longest)
+        table = table.join(calls, on="group", how="left", nulls_equal=True, maintain_order="left")
+    return table
+
+
+def findings_of(side: Side, sites: pl.DataFrame) -> pl.DataFrame:
+    """Each finding's `count` and `ns` per step, and the place of its costliest occurrence."""
+    found = all_occurrences(side.profile, sites).with_columns(without_places(pl.col("title")))
+    # The device's last work may run during an empty last step, and still belongs to the run.
+    left_out = side.short_steps.filter(pl.col("work") > 0)
+    time, steps = pl.col("time_ns"), side.steps.height
+    return (
+        side.on_host(found)
+        .join(left_out, on="step", how="anti")
+        .sort(-time, "start_ns", nulls_last=True)
+        .group_by(_FINDING)
+        .agg(
+            pl.col("source", "time_kind", "track", "start_ns", "dur_ns", "slices").first(),
+            pl.col("is_estimate").any(),
+            count=pl.len() / steps,
+            ns=pl.when(time.count() > 0).then(time.sum() / steps).round().cast(pl.Int64),
+        )
+    )
+
+
+def finding_changes(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
+    """From two results of `findings_of`: what went, then what came, then what stayed."""
+    sides = [
+        findings.select(*_FINDING, pl.exclude(_FINDING).name.prefix(f"{name}_"))
+        for name, findings in (("before", before), ("after", after))
+    ]
+    is_gone, is_new = pl.col("after_count").is_null(), pl.col("before_count").is_null()
+    status = pl.when(is_gone).then(pl.lit("gone")).when(is_new).then(pl.lit("new"))
+    return (
+        sides[0]
+        .join(sides[1], on=_FINDING, how="full", coalesce=True)
+        .sort(
+            ~is_gone,
+            ~is_new,
+            -pl.max_horizontal("before_ns", "after_ns"),
+            *_FINDING,
+            nulls_last=True,
+        )
+        .select(
+            *_FINDING,
+            status.otherwise(pl.lit("kept")).alias("status"),
+            pl.col("before_count", "after_count").fill_null(0),
+            pl.when(is_new).then(0).otherwise("before_ns").alias("before_ns"),
+            pl.when(is_gone).then(0).otherwise("after_ns").alias("after_ns"),
+            *(
+                pl.coalesce(f"after_{name}", f"before_{name}").alias(name)
+                for name in ("time_kind", "is_estimate", "source")
+            ),
+        )
+    )

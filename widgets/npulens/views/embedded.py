@@ -1,0 +1,45 @@
+"""A profile that is shown inside a view of something else, such as a comparison."""
+
+from functools import cached_property
+
+import polars as pl
+
+from npulens.advice.matches import matches
+from npulens.advice.rulebook import Rules
+from npulens.model.profile import Profile
+from npulens.views.base import Answers
+from npulens.views.matches import PAGE_ROWS
+from npulens.views.source import ProfileSource
+
+_TIMELINE_QUESTIONS = (
+    *("block", "details", "matches", "counters", "counter_overview", "hit", "hits", "code"),
+)
+
+
+class EmbeddedProfile:
+    """Answers a timeline's questions as `name/question`. `js/core/embedded.ts` asks them.
+
+    It has the members of a `ProfileView` that saving a page reads.
+    """
+
+    def __init__(self, name: str, profile: Profile, rules: Rules) -> None:
+        self.name = name
+        self.profile = profile
+        self._with_hidden = matches(profile, rules=rules, include_hidden=True)
+        self.matches = self._with_hidden.filter(pl.col("hidden").is_null())
+        self.window = (0, max(profile.duration_ns, 1))
+        self.selection = profile.slices.clear()
+
+    @cached_property
+    def _source(self) -> ProfileSource:
+        return ProfileSource(self.profile, self._with_hidden)
+
+    def answers(self) -> Answers:
+        own = self._source.answers()
+        chosen = {question: own[question] for question in _TIMELINE_QUESTIONS}
+        chosen["summary"] = self._source.summary
+        return {f"{self.name}/{question}": answer for question, answer in chosen.items()}
+
+    def foreseen_questions(self) -> list[tuple[str, dict[str, object]]]:
+        offsets = range(PAGE_ROWS, self._with_hidden.height, PAGE_ROWS)
+        return [(f"{self.name}/matches", {"offset": offset}) for offset in offsets]
