@@ -63,12 +63,13 @@ export interface GraphSummary {
   isSynthetic: boolean;
   matchedShare: number | null;
   pageNodes: number;
+  /** The bundle of `layout-worker.ts`. */
+  layoutCode: string;
   scene: Scene;
 }
 
 declare module "../core/source" {
   interface Questions {
-    layout_code: [Record<string, never>, string];
     stage: [{ step: number; side: Side }, Stage];
     node_details: [{ page: number }, NodeDetails[]];
   }

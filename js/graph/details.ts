@@ -80,7 +80,7 @@ function nodeDetails(state: GraphState, node: number, details: NodeDetails | und
   if (state.summary.hasProfile) {
     const time = `${formatDuration(nodes.deviceNs[node])} in ${plural(nodes.kernels[node], "kernel")}`;
     const label = state.choice.value.side === "after" ? "Time before the pass" : "Time";
-    head.push([label, Number.isNaN(nodes.deviceNs[node]) ? "no kernel of its own" : time]);
+    head.push([label, Number.isNaN(nodes.deviceNs[node]) ? "no kernel matched" : time]);
   }
   if (!details) return html`${facts(tree.name(node), head)}<p class="npl-muted">Loading…</p>`;
   return [

@@ -1,6 +1,4 @@
-/** Runs layouts in a worker whose code is fetched from the source when first needed. */
-
-import type { Source } from "../core/source";
+/** Runs layouts in a worker whose code only the graph view carries. */
 
 export interface Point {
   x: number;
@@ -24,23 +22,20 @@ export interface Layout {
 }
 
 export class Layouter {
-  private code: Promise<string> | null = null;
   private worker: Worker | null = null;
   private isBusy = false;
 
   constructor(
-    private readonly source: Source,
+    private readonly code: string,
     lifetime: AbortSignal,
   ) {
     lifetime.addEventListener("abort", () => this.stop());
   }
 
   /** A newer request stops this one, whose promise then never settles. */
-  async layOut(request: LayoutRequest): Promise<Layout> {
-    this.code ??= this.source.ask("layout_code", {});
-    const code = await this.code;
+  layOut(request: LayoutRequest): Promise<Layout> {
     if (this.isBusy) this.stop();
-    const worker = this.worker ?? start(code);
+    const worker = this.worker ?? start(this.code);
     [this.worker, this.isBusy] = [worker, true];
     return new Promise((resolve, reject) => {
       worker.onmessage = ({ data }) => {

@@ -72,7 +72,7 @@ export class GraphState {
       read: () => this.slices.value,
       write: (selection) => this.followTimeline(selection),
     });
-    const layouter = new Layouter(source, lifetime);
+    const layouter = new Layouter(summary.layoutCode, lifetime);
     watch(lifetime, () => {
       const [tree, open] = [this.tree.value, this.open.value];
       untracked(() => void this.draw(layouter, tree, open));

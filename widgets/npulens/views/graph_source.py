@@ -49,11 +49,12 @@ class GraphSource:
             "is_synthetic": bool(profile and profile.capture.is_synthetic),
             "matched_share": join_kernels(graph, profile).matched_share if profile else None,
             "page_nodes": _PAGE_NODES,
+            "layout_code": (STATIC / "graph-layout.js").read_text(encoding="utf-8"),
             "scene": self._scene(graph, self._timed(graph)),
         }
 
     def answers(self) -> Answers:
-        return {"layout_code": layout_code, "stage": self.stage, "node_details": self.node_details}
+        return {"stage": self.stage, "node_details": self.node_details}
 
     def questions_with_arguments(self) -> Iterator[tuple[str, dict[str, object]]]:
         for step, result in enumerate(self._results):
@@ -149,10 +150,6 @@ class GraphSource:
             "parents": pl.Series(tree.parents, dtype=pl.Int32),
             "edges": _edges(graph),
         }
-
-
-def layout_code() -> str:
-    return (STATIC / "graph-layout.js").read_text(encoding="utf-8")
 
 
 def _carried_over(before: pl.DataFrame, result: PassResult) -> pl.DataFrame:
