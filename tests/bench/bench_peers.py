@@ -71,7 +71,7 @@ def explorer_seconds(browser, trace):
     nl.clear_cache()
     with tempfile.TemporaryDirectory() as home, jupyter_lab(browser, Path(home)) as lab:
         lab.page.set_default_timeout(_PATIENCE_MS)
-        lab.python(run="nl.Explorer")
+        lab.python(run="from npulens import Explorer")
         return seconds(lambda: explore(lab, repr(str(trace))))
 
 
@@ -103,7 +103,9 @@ def against_msprof_analyze():
     folder = installed(_MSPROF_ANALYZE)
     # -S keeps our own packages out of its sight.
     command = [sys.executable, "-S", folder / "bin/msprof-analyze", "advisor", "all", "-l", "en"]
-    theirs_s = advise_seconds([*command, "-d"], env=os.environ | {"PYTHONPATH": str(folder)}, runs=3)
+    theirs_s = advise_seconds(
+        [*command, "-d"], env=os.environ | {"PYTHONPATH": str(folder)}, runs=3
+    )
     ours_s = advise_seconds([sys.executable, "-c", _CONSOLE_SCRIPT, "advise"], runs=3)
     compare("Advice on one rank, msprof-analyze / ours", ours_s, theirs_s, at_least=8)
 

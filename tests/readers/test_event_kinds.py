@@ -47,6 +47,13 @@ def test_instants_are_markers_and_not_slices():
     assert profile.markers.select("name", "time_ns").rows() == [("loaded", 1000), ("saved", 2000)]
 
 
+def test_a_reused_flow_id_pairs_in_order_and_an_end_alone_has_no_flow():
+    spans = [span(name, 10 * index, 5) for index, name in enumerate("abcdef")]
+    points = [event(ph, 10 * index, id=1) for index, ph in enumerate("ssfff")]
+    flows = load_events([*spans, *points, event("f", 50, id=2)]).flows
+    assert flows.select("source", "target").rows() == [(0, 2), (1, 3), (1, 4)]
+
+
 def test_a_flow_passes_through_its_steps():
     spans = [span(name, 10 * index, 5) for index, name in enumerate("abc")]
     points = [event(ph, 10 * index, id=1) for index, ph in enumerate("stf")]

@@ -45,6 +45,9 @@ SPREADSHEETS = {
     "byte order mark": "\ufeff" + TABLE,
     "semicolons": saved(ROWS, delimiter=";"),
     "decimal commas": saved(with_decimal_commas(ROWS), delimiter=";"),
+    "decimal commas but for times": saved(ROWS, delimiter=";")
+    .replace("2.5", "2,5")
+    .replace("0.25;0.5", "0,25;0,5"),
     "tabs, all quoted": saved(ROWS, delimiter="\t", quoting=csv.QUOTE_ALL),
     "header case": saved([[f" {header.upper()} " for header in ROWS[0]], *ROWS[1:]]),
     "reordered": saved(row[::-1] for row in ROWS),
@@ -65,11 +68,12 @@ def test_a_spreadsheets_copy_gives_the_same_profile(load_table, form):
     [
         (re.sub(r"17364\S+\t", "1.73641E+15", TABLE), r"scientific notation \(1.73641E\+15"),
         ('Name,Start Time(us),Duration(us)\na,5,"1,234"\n', "'1,234' in line 2 may mark"),
-        ("Name;Start Time(us);Duration(us)\na;5.5;1,25\n", "mixes decimal commas"),
+        ("Name;Start Time(us);Duration(us)\na;5;1,25\nb;9;1.5\n", "mixes decimal commas"),
         (TABLE.replace("Type,Acc", "Name,Acc"), "two columns are named 'name'"),
         (TABLE.replace("Duration", "Length"), r"no column 'Duration\(us\)'"),
         (TABLE.replace(",2.5,", ",2,5,"), "more cells than the header, in line 2"),
         (TABLE.splitlines()[0], "lists no kernels"),
+        ("Name,Start Time(us),Duration(us)\n,5,1\n", "lists no kernels.* 1 row without 'Name'"),
     ],
 )
 def test_what_is_lost_or_ambiguous_is_refused_with_the_cause(load_table, text, cause):

@@ -34,7 +34,11 @@ def read_capture(files: CaptureFiles, on_progress: Callable[[int], object]) -> P
             raise InputError(f"{path} is over the limit of {limit}. Profile fewer steps.")
     for parts in (files.traces, files.kernel_tables):
         _check_complete(parts, warn)
-    profile = _with_side_files(_timeline(files, on_progress, warn), files, warn)
+    try:
+        profile = _timeline(files, on_progress, warn)
+    except InputError as error:
+        raise InputError(" ".join([str(error), *warnings])) from None
+    profile = _with_side_files(profile, files, warn)
     return replace(profile, warnings=list(dict.fromkeys(warnings)))
 
 

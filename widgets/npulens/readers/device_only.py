@@ -12,7 +12,7 @@ from npulens.readers.communication import collective_type
 def device_only_profile(table: pl.DataFrame, capture: Capture) -> Profile:
     """One slice for each row of a kernel table, on a track for each device and stream."""
     if table.is_empty():
-        raise InputError(f"{capture.name} lists no kernels. Profile with the NPU activity on.")
+        raise InputError(f"{capture.name} lists no kernels. Was the NPU activity profiled?")
     is_collective = pl.col("is_collective")
     layout, (kernels, collectives) = lay_out_parts(
         table.filter(~is_collective).with_columns(**on_stream(pl.col("stream_id"))),

@@ -54,9 +54,12 @@ def read_sheet(path: Path, form: SheetFormat, warn: Warn) -> pl.DataFrame:
 
     try:
         cells = _read_cells(path, form, note)
-        numbers = [name for name in cells.columns if form.is_number(name)]
-        cells = _plain_numbers(cells, numbers, note)
-        for name in form.clocks:
+        clocks = [name for name in form.clocks if name in cells.columns]
+        numbers = [name for name in cells.columns if form.is_number(name) and name not in clocks]
+        # The profiler ends times with a tab, so a spreadsheet may keep their decimal point.
+        for spelled_alike in filter(None, (clocks, numbers)):
+            cells = _plain_numbers(cells, spelled_alike, note)
+        for name in clocks:
             _check_clock(cells, name, note)
     except InputError as error:
         raise InputError(f"{path} cannot be read: {error}") from None
@@ -157,8 +160,6 @@ def _has_decimal_comma(cells: pl.DataFrame, numbers: list[str]) -> bool:
 
 
 def _check_clock(cells: pl.DataFrame, name: str, warn: Warn) -> None:
-    if name not in cells.columns:
-        return
     advice = "Use the profiler's own file, or import the column into the spreadsheet as text."
     times = cells.select(_LINE, name).drop_nulls()
     digits_kept = pl.col(name).str.extract(r"\.(\d*)[eE]").str.len_chars().fill_null(0)

@@ -76,7 +76,6 @@ def read_counters(events: EventFrames, origin_ns: int) -> pl.DataFrame:
     processes = _metadata(events, "process_name", ["pid"], text_arg("name").alias("process"))
     return (
         events.counters.lazy()
-        .drop_nulls("time_ns")
         .join(values.lazy(), on="args")
         .join(processes.lazy(), on="pid", how="left")
         .select(
@@ -102,43 +101,57 @@ def read_markers(events: EventFrames, origin_ns: int) -> pl.DataFrame:
 
 def bind_flows(points: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """One row per flow that has a slice at both ends: category, source, target."""
-    key = ["category", "id"]
-    points = _bind_points(points, layout).sort("time_ns", "slice")
-    # An id may be reused. Then the n-th end takes the n-th start, and further ends take the last.
-    points = points.with_columns(turn=pl.int_range(pl.len()).over(*key, "is_start"))
-    starts = points.filter("is_start").select(*key, "turn", source="slice")
-    last_turns = starts.group_by(key).agg(last_turn=pl.col("turn").max())
+    is_start, flow = pl.col("is_start"), pl.col("flow")
+    place = pl.int_range(pl.len())
+
+    def latest_place(condition: pl.Expr) -> pl.Expr:
+        return pl.when(condition).then(place).forward_fill()
+
+    # Sorted, each flow is a run of its starts and then its ends. An id may be reused: then the
+    # n-th end takes the n-th start, and further ends take the last.
+    first_start = latest_place(flow.diff().ne_missing(0))
+    first_end = latest_place(~is_start & is_start.shift())
+    source = pl.min_horizontal(first_start + place - first_end, first_end - 1)
     return (
-        points.filter(~pl.col("is_start"))
-        .join(last_turns, on=key, nulls_equal=True)
-        .select(*key, turn=pl.min_horizontal("turn", "last_turn"), target="slice")
-        .join(starts, on=[*key, "turn"], nulls_equal=True)
-        .select("category", "source", "target")
+        points.with_columns(slice=_slices_at(points, layout))
+        .lazy()
+        .with_columns(flow=place)
+        .with_columns(flow.first().over("category", "id"))
+        .sort(flow, ~is_start, "time_ns", "slice")
+        .with_columns(source=pl.when(~is_start & (first_end > first_start)).then(source))
+        .select("category", source=pl.col("slice").gather(pl.col("source")), target="slice")
         .drop_nulls(["source", "target"])
         .sort("category", "source", "target")
+        .collect()
     )
 
 
-def _bind_points(points: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    """Add the innermost slice at each point of a flow, or null."""
-    points = points.drop_nulls("time_ns").with_row_index("point")
+def _slices_at(points: pl.DataFrame, layout: Layout) -> pl.Series:
+    """The innermost slice at each point of a flow, or null."""
     tracks = layout.tracks.filter(pl.col("kind") != "device_annotation")
-    options = points.join(tracks.select("pid", "tid", "kind", track="id"), on=["pid", "tid"])
+    home = pl.col("category").replace_strict(_FLOW_HOMES, default=None, return_dtype=pl.String)
+    options = (
+        points.lazy()
+        .with_row_index("point")
+        .with_columns(home=home)
+        .join(tracks.lazy().select("pid", "tid", "kind", track="id"), on=["pid", "tid"])
+        .select("point", "track", "time_ns", is_away=pl.col("kind").ne_missing(pl.col("home")))
+        .collect()
+    )
     time_ns = as_ints(options["time_ns"]) - layout.origin_ns
     found = layout.index.enclosing(as_ints(options["track"]), time_ns, time_ns)
-    home = pl.col("category").replace_strict(_FLOW_HOMES, default=None, return_dtype=pl.String)
     best = (
         options.select(
             "point",
+            "is_away",
             slice=slice_ids(found),
-            is_away=pl.col("kind").ne_missing(home),
             age_ns=pl.Series(np.abs(time_ns - layout.index.start[found])),
         )
         .drop_nulls("slice")
-        .sort("is_away", "age_ns", "slice")
-        .unique("point", keep="first")
+        .sort("point", "is_away", "age_ns", "slice")
+        .filter(pl.col("point").diff().ne_missing(0))
     )
-    return points.join(best.select("point", "slice"), on="point", how="left")
+    return pl.Series(dtype=pl.Int64).clear(points.height).scatter(best["point"], best["slice"])
 
 
 def with_launchers(work: pl.DataFrame, flows: pl.DataFrame) -> pl.DataFrame:

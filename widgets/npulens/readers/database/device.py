@@ -25,6 +25,14 @@ _KERNEL_FACTS: dict[str, tuple[str, Kind]] = {
     "output_dtypes": ("outputDataTypes", "string_id"),
     "output_formats": ("outputFormats", "string_id"),
 }
+_TRANSFER_ARGS: dict[str, tuple[str, Kind]] = {
+    "task type": ("taskType", "string_id"),
+    "plane": ("planeId", "int"),
+    "src rank": ("srcRank", "int"),
+    "dst rank": ("dstRank", "int"),
+    "size(Byte)": ("size", "int"),
+    "link type": ("linkType", "int"),
+}
 _CORE_TIMES = {"aic_total_time": "aicore_ns", "aiv_total_time": "aiv_ns"}
 _TASK: tuple[str, Kind] = ("globalTaskId", "int")
 
@@ -67,15 +75,9 @@ def read_tasks(database: Database, markers: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-_TRANSFER_ARGS = ("task type", "plane", "src rank", "dst rank", "size(Byte)", "link type")
-
-
 def _transfers(database: Database) -> pl.DataFrame:
     """What a trace shows on a collective's planes, as arguments of the tasks that did it."""
-    sources: list[tuple[str, Kind]] = [("taskType", "string_id")]
-    sources += [(name, "int") for name in ("planeId", "srcRank", "dstRank", "size", "linkType")]
-    columns = dict(zip(_TRANSFER_ARGS, sources, strict=True))
-    return database.read("COMMUNICATION_TASK_INFO", task=_TASK, **columns).with_columns(
+    return database.read("COMMUNICATION_TASK_INFO", task=_TASK, **_TRANSFER_ARGS).with_columns(
         pl.col("src rank", "dst rank").replace(NO_ID, None),
         database.enum_name("ENUM_HCCL_LINK_TYPE", pl.col("link type")),
     )
@@ -105,7 +107,9 @@ def read_collectives(database: Database, tasks: pl.DataFrame) -> pl.DataFrame:
         collectives.join(devices, on="connection", how="left", maintain_order="left")
         .with_columns(
             database.enum_name("ENUM_HCCL_DATA_TYPE", pl.col("dtype")),
-            device=pl.coalesce("device", "of_tasks", pl.lit(only_value(tasks["device"]), pl.Int64)),
+            device=pl.coalesce(
+                "device", "of_tasks", pl.lit(_only_value(tasks["device"]), pl.Int64)
+            ),
             op_type=collective_type(),
         )
         .with_columns(args=json_args(args), **in_group(pl.col("group")))
@@ -134,6 +138,6 @@ def _typed_metric(name: str) -> pl.Expr:
     return pl.col(name)
 
 
-def only_value(column: pl.Series) -> object:
+def _only_value(column: pl.Series) -> object:
     values = column.drop_nulls().unique()
     return values.item() if len(values) == 1 else None
