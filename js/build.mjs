@@ -6,7 +6,7 @@ const outdir = "widgets/npulens/static";
 const PLOTLY = "plotly.js-basic-dist-min";
 
 const BUNDLES = [
-  { entryPoints: ["js/widget.ts"], format: "esm" },
+  { entryPoints: ["js/loader.ts", "js/widget.ts"], format: "esm" },
   // A saved page loads plotly.js apart, since a notebook's own figures may need the full one.
   { entryPoints: ["js/page.ts"], alias: { [PLOTLY]: "./js/sharing/page-plotly.ts" } },
   { entryPoints: { plotly: PLOTLY }, globalName: "Plotly" },

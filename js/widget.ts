@@ -8,7 +8,7 @@ import { watch } from "./core/lifetime";
 import { decode } from "./core/wire";
 import { VIEWS } from "./views";
 
-function render({ model, el, signal }: RenderProps): void {
+export function render({ model, el, signal }: RenderProps): void {
   VIEWS[model.get("_kind")](el, {
     summary: decode(model.get("_summary")),
     source: new KernelSource(model, signal),
@@ -29,5 +29,3 @@ function bindTrait<T>(model: AnyModel, trait: string, state: Binding<T>, lifetim
     model.save_changes();
   });
 }
-
-export default { render };

@@ -48,7 +48,7 @@ def test_a_long_flat_graph_folds_into_runs_with_each_weight_beside_its_reader():
 def test_the_layout_library_is_in_no_other_views_bundle():
     view = nl.GraphView(nl.sample_graph())
     assert b"ranker" in view._summary
-    assert "ranker" not in str(view._esm)
+    assert b"ranker" not in view._bundle
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from npulens.views.base import View
 from npulens.views.embedded import EmbeddedProfile
 from npulens.views.profile_view import ProfileView
 
-_NOT_STATE = {"_esm", "_css", "_kind", "_summary", "_anywidget_id"}
+_NOT_STATE = {"_esm", "_css", "_bundle", "_bundle_digest", "_kind", "_summary", "_anywidget_id"}
 
 
 @dataclass

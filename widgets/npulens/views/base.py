@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from npulens.views.embedded import EmbeddedProfile
 
 STATIC = Path(__file__).parents[1] / "static"
+_BUNDLE = (STATIC / "widget.js").read_bytes()
 
 Answers: TypeAlias = dict[str, Callable[..., object]]
 
@@ -35,8 +37,10 @@ class Source(Protocol):
 class View(anywidget.AnyWidget):
     """A widget whose first picture is a trait, and which asks its source for anything more."""
 
-    _esm = STATIC / "widget.js"
+    _esm = STATIC / "loader.js"
     _css = STATIC / "widget.css"
+    _bundle = traitlets.Bytes(_BUNDLE).tag(sync=True)
+    _bundle_digest = traitlets.Unicode(sha256(_BUNDLE).hexdigest()).tag(sync=True)
     # A key of `VIEWS` in js/views.ts.
     _kind = traitlets.Unicode().tag(sync=True)
     _summary = traitlets.Bytes().tag(sync=True)
