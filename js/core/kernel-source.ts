@@ -6,6 +6,8 @@ import type { Questions, Source } from "./source";
 import { decode, snakeCased } from "./wire";
 
 const PATIENCE_MS = 2500;
+/** A request sent just as a page or a view opens is now and then never answered. */
+const ASK_AGAIN_MS = [5_000, 30_000];
 const SLOW = "The kernel is busy or has stopped. Finer detail will appear when it answers.";
 
 interface Reply {
@@ -35,18 +37,21 @@ export class KernelSource implements Source {
 
   ask<Q extends keyof Questions>(question: Q, args: Questions[Q][0]): Promise<Questions[Q][1]> {
     const id = `${this.prefix}-${this.asked++}`;
+    const send = () => this.model.send({ id, question, arguments: snakeCased(args) });
+    // Asking again for a piece of a saved page would skip one.
+    const repeats = question === "page" ? [] : ASK_AGAIN_MS.map((ms) => setTimeout(send, ms));
     const timer = setTimeout(() => {
       this.trouble.value = SLOW;
     }, PATIENCE_MS);
     return new Promise((resolve, reject) => {
       this.waiting.set(id, ({ error }, buffers) => {
-        clearTimeout(timer);
+        for (const pending of [timer, ...repeats]) clearTimeout(pending);
         this.waiting.delete(id);
         this.trouble.value = error ? `The kernel could not answer. ${error}` : null;
         if (error) reject(new Error(error));
         else resolve(decode(buffers[0]));
       });
-      this.model.send({ id, question, arguments: snakeCased(args) });
+      send();
     });
   }
 }

@@ -1,0 +1,18 @@
+import { encode } from "@msgpack/msgpack";
+import { expect, test, vi } from "vitest";
+import { KernelSource } from "./kernel-source";
+
+test("an unanswered request is sent again, until its answer comes", async () => {
+  vi.useFakeTimers();
+  const model = { on: vi.fn(), off: vi.fn(), send: vi.fn() };
+  const source = new KernelSource(model, new AbortController().signal);
+  const answer = source.ask("code", { grouping: "ops/name", id: 1 });
+  vi.advanceTimersByTime(6_000);
+  expect(model.send).toHaveBeenCalledTimes(2);
+  expect(source.trouble.value).toContain("busy");
+
+  model.on.mock.calls[0][1]({ id: model.send.mock.calls[1][0].id }, [encode(7)]);
+  vi.advanceTimersByTime(60_000);
+  expect([await answer, source.trouble.value]).toEqual([7, null]);
+  expect(model.send).toHaveBeenCalledTimes(2);
+});
