@@ -14,13 +14,17 @@ _RESHAPED_SHARE = 0.1
 
 
 def caveats(before: Side, after: Side) -> list[str]:
+    """The gravest first, since a view has room for only a few."""
+    sides = {"before": before, "after": after}
     profiles = before.profile, after.profile
-    found = [*_hardware(*profiles), *_settings(*profiles), *_shapes(before, after)]
-    for name, side in (("Before", before), ("After", after)):
-        found += [f"{name}: {note}" for note in _own(side)]
-    if single := [
-        name for name, side in (("before", before), ("after", after)) if side.steps.height < 2
-    ]:
+    found = [
+        f"{name.title()}: synthetic. Its times are modelled, not measured."
+        for name, side in sides.items()
+        if side.profile.capture.is_synthetic
+    ]
+    found += [*_hardware(*profiles), *_shapes(before, after), *_settings(*profiles)]
+    found += [f"{name.title()}: {note}" for name, side in sides.items() for note in _own(side)]
+    if single := [name for name, side in sides.items() if side.steps.height < 2]:
         found.append(
             f"There is only one step {' and one '.join(single)}, so noise cannot be told from "
             "change. Record five or more."
@@ -29,8 +33,6 @@ def caveats(before: Side, after: Side) -> list[str]:
 
 
 def _own(side: Side) -> Iterator[str]:
-    if side.profile.capture.is_synthetic:
-        yield "synthetic. Its times are modelled, not measured."
     if side.profile.steps.is_empty():
         yield "no steps are marked, so the whole profile counts as one."
     for step in side.short_steps.filter(pl.col("work") > 0)["step"]:
