@@ -13,9 +13,15 @@ from tests.notebooks import NOTEBOOKS, executed, without_widgets
 ROOT = Path(__file__).parents[1]
 
 
-def test_importing_loads_no_widget_library():
-    code = "import sys, npulens; print({'anywidget', 'IPython', 'plotly'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+def test_advice_loads_no_widget_library_and_no_graph_reader():
+    code = "import sys; from npulens import advise, load; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"anywidget", "IPython", "plotly", "npulens.graphs.readers"}.isdisjoint(loaded)
+
+
+def test_every_public_name_can_be_imported():
+    assert "load" in dir(nl)
+    assert [getattr(nl, name).__name__ for name in nl.__all__] == nl.__all__
 
 
 def test_samples_load_cleanly_and_only_the_modelled_one_is_synthetic(llama, synthetic):
