@@ -44,7 +44,7 @@ $(BUNDLE): node_modules/.package-lock.json $(shell find js -type f)
 
 .venv/.installed: pyproject.toml | $(BUNDLE)
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable ".[dev,graphs]"
+	$(BIN)/pip install --quiet --editable ".[dask,dev,graphs]"
 	touch $@
 
 # Apart from the rest, so that `make lab` does not wait for it.

@@ -1,6 +1,7 @@
 /** Every widget, by the `_kind` of its Python class. */
 
 import "./core/base.css";
+import { mountCluster } from "./cluster";
 import { mountComparison } from "./comparison";
 import type { MountView } from "./core/host";
 import { alone, profileView } from "./core/profile-view";
@@ -20,6 +21,7 @@ import { mountRoofline } from "./roofline";
 export const VIEWS: Record<string, MountView<any>> = {
   explorer: profileView(mountExplorer),
   comparison: mountComparison,
+  cluster: mountCluster,
   chip: mountChip,
   platform: profileView(titled(mountPlatform)),
   roofline: profileView(titled(mountRoofline)),

@@ -1,7 +1,4 @@
 # The public names, one to a line. Each is imported when it is first used.
-from .advice.advise import advise as advise
-from .advice.matches import matches as matches
-from .analysis.breakdown import breakdown as breakdown
 from .analysis.flame import flame_tree as flame_tree
 from .analysis.memory import peak_allocations as peak_allocations
 from .analysis.operators import operator_stats as operator_stats
@@ -21,11 +18,18 @@ from .graphs.passes.tf_clustering import cluster_tf_ops as cluster_tf_ops
 from .graphs.readers.load import load_graph as load_graph
 from .graphs.timing import join_kernels as join_kernels
 from .model.profile import Profile as Profile
+from .ranks.frames import advise as advise
+from .ranks.frames import breakdown as breakdown
+from .ranks.frames import matches as matches
+from .ranks.job import Ranks as Ranks
+from .ranks.job import load_ranks as load_ranks
+from .ranks.synthetic import write_sample_job as write_sample_job
 from .readers.cache import clear_cache as clear_cache
 from .readers.load import load as load
 from .recorder.run import record as record
 from .samples import sample as sample
 from .samples import sample_graph as sample_graph
+from .views.cluster import ClusterView as ClusterView
 from .views.comparison import Comparison as Comparison
 from .views.comparison import compare as compare
 from .views.explorer import Explorer as Explorer

@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,15 +12,24 @@ from rich.console import Console
 
 import npulens
 from npulens.errors import InputError
+from npulens.model.profile import Profile
+from npulens.ranks.job import Ranks, is_job
+from npulens.ranks.workers import dask_client
 from npulens.views.page_limit import DEFAULT_MAX_MB
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 PROFILE_HELP = "A profile: a folder, or a .json, .json.gz, .db or kernel CSV file."
+JOB_HELP = f"{PROFILE_HELP} Or a job: a folder with a capture for each rank."
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The .html file to write.")]
 Redact = Annotated[bool, typer.Option("--redact", help="Remove directories, user and host names.")]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers read the ranks."),
+]
+Workers = Annotated[int | None, typer.Option(min=1, help="Local processes that read the ranks.")]
 MaxMb = Annotated[float, typer.Option(help="Thin large profiles to fit this many megabytes.")]
 
 
@@ -49,18 +60,43 @@ def lab(
 
 @app.command()
 def report(
-    path: Annotated[Path, typer.Argument(help=PROFILE_HELP)],
+    path: Annotated[Path, typer.Argument(help=JOB_HELP)],
     output: Output,
     redact: Redact = False,
     max_mb: MaxMb = DEFAULT_MAX_MB,
+    stack: Annotated[
+        list[int] | None,
+        typer.Option(help="A rank to save in a job's timeline. May be repeated."),
+    ] = None,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
 ) -> None:
-    """Save a profile's explorer as one page that needs no Python and no network."""
+    """Save a profile's explorer, or a job's cluster view, as one page that works offline."""
     from npulens.sharing.files import page_path
-    from npulens.views.explorer import explore
 
     target = page_path(output)
-    explorer = explore(path)
-    announce(explorer.save(target, redact=redact, max_mb=max_mb))
+    with opened(path, scheduler, workers) as subject:
+        view = npulens.explore(subject)
+    if isinstance(view, npulens.ClusterView):
+        by_lateness = view.ranks.lateness["rank"]
+        view.stacked = stack or sorted({by_lateness[0], by_lateness[-1]})
+    elif stack:
+        raise InputError(f"--stack chooses among the ranks of a job, and {path} is one profile.")
+    announce(view.save(target, redact=redact, max_mb=max_mb))
+
+
+@contextmanager
+def opened(path: Path, scheduler: str | None, workers: int | None) -> Iterator[Profile | Ranks]:
+    """A job or a profile, with its warnings printed."""
+    with dask_client(scheduler) if scheduler else nullcontext() as client:
+        subject = (
+            npulens.load_ranks(path, executor=client, workers=workers)
+            if scheduler or is_job(path)
+            else npulens.load(path)
+        )
+        for warning in subject.warnings:
+            messages.print(f"Warning: {warning}", style="yellow")
+        yield subject
 
 
 @app.command()
@@ -104,19 +140,19 @@ def announce(page: Path) -> None:
 
 @app.command()
 def advise(
-    path: Annotated[Path, typer.Argument(help=PROFILE_HELP)],
+    path: Annotated[Path, typer.Argument(help=JOB_HELP)],
     form: Annotated[Literal["table", "csv", "json"], typer.Option("--format")] = "table",
     rules: Annotated[
         list[Path] | None, typer.Option(help="A TOML file of your own rules. May be repeated.")
     ] = None,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
 ) -> None:
     """Print what to change in a profiled model, the most time first."""
     from npulens.sharing.printed_advice import as_csv, as_table
 
-    profile = npulens.load(path)
-    for warning in profile.warnings:
-        messages.print(f"Warning: {warning}", style="yellow")
-    findings = npulens.advise(profile, rules=rules)
+    with opened(path, scheduler, workers) as profile:
+        findings = npulens.advise(profile, rules=rules)
     if form == "table":
         Console().print(as_table(profile, findings))
     else:

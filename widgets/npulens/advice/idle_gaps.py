@@ -26,7 +26,7 @@ _NO_HOST = "To see what the host was doing, profile with ProfilerActivity.CPU an
 
 def idle_gaps(profile: Profile) -> pl.DataFrame:
     gaps = _long_gaps(profile)
-    activity = _host_activity(profile, gaps)
+    activity = host_activity(profile, gaps)
     name = pl.col("activity")
     advice = pl.coalesce(
         *(pl.when(name.str.contains(key)).then(pl.lit(text)) for key, text in _BY_ACTIVITY.items()),
@@ -60,7 +60,7 @@ def _long_gaps(profile: Profile) -> pl.DataFrame:
     )
 
 
-def _host_activity(profile: Profile, gaps: pl.DataFrame) -> Ints:
+def host_activity(profile: Profile, gaps: pl.DataFrame) -> Ints:
     """The innermost op, or else Python call, that ran through the middle half of each gap.
 
     It is sought on the thread that launched the next work, or else on the busiest one.

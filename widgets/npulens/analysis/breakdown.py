@@ -75,21 +75,21 @@ def _of_device(work: pl.DataFrame) -> pl.DataFrame:
     steps = work.unique("step", keep="first", maintain_order=True)
     last_end = work.select((pl.col("start_ns") + pl.col("dur_ns")).max()).item()
     edges = np.append(as_ints(steps["start_ns"]), last_end)
-    busy = _covered_ns(work, edges)
-    computing = _covered_ns(work.filter(~pl.col("is_collective")), edges)
+    busy = covered_ns(work, edges)
+    computing = covered_ns(work.filter(~pl.col("is_collective")), edges)
     return steps.select(
         "step",
         "device",
         "start_ns",
         dur_ns=np.diff(edges),
         computing_ns=computing,
-        communication_ns=_covered_ns(work.filter("is_collective"), edges),
+        communication_ns=covered_ns(work.filter("is_collective"), edges),
         exposed_communication_ns=busy - computing,
         free_ns=np.diff(edges) - busy,
     )
 
 
-def _covered_ns(spans: pl.DataFrame, edges: Ints) -> Ints:
+def covered_ns(spans: pl.DataFrame, edges: Ints) -> Ints:
     """How much of the time between each two edges the spans cover."""
     busy = union(spans)
     start, length = as_ints(busy["start_ns"]), as_ints(busy["dur_ns"])

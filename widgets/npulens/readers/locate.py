@@ -1,5 +1,6 @@
 """Finds the files of one capture from whatever path the user gives."""
 
+import os
 import re
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -16,6 +17,8 @@ _ASCEND_TRACE = re.compile(rf"(?:trace_view|msprof{_EXPORT_ID})\.json(?:\.gz)?")
 _DATABASE = re.compile(r"(?:ascend_(?:pytorch|mindspore)_profiler|msprof)(?:_\d+)?\.db")
 _KERNEL_TABLE = re.compile(rf"(?:kernel_details|op_summary(?:{_EXPORT_ID})?)\.csv")
 _ANY_TRACE = re.compile(r"(?!step_trace).*trace.*\.json(?:\.gz)?")
+_RANK_TRACE = re.compile(r"(?!\.|step_trace|.*rank_?table).*(?:trace|rank|\d).*\.json(?:\.gz)?")
+_NO_CAPTURES = re.compile(r"\..*|__MACOSX|cluster_analysis_output")
 _ANALYSIS_DATABASES = ("analysis.db", "communication_analyzer.db")
 # The other files of an export, which have no timeline of their own.
 _SIDE_FILE = re.compile(
@@ -78,6 +81,22 @@ def captures_in(folder: Path) -> list[Path]:
         and (_CAPTURE_FOLDER.fullmatch(child.name) or (child / _FRAMEWORK_OUTPUT).is_dir())
     ]
     return folders or _named(folder, _DATABASE) or _named(folder, _ANY_TRACE)
+
+
+def captures_below(folder: Path, depth: int = 3) -> list[Path]:
+    """Every capture of a job, whose ranks may lie in a folder for each host."""
+    is_capture = _CAPTURE_FOLDER.fullmatch(folder.name) or _own_capture(folder)
+    if (folder / _FRAMEWORK_OUTPUT).is_dir() or (is_capture and len(captures_in(folder)) < 2):
+        return [folder]
+    traces = [path for path in _named(folder, _RANK_TRACE) if not _SIDE_FILE.fullmatch(path.name)]
+    found = _named(folder, _DATABASE) + traces
+    for child in sorted(folder.iterdir()) if depth else ():
+        if child.is_dir() and not _NO_CAPTURES.fullmatch(child.name):
+            # One that cannot be listed is kept, so that reading it reports why.
+            found += (
+                captures_below(child, depth - 1) if os.access(child, os.R_OK | os.X_OK) else [child]
+            )
+    return found
 
 
 def _in_folder(folder: Path) -> CaptureFiles:

@@ -9,8 +9,11 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from npulens.advice.coverage import coverage_notes
-from npulens.analysis.breakdown import breakdown
+from npulens.advice.findings import IDENTITY
 from npulens.model.profile import Profile
+from npulens.ranks.frames import breakdown
+from npulens.ranks.job import Ranks
+from npulens.ranks.lateness import verdict
 
 _PARTS = {
     "computing_ns": "computing",
@@ -27,31 +30,43 @@ def as_csv(findings: pl.DataFrame) -> str:
     ).write_csv()
 
 
-def as_table(profile: Profile, findings: pl.DataFrame) -> Group:
+def as_table(profile: Profile | Ranks, findings: pl.DataFrame) -> Group:
     """The step's breakdown first, since it decides which findings matter."""
     numbers = (Column(name, justify="right", no_wrap=True) for name in ("Time involved", "Count"))
     table = Table(*numbers, Column("Finding", overflow="fold"), show_lines=True)
+    if isinstance(profile, Ranks):
+        findings = _once_each(findings)
     for finding in findings.iter_rows(named=True):
         lines = (
             _text(finding[key], style)
             for key, style in (
                 ("title", "bold"),
+                ("ranks", "magenta"),
                 ("source", "cyan"),
                 ("advice", ""),
                 ("code", "dim"),
             )
-            if finding[key]
+            if finding.get(key)
         )
         table.add_row(_time(finding), f"{finding['count']:,}", Group(*lines))
     return Group(
         *map(_text, _headlines(profile)),
         table if findings.height else "No advisor found anything.",
-        *map(_text, coverage_notes(profile)),
+        *map(_text, [] if isinstance(profile, Ranks) else coverage_notes(profile)),
     )
 
 
-def _headlines(profile: Profile) -> list[str]:
-    lines = ["Synthetic: times are modelled, not measured."] if profile.capture.is_synthetic else []
+def _once_each(findings: pl.DataFrame) -> pl.DataFrame:
+    """A job's findings, each on the rank where it takes longest."""
+    ranks = pl.format("Longest on rank {}; ranks affected: {}", "rank", pl.len().over(IDENTITY))
+    return findings.with_columns(ranks=ranks).unique(IDENTITY, keep="first", maintain_order=True)
+
+
+def _headlines(profile: Profile | Ranks) -> list[str]:
+    origin = profile if isinstance(profile, Ranks) else profile.capture
+    lines = ["Synthetic: times are modelled, not measured."] if origin.is_synthetic else []
+    if isinstance(profile, Ranks):
+        lines += [verdict(profile.lateness), profile.alignment]
     total = breakdown(profile).sum().row(0, named=True)
     if total["dur_ns"]:
         shares = (f"{total[key] / total['dur_ns']:.0%} {name}" for key, name in _PARTS.items())

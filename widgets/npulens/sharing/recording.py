@@ -38,11 +38,13 @@ class Recording:
 
 def record(views: Sequence[View], room_bytes: int) -> list[Recording]:
     """A recording for each view. Profiles share equally the room that the rest leaves."""
+    # First, because a view may answer for a profile inside it only once it has read that.
+    inside = {view: view._embedded() for view in views}
     recordings = {view: _record_answers(view) for view in views}
     room_bytes -= cost(*(part for each in recordings.values() for part in each.all_parts()))
     by_profile: dict[Profile, dict[Shown, Recording]] = defaultdict(dict)
     for view, recording in recordings.items():
-        for shown in [view] if isinstance(view, ProfileView) else view._embedded():
+        for shown in [view] if isinstance(view, ProfileView) else inside[view]:
             by_profile[shown.profile][shown] = recording
     # The smallest first, so that what it does not need goes to the others.
     profiles = sorted(by_profile, key=lambda profile: profile.slices.height)

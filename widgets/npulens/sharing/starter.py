@@ -6,6 +6,7 @@ from pathlib import Path
 from nbformat import v4, writes
 
 from npulens.errors import InputError
+from npulens.ranks.job import is_job
 
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
@@ -14,7 +15,10 @@ def write_starter_notebook(folder: Path, profile: Path | None) -> Path:
     """A new notebook in `folder` that explores the profile, or the sample. Nothing is replaced."""
     if profile and not profile.exists():
         raise InputError(f"{profile} does not exist. Name a profile, or none to open the sample.")
-    loading = f"nl.load({str(profile.resolve())!r})" if profile else 'nl.sample("synthetic_ascend")'
+    load = "load_ranks" if profile and is_job(profile) else "load"
+    loading = (
+        f"nl.{load}({str(profile.resolve())!r})" if profile else 'nl.sample("synthetic_ascend")'
+    )
     cells = [
         v4.new_markdown_cell("Run the cells with Shift+Enter, then click a match to zoom to it."),
         v4.new_code_cell(

@@ -5,8 +5,11 @@ import os
 import traitlets
 
 from npulens.advice.rulebook import Rules
+from npulens.errors import InputError
 from npulens.model.profile import Profile
+from npulens.ranks.job import Ranks, is_job
 from npulens.views.chip_shelf import ChipLike
+from npulens.views.cluster import ClusterView
 from npulens.views.profile_view import ProfileView
 
 
@@ -17,13 +20,19 @@ class Explorer(ProfileView):
 
 
 def explore(
-    profile: Profile | str | os.PathLike[str],
+    profile: Profile | Ranks | str | os.PathLike[str],
     *,
     rules: Rules = None,
     chip: ChipLike | None = None,
-) -> Explorer:
-    """The explorer for a profile, or for the profile at a path.
+) -> Explorer | ClusterView:
+    """The explorer for a profile, or the cluster view for the ranks of a job. Also takes a path.
 
     `rules` is as for `matches`. `chip` is a chip, name or `.ini` that replaces the inferred one.
     """
+    if isinstance(profile, Ranks) or (not isinstance(profile, Profile) and is_job(profile)):
+        if chip is not None:
+            raise InputError(
+                "chip is for one profile. Give it with ranks[0] or ranks.stack([0, 1])."
+            )
+        return ClusterView(profile, rules=rules)
     return Explorer(profile, rules=rules, chip=chip)

@@ -1,0 +1,83 @@
+import pytest
+
+import npulens as nl
+from tests.jobs import kernel, load_here, nccl, write_job, write_late_job
+
+
+@pytest.fixture(scope="module")
+def ranks(tmp_path_factory):
+    return load_here(write_late_job(tmp_path_factory.mktemp("job")))
+
+
+def test_the_late_rank_is_named_in_spite_of_a_skewed_clock(ranks):
+    assert ranks.captures["clock_offset_ns"].to_list() == [0, 0, -5_000_000]
+    assert ranks.collectives.select("waiting_ns", "transfer_ns", "last_rank", "doing").rows() == [
+        (300_000, 50_000, 1, "device idle, host in read_file"),
+        (0, 20_000, None, None),
+    ]
+    assert ranks.lateness.select("rank", "late_ns", "waiting_ns", "stands_out").rows() == [
+        (1, 300_000, 0, True),
+        (0, 0, 300_000, False),
+        (2, 0, 300_000, False),
+    ]
+    assert "Rank 1 is late by 0.30 ms" in repr(ranks)
+
+
+def test_recorded_clocks_blame_the_skewed_rank(ranks):
+    assert ranks.aligned("recorded").lateness["rank"][0] == 2
+
+
+@pytest.mark.parametrize("on", [2, "steps", True])
+def test_an_unknown_alignment_is_refused(ranks, on):
+    with pytest.raises(nl.InputError, match="id of a collective"):
+        ranks.aligned(on)
+
+
+def test_aligning_on_one_collective_follows_a_drifting_clock(tmp_path):
+    steady = [nccl(start, start + 10) for start in (100, 200, 300)]
+    drifting = [nccl(start, start + 10) for start in (101, 202, 303)]
+    ranks = load_here(write_job(tmp_path, steady, drifting))
+    assert ranks.captures["clock_offset_ns"][1] == -2000
+    assert ranks.aligned(2).captures["clock_offset_ns"][1] == -3000
+    assert "No rank stands out" in repr(ranks)
+
+
+def test_a_delay_is_traced_through_another_group(tmp_path):
+    slow = [kernel("gemm", 0, 300), nccl(300, 310, "tp")]
+    between = [kernel("gemm", 0, 100), nccl(100, 310, "tp"), nccl(310, 320, "dp")]
+    waiting = [kernel("gemm", 0, 100), nccl(100, 320, "dp")]
+    apart = [kernel("gemm", 0, 100)]
+    ranks = load_here(write_job(tmp_path, slow, between, waiting, apart, clocks={1: 70, 2: 900}))
+    assert ranks.captures["clock_offset_ns"].to_list() == [0, -70_000, -900_000, 0]
+    assert ranks.alignment.endswith("ties these ranks to it: 3.")
+    assert ranks.collectives.select("group", "last_rank", "doing").rows() == [
+        ("tp", 0, "computing, longest kernel gemm"),
+        ("dp", 1, "in another collective, ncclKernel_AllReduce_RING"),
+    ]
+    assert ranks.lateness.filter(rank=3)["late_ns"].item() is None
+
+
+def test_order_matches_nothing_where_counts_differ_nor_sends(tmp_path):
+    send = nccl(500, 510, kind="SendRecv")
+    ranks = load_here(write_job(tmp_path, [nccl(0, 9), nccl(20, 29), send], [nccl(20, 29), send]))
+    assert ranks.collectives.is_empty()
+    assert ranks.warnings == ["Left out, as no other rank has the same: 3 collectives."]
+    assert "no rank can be called late" in repr(ranks)
+
+
+def test_matching_without_groups_is_flagged(tmp_path):
+    ranks = load_here(write_job(tmp_path, [nccl(0, 9, None)], [nccl(5, 9, None)]))
+    assert ranks.collectives["last_rank"].to_list() == [1]
+    assert "do not name their process groups" in ranks.warnings[0]
+
+
+def test_the_sample_job_shows_what_was_planted(tmp_path):
+    job = nl.write_sample_job(tmp_path)
+    ranks = load_here([job / "rank0_ascend_pt", job / "rank5_ascend_pt"])
+    latest = ranks.lateness.row(0, named=True)
+    assert (latest["rank"], latest["late_ns"], ranks.is_synthetic) == (5, 6_000_000, True)
+    assert "DataLoader" in latest["doing"]
+    assert nl.matches(ranks).filter(rank=5).drop("rank").equals(nl.matches(ranks[5]))
+    assert nl.matches(ranks.stack([0, 5])).height == nl.matches(ranks).height > 0
+    with pytest.raises(nl.InputError, match="not an empty folder"):
+        nl.write_sample_job(tmp_path)

@@ -1,0 +1,101 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import pytest
+from distributed import Client, LocalCluster
+
+import npulens as nl
+from npulens.ranks.summary import summarise
+from npulens.ranks.workers import Workers
+from tests.jobs import load_here, write_late_job
+
+
+@pytest.fixture
+def job(tmp_path):
+    return write_late_job(tmp_path / "job")
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
+        yield client
+
+
+def dying(victim, marker=None):
+    """A task that kills its own worker on one capture: every time, or until `marker` exists."""
+    read = partial(summarise, cache=False)
+
+    def task(path):
+        if path.name == victim and not (marker and marker.exists()):
+            if marker:
+                marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return read(path)
+
+    return task
+
+
+def ranks_read(outcomes):
+    return [each if isinstance(each, str) else each.capture.rank for each in outcomes.values()]
+
+
+def test_a_script_needs_no_main_guard(job, tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text("import npulens as nl\nprint(list(nl.load_ranks('job', progress=False)))")
+    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("[0, 1, 2]\n", "")
+
+
+def test_only_a_capture_that_always_kills_its_process_is_lost(job):
+    outcomes = Workers(None, 2, False).run(dying("rank-1.json"), sorted(job.iterdir()))
+    first, reason, last = ranks_read(outcomes)
+    assert (first, last) == (0, 2)
+    assert "died twice" in reason
+
+
+def test_dask_gives_the_same_results_and_sees_changed_files(client, job, monkeypatch):
+    monkeypatch.chdir(job.parent)
+    there, here = nl.load_ranks(Path("job"), executor=client), load_here(job)
+    assert there.arrivals.equals(here.arrivals)
+    assert nl.advise(there).equals(nl.advise(here))
+    (job / "rank-2.json").write_text("oops")
+    assert list(nl.load_ranks(job, executor=client)) == [0, 1]
+
+
+def test_the_command_line_uses_a_scheduler(client, job):
+    before = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    options = ["--format", "json", "--scheduler", client.scheduler.address]
+    command = [
+        sys.executable,
+        "-c",
+        "from npulens.cli import main; main()",
+        "advise",
+        job,
+        *options,
+    ]
+    assert {row["rank"] for row in json.loads(subprocess.check_output(command))} == {1}
+    after = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert sum(after.values()) - sum(before.values()) == 3
+
+
+@pytest.mark.parametrize("on_dask", [False, True])
+def test_a_killed_worker_loses_nothing(request, job, tmp_path, on_dask):
+    executor = request.getfixturevalue("client") if on_dask else None
+    marker = tmp_path / "killed"
+    outcomes = Workers(executor, None, False).run(
+        dying("rank-1.json", marker), sorted(job.iterdir())
+    )
+    assert marker.exists()
+    assert ranks_read(outcomes) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("options", [{"workers": 0}, {"executor": "tcp://127.0.0.1:8786"}])
+def test_bad_options_are_refused(job, options):
+    with pytest.raises(nl.InputError, match="must be"):
+        nl.load_ranks(job, **options)

@@ -1,0 +1,31 @@
+import base64
+import re
+
+import pytest
+
+import npulens as nl
+from tests.jobs import load_here, write_job, write_late_job
+
+
+def test_state_is_checked_and_read_back(tmp_path):
+    view = nl.explore(load_here(write_late_job(tmp_path)))
+    assert view.selection["rank"].to_list() == [0, 2, 1]
+    for trait, value in [("stacked", [9]), ("collective", 2), ("align_on", "steps")]:
+        with pytest.raises(nl.InputError):
+            setattr(view, trait, value)
+    view.align_on = "recorded"
+    assert view.selection["rank"].to_list() == [0, 1, 2]
+
+
+def test_the_snapshot_names_the_late_rank_and_draws_every_cell(tmp_path):
+    html = nl.explore(load_here(write_late_job(tmp_path)))._repr_mimebundle_()[0]["text/html"]
+    assert "Rank 1 is late" in html
+    svg = base64.b64decode(re.search('base64,([^"]+)', html)[1]).decode()
+    assert len(re.findall(r"M\d+ \d+h", svg)) == 3 * 3
+
+
+def test_a_job_without_device_work_still_shows_and_saves(tmp_path):
+    view = nl.explore(load_here(write_job(tmp_path, [], [])))
+    view.stacked = [0, 1]
+    assert "no rank can be called late" in view._repr_mimebundle_()[0]["text/html"]
+    assert view.save(tmp_path / "job.html").is_file()

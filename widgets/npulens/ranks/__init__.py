@@ -1,0 +1,1 @@
+"""The captures of a job, summarised in parallel and compared across ranks."""

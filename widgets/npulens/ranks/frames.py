@@ -1,0 +1,52 @@
+"""The public analyses that take either one profile or the ranks of a job."""
+
+import polars as pl
+
+from npulens.advice.advise import advise as advise_one
+from npulens.advice.matches import matches as matches_of_one
+from npulens.advice.rulebook import Rules
+from npulens.analysis.breakdown import breakdown as breakdown_of_one
+from npulens.model.profile import Profile
+from npulens.ranks.job import Ranks
+
+
+def breakdown(profile: Profile | Ranks) -> pl.DataFrame:
+    """Computing, communication and free time: a row per step and device, and for a job per `rank`.
+
+    `computing_ns + exposed_communication_ns + free_ns` is the step's `dur_ns` on the device.
+    `communication_ns` also counts what computing hides.
+    """
+    if isinstance(profile, Ranks):
+        return profile._gathered("breakdown")
+    return breakdown_of_one(profile)
+
+
+def matches(
+    profile: Profile | Ranks, *, rules: Rules = None, include_hidden: bool = False
+) -> pl.DataFrame:
+    """One row per place where an affinity API applies, in order of time, and for a job by `rank`.
+
+    `rules` adds your own: a TOML file's path, a dict, or a list of those. `rules="insight"` instead
+    gives one row for every hit of MindStudio Insight's rules, overlaps included.
+    `include_hidden` also lists deprecated and no-gain suggestions.
+
+    Times are the time involved, not a predicted saving. `docs/matches.md` describes the columns.
+    """
+    if isinstance(profile, Ranks):
+        return profile._gathered("matches", rules).filter(
+            pl.col("hidden").is_null() | include_hidden
+        )
+    return matches_of_one(profile, rules=rules, include_hidden=include_hidden)
+
+
+def advise(profile: Profile | Ranks, *, rules: Rules = None) -> pl.DataFrame:
+    """One row per thing to change, and for a job per `rank`, the most time first.
+
+    `time_ns` is the time involved in all `count` occurrences, not a predicted saving.
+    `track`, `start_ns`, `dur_ns` and `slices` place the costliest occurrence.
+    `rules` is as for `matches`.
+    """
+    if isinstance(profile, Ranks):
+        findings = profile._gathered("findings", rules)
+        return findings.sort("time_ns", descending=True, nulls_last=True, maintain_order=True)
+    return advise_one(profile, rules=rules)

@@ -1,0 +1,221 @@
+"""The ranks of one job."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+
+import polars as pl
+
+from npulens.advice.rulebook import Rules, rulebook
+from npulens.errors import InputError
+from npulens.model.profile import Profile
+from npulens.ranks.clocks import AlignOn, Clocks, align_clocks
+from npulens.ranks.lateness import find_arrivals, per_collective, per_rank, verdict
+from npulens.ranks.matching import match_collectives
+from npulens.ranks.numbering import listed, number_ranks
+from npulens.ranks.stack import stack_profiles
+from npulens.ranks.summary import RankSummary, summarise
+from npulens.ranks.workers import DaskClient, Workers
+from npulens.readers.load import load
+from npulens.readers.locate import captures_below
+from npulens.readers.notes import counted
+
+# They are all in memory at once.
+MOST_STACKED = 16
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranks:
+    """Summaries of a job's ranks. Make one with `load_ranks`; `docs/ranks.md` has the columns.
+
+    Iterating gives the rank numbers, and `ranks[3]` reads the whole profile of one.
+    """
+
+    name: str
+    # The `path` and `error` of each capture that could not be read.
+    failures: pl.DataFrame
+    warnings: list[str]
+    align_on: AlignOn
+    _summaries: Mapping[int, RankSummary]
+    _members: pl.DataFrame
+    _workers: Workers
+    _cache: bool | Path
+
+    def __post_init__(self) -> None:
+        # Now, so that a wrong `align_on` is refused at once.
+        _ = self._clocks
+
+    def __len__(self) -> int:
+        return len(self._summaries)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._summaries)
+
+    def __getitem__(self, rank: int) -> Profile:
+        self._check_known([rank])
+        profile = load(self._summaries[rank].path, cache=self._cache)
+        return replace(profile, capture=replace(profile.capture, rank=rank))
+
+    @property
+    def captures(self) -> pl.DataFrame:
+        """One row per rank: its file, its size, and how its clock was moved."""
+        return self._recorded.join(self._clocks.shifts, on="rank", maintain_order="left")
+
+    @cached_property
+    def arrivals(self) -> pl.DataFrame:
+        """One row per rank in each matched collective: its waiting and its transfer."""
+        return find_arrivals(self._members, self._clocks.shifts)
+
+    @cached_property
+    def collectives(self) -> pl.DataFrame:
+        """One row per matched collective: the rank that came last, and what it was doing."""
+        return per_collective(self.arrivals)
+
+    @cached_property
+    def lateness(self) -> pl.DataFrame:
+        """One row per rank, the latest first."""
+        return per_rank(self.arrivals, self._recorded)
+
+    @property
+    def alignment(self) -> str:
+        """How the clocks were aligned."""
+        return self._clocks.description
+
+    @property
+    def is_synthetic(self) -> bool:
+        return any(summary.capture.is_synthetic for summary in self._summaries.values())
+
+    def aligned(self, on: AlignOn) -> "Ranks":
+        """The same ranks, on all "collectives", as "recorded", or on the id of one collective."""
+        return replace(self, align_on=on)
+
+    def stack(self, ranks: Iterable[int]) -> Profile:
+        """Read these ranks into one profile, on the time axis of `collectives`."""
+        chosen = self._stackable(ranks)
+        if not chosen:
+            raise InputError("Give at least one rank to stack.")
+        shifts_ns = dict(self._clocks.shifts.select("rank", "shift_ns").iter_rows())
+        name = f"{self.name}, rank{'s' * (len(chosen) > 1)} {listed(chosen)}"
+        profiles = {rank: self[rank] for rank in chosen}
+        return stack_profiles(profiles, shifts_ns, self._clocks.origin_ns, name)
+
+    def _stackable(self, ranks: Iterable[int]) -> list[int]:
+        chosen = list(dict.fromkeys(ranks))
+        self._check_known(chosen)
+        if len(chosen) > MOST_STACKED:
+            raise InputError(f"At most {MOST_STACKED} ranks stack at once, not {len(chosen)}.")
+        return chosen
+
+    def _check_known(self, ranks: list[int]) -> None:
+        if unknown := [rank for rank in ranks if rank not in self._summaries]:
+            raise InputError(f"{self.name} has no rank {unknown[0]!r}. It has {listed(self)}.")
+
+    @cached_property
+    def _recorded(self) -> pl.DataFrame:
+        rows = [
+            (rank, str(each.path), each.origin_ns, each.duration_ns, each.slice_count)
+            for rank, each in self._summaries.items()
+        ]
+        return pl.DataFrame(rows, ["rank", "path", "origin_ns", "dur_ns", "slices"], orient="row")
+
+    @cached_property
+    def _clocks(self) -> Clocks:
+        origins = self._recorded.select("rank", "origin_ns")
+        return align_clocks(origins, self._members, self.align_on)
+
+    def _gathered(self, frame: str, rules: Rules = None) -> pl.DataFrame:
+        """A frame of `RankSummary` for all ranks. Other rules mean reading the ranks again."""
+        if rules is None:
+            return _with_rank(self._summaries, frame)
+        if rules != "insight":
+            # A mistake in them should be reported once, and before any rank is read.
+            rulebook(rules)
+        paths = [summary.path for summary in self._summaries.values()]
+        outcomes = self._workers.run(partial(summarise, cache=self._cache, rules=rules), paths)
+        summaries = {}
+        for rank, outcome in zip(self, outcomes.values(), strict=True):
+            if isinstance(outcome, str):
+                raise InputError(f"Rank {rank} could not be read again. {outcome}")
+            summaries[rank] = outcome
+        return _with_rank(summaries, frame)
+
+    def __repr__(self) -> str:
+        synthetic = " (synthetic)" if self.is_synthetic else ""
+        lines = [
+            f"Ranks {self.name!r}: {counted(len(self), 'rank')}, "
+            f"{counted(self.collectives.height, 'matched collective')}{synthetic}",
+            verdict(self.lateness),
+            self.alignment,
+            *(f"Warning: {warning}" for warning in self.warnings),
+        ]
+        return "\n  ".join(lines)
+
+
+def load_ranks(
+    path: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    *,
+    executor: Executor | DaskClient | None = None,
+    workers: int | None = None,
+    cache: bool | str | os.PathLike[str] = True,
+    progress: bool = True,
+) -> Ranks:
+    """Summarise every capture in a job's folder, or in a list of paths, as one task each.
+
+    Tasks run on `workers` local processes, or on `executor`: a `dask.distributed.Client` or any
+    `concurrent.futures` executor whose workers see the same files. `cache` is as for `load`.
+    A capture that cannot be read is listed in `failures` and `warnings`, and the others load.
+    """
+    pool = Workers(executor, workers, progress)
+    root, paths = _find_captures([path] if isinstance(path, str | os.PathLike) else path)
+    kept = cache if isinstance(cache, bool) else Path(cache).expanduser().resolve()
+    outcomes = pool.run(partial(summarise, cache=kept), paths)
+    errors = {path: error for path, error in outcomes.items() if isinstance(error, str)}
+    if len(errors) == len(paths):
+        hint = " Every worker must see the files at this same path." if executor else ""
+        raise InputError(f"No capture in {root} could be read. {errors[paths[0]]}{hint}")
+
+    warnings = [f"{path.relative_to(root)} is left out. {error}" for path, error in errors.items()]
+    read = [outcome for outcome in outcomes.values() if isinstance(outcome, RankSummary)]
+    summaries = number_ranks(read, root, warnings.append)
+    members = match_collectives(_with_rank(summaries, "collectives"), warnings.append)
+    warnings += [
+        f"Rank {rank}: {text}" for rank, each in summaries.items() for text in each.warnings
+    ]
+    failures = pl.DataFrame(
+        [list(map(str, errors)), list(errors.values())],
+        {"path": pl.String, "error": pl.String},
+        orient="col",
+    )
+    return Ranks(root.name, failures, warnings, "collectives", summaries, members, pool, kept)
+
+
+def is_job(path: str | os.PathLike[str]) -> bool:
+    """Whether a path is a folder of several captures."""
+    folder = Path(path).expanduser()
+    return folder.is_dir() and len(captures_below(folder.resolve())) > 1
+
+
+def _find_captures(given: Iterable[str | os.PathLike[str]]) -> tuple[Path, list[Path]]:
+    """The folder that holds them all, and the captures. Absolute, as workers run elsewhere."""
+    found: list[Path] = []
+    for path in (Path(each).expanduser().resolve() for each in given):
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Give the folder that holds the captures.")
+        captures = captures_below(path) if path.is_dir() else [path]
+        if not captures:
+            raise InputError(f"{path} holds no capture folder, profiler database or JSON trace.")
+        found += captures
+    if not found:
+        raise InputError("The list of captures is empty.")
+    return Path(os.path.commonpath([path.parent for path in found])), list(dict.fromkeys(found))
+
+
+def _with_rank(summaries: Mapping[int, RankSummary], name: str) -> pl.DataFrame:
+    frames: list[pl.DataFrame] = [
+        getattr(summary, name).select(pl.lit(rank, pl.Int64).alias("rank"), pl.all())
+        for rank, summary in summaries.items()
+    ]
+    return pl.concat(frames).with_columns(pl.col(pl.Categorical).cast(pl.String))

@@ -1,0 +1,83 @@
+"""Makes a job with one late rank out of copies of an Ascend trace. None of it is a measurement."""
+
+import gzip
+import os
+from bisect import bisect_left
+from collections.abc import Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import msgspec
+
+from npulens.errors import InputError
+from npulens.samples import sample_path
+
+Event: TypeAlias = dict[str, Any]
+
+_STALL = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
+_RANKS_PER_HOST = 4
+_HOST_SKEW_US = 7_300
+
+
+def write_sample_job(folder: str | os.PathLike[str]) -> Path:
+    """Write a synthetic job of eight ranks into a new or empty folder, and return that.
+
+    Each rank is the `synthetic_ascend` sample. Rank 5 waits 3 ms for data in each step, and the
+    clock of ranks 4 to 7 is 7.3 ms ahead.
+    """
+    target = Path(folder).expanduser()
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise InputError(f"{target} is not an empty folder. Give a new one.")
+    trace = sample_path("synthetic_ascend") / "ASCEND_PROFILER_OUTPUT/trace_view.json.gz"
+    write_job([gzip.decompress(trace.read_bytes())], target, ranks=8, late_rank=5, delay_us=3000)
+    return target
+
+
+def write_job(
+    traces: Sequence[bytes], folder: Path, *, ranks: int, late_rank: int, delay_us: int
+) -> None:
+    """The ranks take the traces in turn, and each host's clock is ahead of the last one's."""
+    decode = msgspec.json.Decoder(float_hook=Decimal).decode
+    encode = msgspec.json.Encoder(decimal_format="number").encode
+    sources = [decode(trace) for trace in traces]
+    for rank in range(ranks):
+        skew_us = rank // _RANKS_PER_HOST * _HOST_SKEW_US
+        events = _delayed(sources[rank % len(sources)], rank == late_rank, delay_us, skew_us)
+        output = folder / f"rank{rank}_ascend_pt/ASCEND_PROFILER_OUTPUT"
+        output.mkdir(parents=True)
+        (output / "trace_view.json").write_bytes(encode(events))
+        settings = {"synthetic": True, "rank_id": rank}
+        (output.parent / f"profiler_info_{rank}.json").write_bytes(encode(settings))
+
+
+def _delayed(events: list[Event], is_late: bool, delay_us: int, skew_us: int) -> list[Event]:
+    """The late rank stops as each step begins. The others stop in the step's first collective."""
+    pids = {e["args"]["name"]: e["pid"] for e in events if e["name"] == "process_name"}
+    steps = sorted((e for e in events if e["name"].startswith("ProfilerStep#")), key=_start_us)
+    collectives = [_start_us(e) for e in events if e["name"].startswith("hcom_")]
+    stops = [_start_us(step) for step in steps]
+    if not is_late:
+        stops = [min(start for start in collectives if start > stop) for stop in stops]
+
+    def moved(time_us: Decimal) -> Decimal:
+        return time_us + delay_us * bisect_left(stops, time_us) + skew_us
+
+    def place(event: Event) -> Event:
+        if "ts" not in event:
+            return event
+        start = _start_us(event)
+        placed = event | {"ts": str(moved(start))}
+        # A kernel that has begun runs on.
+        if "dur" in event and event["pid"] != pids["Ascend Hardware"]:
+            placed["dur"] = moved(start + Decimal(event["dur"])) - moved(start)
+        return placed
+
+    # The profiler's own summary lanes would no longer be true.
+    kept = [place(event) for event in events if event["pid"] != pids["Overlap Analysis"]]
+    stalls = [place(step) | {"name": _STALL, "dur": delay_us, "args": {}} for step in steps]
+    return kept + stalls if is_late else kept
+
+
+def _start_us(event: Event) -> Decimal:
+    return Decimal(event["ts"])
