@@ -12,9 +12,6 @@ from rich.console import Console
 
 import npulens
 from npulens.errors import InputError
-from npulens.model.profile import Profile
-from npulens.ranks.job import Ranks, is_job
-from npulens.ranks.workers import dask_client
 from npulens.views.page_limit import DEFAULT_MAX_MB
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -86,8 +83,11 @@ def report(
 
 
 @contextmanager
-def opened(path: Path, scheduler: str | None, workers: int | None) -> Iterator[Profile | Ranks]:
+def opened(path: Path, scheduler: str | None, workers: int | None) -> "Iterator[npulens.Profile | npulens.Ranks]":
     """A job or a profile, with its warnings printed."""
+    from npulens.ranks.job import is_job
+    from npulens.ranks.workers import dask_client
+
     with dask_client(scheduler) if scheduler else nullcontext() as client:
         subject = (
             npulens.load_ranks(path, executor=client, workers=workers)
