@@ -24,7 +24,7 @@ export const mountCluster: MountView<ClusterSummary> = (parent, host) => {
       text ? html`<p class="npl-warning" role="alert">${text}</p>` : nothing,
     ),
   );
-  show(lifetime, addChild(root, "npl-verdict"), () => cluster.waits.value.verdict);
+  show(lifetime, addChild(root, "npl-late-rank"), () => cluster.waits.value.verdict);
   show(lifetime, addChild(root, "npl-bar npl-clocks"), () => clocks(cluster));
   mountHeatMap(root, cluster, { theme, lifetime });
   mountCollectives(root, cluster, lifetime);

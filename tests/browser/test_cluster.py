@@ -8,7 +8,7 @@ from tests.jobs import write_late_job
 def test_from_the_heat_map_to_the_stacked_ranks(lab):
     write_late_job(lab.home / "job")
     root = lab.run_cell("cluster = nl.explore('job'); cluster").locator("[data-npulens=cluster]")
-    expect(root.locator(".npl-verdict")).to_contain_text("Rank 1 is late")
+    expect(root.locator(".npl-late-rank")).to_contain_text("Rank 1 is late")
 
     root.get_by_role("button", name="Show in timeline").click()
     stack = ExplorerPage(root)
@@ -23,7 +23,7 @@ def test_from_the_heat_map_to_the_stacked_ranks(lab):
     assert ExplorerPage(root).painted() == (start_ns, end_ns)
 
     root.get_by_label("Clocks").select_option("Use recorded clocks")
-    expect(root.locator(".npl-verdict")).to_contain_text("Rank 2 is late")
+    expect(root.locator(".npl-late-rank")).to_contain_text("Rank 2 is late")
     root.get_by_role("button", name="Align on this").click()
     expect(root.locator(".npl-clocks")).to_contain_text("on the end of ncclKernel_AllReduce")
     lab.expect_python("cluster.align_on", 0)

@@ -95,6 +95,8 @@ def test_frames_and_links_of_database_ranks_are_those_of_each_alone():
     assert nl.advise(ranks).filter(rank=1).drop("rank").equals(nl.advise(alone))
     literal = nl.matches(ranks, rules="insight").filter(rank=1).drop("rank")
     assert literal.equals(nl.matches(alone, rules="insight"))
+    held = nl.peak_allocations(stack, device="Rank 1 · NPU:1")
+    assert held["bytes"].sum() == nl.peak_allocations(alone)["bytes"].sum() > 0
     first_id = stack.slices.height - alone.slices.height
     moved = stack.kernels.filter(pl.col("slice") >= first_id)
     assert (moved["launcher"] - first_id).equals(alone.kernels["launcher"])

@@ -83,7 +83,9 @@ def report(
 
 
 @contextmanager
-def opened(path: Path, scheduler: str | None, workers: int | None) -> "Iterator[npulens.Profile | npulens.Ranks]":
+def opened(
+    path: Path, scheduler: str | None, workers: int | None
+) -> "Iterator[npulens.Profile | npulens.Ranks]":
     """A job or a profile, with its warnings printed."""
     from npulens.ranks.job import is_job
     from npulens.ranks.workers import dask_client

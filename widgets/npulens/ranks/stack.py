@@ -12,6 +12,8 @@ from npulens.model.profile import Profile
 
 _SLICE_IDS = ("slice", "parent", "launcher", "launch_call", "source", "target")
 _TIMES = ("start_ns", "end_ns", "time_ns")
+# What shows the rank. A memory counter is named after the device of its allocations.
+_LABELS = {"tracks": "process", "counters": "name", "allocations": "device"}
 _FRAMES = ("kernels", "collectives", "flows", "counters", "allocations", "markers", "traffic")
 
 
@@ -37,6 +39,8 @@ def stack_profiles(
         }
         for key in ("tracks", "kernels", "collectives"):
             frames[key] = frames[key].with_columns(device.fill_null(_host_or(devices, key)))
+        for key, label in _LABELS.items():
+            frames[key] = frames[key].with_columns((f"Rank {rank} · " + pl.col(label)).alias(label))
         moves = _moves(rank, slices, shifts_ns[rank])
         parts.append({key: frame.with_columns(moves) for key, frame in frames.items()})
         slices += profile.slices.height
@@ -72,11 +76,9 @@ def _moves(rank: int, first_slice: int, shift_ns: int) -> list[pl.Expr]:
     def columns(*names: str) -> pl.Expr:
         return cs.by_name(*names, require_all=False).as_expr()
 
-    labels = (cs.by_name("process", "device", require_all=False) & cs.string()).as_expr()
     return [
         columns(*_SLICE_IDS) + first_slice,
         columns(*_TIMES) + shift_ns,
         # Hosts reuse process and thread ids, and slices are linked through them.
         columns("pid", "tid") + f"@{rank}",
-        (f"Rank {rank} · " + labels).name.keep(),
     ]

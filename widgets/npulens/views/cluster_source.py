@@ -1,6 +1,5 @@
 """Answers the browser's questions about a job. `js/cluster/model.ts` lists them."""
 
-
 import polars as pl
 
 from npulens.advice.rulebook import Rules
