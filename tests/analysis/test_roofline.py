@@ -1,12 +1,19 @@
+from itertools import product
+
 import polars as pl
 import pytest
 
 import npulens as nl
 from npulens.chips.peaks import peaks
+from npulens.views.roofline_points import roofline_points
 from tests.corpus import ALEXNET, CORPUS, needs_corpus
 from tests.platforms import cube_kernel, kernel, load_kernels
 
 QWEN3 = CORPUS / "profiles/msinsight/st/level2/rank_0_ascend_pt"
+ALEXNETS = [
+    ALEXNET.parents[2] / f"{export}/level{level}/rank{rank}_ascend_pt"
+    for export, level, rank in product(("text", "db"), (1, 2), (0, 1))
+]
 
 
 def shaped(op_type, inputs, outputs, *, dtype="DT_BF16", dtypes=None, formats="ND", **columns):
@@ -45,6 +52,7 @@ def row_of(*kernels, **options):
 MATMUL = shaped("MatMulV3", "4096,1024;6144,1024", "4096,6144")
 DENSE = 4 * (2 * 8 * 64 * 32) * 128
 IMAGE, FILTER, MAPS = "32,8,27,27,8", "200,12,16,8", "32,24,27,27,8"
+DEPTHWISE = convolution("Conv2D", "1,2,8,8,16;18,1,16,16", "1,2,8,8,16", "NC1HWC0;FRACTAL_Z:32")
 CASES = {
     "matmul": (MATMUL, 51_539_607_552),
     "transposed": (shaped("MatMul", "1024,4096;1024,6144", "4096,6144"), 51_539_607_552),
@@ -88,6 +96,15 @@ CASES = {
         14_332_723_200,
     ),
     "plain filter": (convolution("Conv2D", "1,3,8,8;4,3,5,5", "1,4,4,4", "NCHW;NCHW"), 2 * 64 * 75),
+    "depthwise": (DEPTHWISE, 2 * (32 * 8 * 8) * (16 * 3 * 3)),
+    "depthwise into a plain image": (
+        convolution("Conv2D", "1,32,8,8;18,1,16,16", "1,32,8,8", "NCHW;FRACTAL_Z:32"),
+        2 * (32 * 8 * 8) * (16 * 3 * 3),
+    ),
+    "two groups": (
+        convolution("Conv2D", "1,4,8,8,16;36,4,16,16", "1,8,8,8,16", "NC1HWC0;FRACTAL_Z:2"),
+        2 * (128 * 8 * 8) * (32 * 3 * 3),
+    ),
     "broadcast": (shaped("Mul", "8,1;1,32;", "8,32"), 256),
     "reduction": (shaped("ReduceSumD", "8,32", ""), 256),
     "foreach": (shaped("ForeachAddList", "8;16;8;16", "8;16"), 24),
@@ -98,6 +115,35 @@ CASES = {
 def test_flops(case):
     row, flops = CASES[case]
     assert row_of(row)["flops"] == flops
+
+
+def test_a_depthwise_convolution_says_that_it_counts_padding():
+    assert "packed groups" in row_of(DEPTHWISE)["assumption"]
+
+
+@pytest.mark.parametrize(
+    ("op_type", "weights", "dtypes", "formats", "dtype", "operand_bytes"),
+    [
+        ("QuantBatchMatmulV3", "8,32,16,32", "INT8;INT8", "ND;FRACTAL_NZ", "int8", 4096 + 131072),
+        ("WeightQuantBatchMatmulV2", "512,256", "DT_BF16;INT4", "ND;ND", "bf16", 8192 + 65536),
+        ("WeightQuantBatchMatmulV2", "512,32", "DT_BF16;INT32", "ND;ND", "bf16", 8192 + 65536),
+    ],
+)
+def test_a_quantised_matmul_runs_at_its_activations_dtype(
+    op_type, weights, dtypes, formats, dtype, operand_bytes
+):
+    row = row_of(
+        shaped(op_type, f"8,512;{weights};256", "8,256", dtypes=f"{dtypes};FLOAT", formats=formats)
+    )
+    assert (row["flops"], row["ceiling"]) == (2 * 8 * 256 * 512, f"cube_{dtype}_tflops")
+    assert row["bytes"] == operand_bytes + 4 * 256 + 2 * 8 * 256
+
+
+def test_adam_writes_three_of_its_inputs():
+    adam = shaped("ApplyAdamWV2", "100;100;100;100", "", dtype="FLOAT")
+    profile = load_kernels({name: value for name, value in adam.items() if "output" not in name})
+    assert nl.roofline(profile)["bytes"].item() == 7 * 100 * 4
+    assert roofline_points(profile)["points"][0]["shapes"] == "100, 100, 100, 100 → in place"
 
 
 def test_kernels_whose_shapes_do_not_give_their_work_lower_the_coverage():
@@ -152,6 +198,17 @@ def test_hf32_doubles_the_float32_ceiling():
     ]
 
 
+def test_unrecorded_hf32_is_taken_at_its_default_and_says_so():
+    conv = CASES["convolution"][0]
+    single = shaped("MatMul", "8,8;8,8", "8,8", dtype="FLOAT")
+    rows = map(row_of, (conv, single, conv | {"hf32_eligible": "NO"}))
+    assert [(row["dtype"], row["assumption"]) for row in rows] == [
+        ("hf32", "HF32 is on, as by default"),
+        ("fp32", "HF32 is off, as by default"),
+        ("fp32", None),
+    ]
+
+
 @pytest.mark.parametrize("ceilings", [{"gm": 1600}, {"gm_gb_per_s": 0}, {"gm_gb_per_s": "fast"}])
 def test_a_bad_ceiling_is_refused(llama, ceilings):
     with pytest.raises(nl.InputError, match="gm_gb_per_s"):
@@ -180,7 +237,7 @@ def test_a_chip_without_a_clock_has_no_peaks():
 @needs_corpus
 @pytest.mark.parametrize(
     "path",
-    [QWEN3, *(ALEXNET.parents[1] / f"level{n}/rank{r}_ascend_pt" for n in (1, 2) for r in (0, 1))],
+    [QWEN3, *ALEXNETS],
     ids=lambda path: "/".join(path.parts[-3:]),
 )
 def test_no_real_cube_kernel_is_missed_or_above_its_ceiling(path):

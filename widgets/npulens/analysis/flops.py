@@ -51,6 +51,11 @@ def count_flops(op_type: str, inputs: list[Tensor], outputs: list[Tensor]) -> Wo
     return None
 
 
+def updated_in_place(op_type: str, inputs: list[Tensor]) -> list[Tensor]:
+    """Adam records no outputs: it writes its first inputs, the weights and their two moments."""
+    return inputs[:3] if op_type.startswith("ApplyAdam") else []
+
+
 def _same_size(first: int, second: int) -> bool:
     """Equal but for padding to a block, which is 16 wide, or 32 for one-byte types."""
     small, large = sorted((first, second))
@@ -125,11 +130,17 @@ def _convolution(inputs: list[Tensor], output: Tensor, *, gradient_of: str | Non
     }[gradient_of]
     if len(weights.shape) != 4 or not weights.elements:
         return None
-    if weights.format.startswith("FRACTAL_Z"):
-        # The first axis also runs over the groups, and an output element needs only one of them.
-        channels = result.shape[1] * result.shape[4] if len(result.shape) == 5 else 1
-        groups = max(1, -(-channels // (weights.shape[1] * weights.shape[2])))
-        depth = weights.shape[0] * weights.shape[3] // groups
-    else:
+    if not weights.format.startswith("FRACTAL_Z"):
         depth = weights.elements // weights.shape[3 if weights.format == "HWCN" else 0]
-    return Work("convolution", 2 * result.elements * depth, first)
+        return Work("convolution", 2 * result.elements * depth, first)
+    # The first axis also runs over the groups, and an output element needs only one of them.
+    groups = max(1, -(-_channels(result) // (weights.shape[1] * weights.shape[2])))
+    depth = weights.shape[0] * weights.shape[3] // groups
+    assumption = "the zeros between packed groups count as work" if groups > 1 else None
+    return Work("convolution", 2 * result.elements * depth, first, assumption)
+
+
+def _channels(image: Tensor) -> int:
+    if len(image.shape) == 5:
+        return image.shape[1] * image.shape[4]
+    return image.shape[-1 if image.format == "NHWC" else 1] if len(image.shape) == 4 else 1

@@ -1,7 +1,6 @@
 """Each group of like kernels against the chip's compute and memory ceilings."""
 
 import math
-import os
 from collections.abc import Mapping
 from dataclasses import fields
 from numbers import Real
@@ -9,13 +8,13 @@ from typing import Any
 
 import polars as pl
 
-from npulens.analysis.flops import count_flops
+from npulens.analysis.flops import count_flops, updated_in_place
 from npulens.analysis.pipes import pipe_measures
 from npulens.analysis.tensors import tensors, total_bytes
 from npulens.chips.chip import Chip
 from npulens.chips.figures import CubeFlops
 from npulens.chips.identify import Identification, identify
-from npulens.chips.lookup import as_chip
+from npulens.chips.lookup import ChipLike, as_chip
 from npulens.chips.peaks import peaks
 from npulens.errors import InputError
 from npulens.model.profile import Profile
@@ -36,7 +35,7 @@ _WORK = pl.Schema(
 def roofline(
     profile: Profile,
     *,
-    chip: Chip | str | os.PathLike[str] | None = None,
+    chip: ChipLike | None = None,
     ceilings: Mapping[str, float] | None = None,
 ) -> pl.DataFrame:
     """One row per group of kernels with the same operator and operands, longest first.
@@ -45,14 +44,27 @@ def roofline(
     kernel time covered. `chip` defaults to the likeliest one, and `ceilings` overrides its figures,
     as in `{"gm_gb_per_s": 1600, "cube_bf16_tflops": 300}`. `docs/roofline.md` lists the columns.
     """
+    _, limits = chosen_ceilings(profile, chip, ceilings)
+    return against_ceilings(kernel_groups(profile), limits)
+
+
+def chosen_ceilings(
+    profile: Profile, chip: ChipLike | None, overrides: Mapping[str, float] | None
+) -> tuple[Chip | None, dict[str, float]]:
+    """The chip given, else the likeliest, and its ceilings with the overrides applied."""
     found = identify(profile)
-    chosen = chip if chip is not None else found.likeliest
-    limits = {} if chosen is None else profile_ceilings(as_chip(chosen), found)
-    limits |= checked_ceilings(ceilings or {})
+    name = found.likeliest if chip is None else chip
+    chosen = None if name is None else as_chip(name)
+    own = profile_ceilings(chosen, found) if chosen else {}
+    return chosen, own | checked_ceilings(overrides or {})
+
+
+def against_ceilings(groups: pl.DataFrame, limits: dict[str, float]) -> pl.DataFrame:
+    """`kernel_groups`, with peak_tflops, bound and roof_share."""
     peak = pl.col("ceiling").replace_strict(limits, default=None, return_dtype=pl.Float64)
     memory_roof = pl.col("intensity") * pl.lit(limits.get("gm_gb_per_s"), pl.Float64) / 1000
     is_memory_bound = memory_roof < peak
-    return kernel_groups(profile).with_columns(
+    return groups.with_columns(
         peak_tflops=peak,
         bound=is_memory_bound.replace_strict({True: "memory", False: "compute"}, default=None),
         roof_share=pl.col("tflops")
@@ -78,7 +90,9 @@ def kernel_groups(profile: Profile) -> pl.DataFrame:
     """The columns of `roofline` that do not depend on the chip."""
     kernels = profile.kernels
     pipes = pipe_measures(kernels)
-    is_hf32 = pl.col("hf32_eligible") == "YES" if "hf32_eligible" in kernels else pl.lit(False)
+    is_hf32 = (
+        pl.col("hf32_eligible") == "YES" if "hf32_eligible" in kernels else pl.lit(None, pl.Boolean)
+    )
     groups = (
         kernels.with_columns(is_hf32=is_hf32)
         .filter(
@@ -117,17 +131,23 @@ def kernel_groups(profile: Profile) -> pl.DataFrame:
 
 def _work(op_type: str | None, is_hf32: bool | None, *operands: Any) -> tuple[object, ...]:
     inputs, outputs = tensors(*operands[:3]), tensors(*operands[3:])
+    outputs = outputs or updated_in_place(op_type or "", inputs)
     size = total_bytes(inputs + outputs)
     work = count_flops(op_type or "", inputs, outputs) if size else None
     if not work or not work.flops:
         return (None,) * len(_WORK)
-    dtype = work.operand.dtype
+    dtype, assumptions = work.operand.dtype, [work.assumption]
     if work.kind == "elementwise":
         ceiling = "vector_fp32" if (work.operand.bits or 0) > 16 else "vector_fp16"
     else:
+        if dtype == "fp32" and is_hf32 is None:
+            # Older databases have no such column. torch_npu allows HF32 in convolutions only.
+            is_hf32 = work.kind == "convolution"
+            assumptions.append(f"HF32 is {'on' if is_hf32 else 'off'}, as by default")
         dtype = "hf32" if is_hf32 and dtype == "fp32" else dtype
         ceiling = f"cube_{dtype}"
-    return work.kind, dtype, f"{ceiling}_tflops", work.flops, size, work.assumption
+    assumption = ", and ".join(filter(None, assumptions)) or None
+    return work.kind, dtype, f"{ceiling}_tflops", work.flops, size, assumption
 
 
 def _busiest(pipes: list[str]) -> list[pl.Expr]:

@@ -12,6 +12,8 @@ from npulens.chips.chip_file import read_chip_file
 from npulens.chips.path_table import built_in_paths, read_paths
 from npulens.errors import InputError
 
+ChipLike = Chip | str | os.PathLike[str]
+
 _DEFAULT_ROOTS = ("/usr/local/Ascend/cann", "/usr/local/Ascend/ascend-toolkit/latest")
 _DATA_PARENTS = ("*-linux", "compiler", "atc")
 # Names that the compiler accepts, though CANN has no file for them.
@@ -37,7 +39,7 @@ def chip(name: str | os.PathLike[str], *, paths: str | os.PathLike[str] | None =
     return replace(found, _graph=graph, warnings=(*found.warnings, *warnings))
 
 
-def as_chip(given: Chip | str | os.PathLike[str]) -> Chip:
+def as_chip(given: ChipLike) -> Chip:
     return given if isinstance(given, Chip) else chip(given)
 
 

@@ -1,6 +1,5 @@
 """The chips that a view offers, and the one that it shows."""
 
-import os
 from contextlib import suppress
 from itertools import chain, count, permutations
 
@@ -10,11 +9,9 @@ from npulens.analysis.roofline import profile_ceilings
 from npulens.chips.catalogue import catalogue
 from npulens.chips.chip import Chip
 from npulens.chips.identify import Identification
-from npulens.chips.lookup import as_chip, installed_files, name_key
+from npulens.chips.lookup import ChipLike, as_chip, installed_files, name_key
 from npulens.errors import InputError
 from npulens.views.chip_tree import chip_tree
-
-ChipLike = Chip | str | os.PathLike[str]
 
 
 class ChipShelf:

@@ -5,10 +5,10 @@ import os
 import traitlets
 
 from npulens.advice.rulebook import Rules
+from npulens.chips.lookup import ChipLike
 from npulens.errors import InputError
 from npulens.model.profile import Profile
 from npulens.ranks.job import Ranks, is_job
-from npulens.views.chip_shelf import ChipLike
 from npulens.views.cluster import ClusterView
 from npulens.views.profile_view import ProfileView
 

@@ -7,10 +7,10 @@ import traitlets
 
 from npulens.chips.chip import Chip
 from npulens.chips.identify import Identification
-from npulens.chips.lookup import as_chip
+from npulens.chips.lookup import ChipLike, as_chip
 from npulens.model.profile import Profile
 from npulens.views.base import Answers, View
-from npulens.views.chip_shelf import ChipChoice, ChipLike, ChipShelf
+from npulens.views.chip_shelf import ChipChoice, ChipShelf
 from npulens.views.hardware_snapshot import chip_snapshot, roofline_snapshot
 from npulens.views.profile_view import ProfileView
 from npulens.views.snapshot import Snapshot

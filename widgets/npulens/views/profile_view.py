@@ -13,12 +13,13 @@ from npulens.advice.advise import all_occurrences, ranked
 from npulens.advice.matches import matches
 from npulens.advice.rulebook import Rules
 from npulens.analysis.roofline import checked_ceilings
+from npulens.chips.lookup import ChipLike
 from npulens.errors import InputError
 from npulens.model.profile import Profile
 from npulens.model.tables import Ints, as_ints
 from npulens.readers.load import load
 from npulens.views.base import View
-from npulens.views.chip_shelf import ChipChoice, ChipLike
+from npulens.views.chip_shelf import ChipChoice
 from npulens.views.matches import PAGE_ROWS
 from npulens.views.panel_snapshots import finding_rows, profile_notes
 from npulens.views.snapshot import Snapshot

@@ -23,7 +23,7 @@ def roofline_points(profile: Profile) -> dict[str, object]:
         "id", "track", "depth", "name", "start_ns", end_ns=pl.col("start_ns") + pl.col("dur_ns")
     )
     points = shown.drop("slices", "input_shapes", "output_shapes").with_columns(
-        shapes=shown.select(_shapes_text()).to_series(), longest=longest.to_struct()
+        shapes=shown.select(shapes_text()).to_series(), longest=longest.to_struct()
     )
     covered = groups.select(slice=pl.col("slices").explode(empty_as_null=False))
     uncovered = (
@@ -37,22 +37,22 @@ def roofline_points(profile: Profile) -> dict[str, object]:
         "slices": shown.select(slices).to_series(),
         "groups_left_out": groups.height - shown.height,
         "uncovered": uncovered.head(_MOST_UNCOVERED).to_dicts(),
-        "why_empty": None if groups.height else _why_empty(profile),
+        "why_empty": None if groups.height else why_empty(profile),
     }
 
 
-def _shapes_text() -> pl.Expr:
+def shapes_text() -> pl.Expr:
     def joined(column: str) -> pl.Expr:
         sizes = pl.element().cast(pl.List(pl.String)).list.join("×")
         return pl.col(column).list.eval(sizes.filter(sizes != "")).list.join(", ")
 
-    outputs = joined("output_shapes").replace("", "scalar")
+    outputs = joined("output_shapes").replace("", "scalar").fill_null("in place")
     text = joined("input_shapes") + " → " + outputs
     cut = text.str.slice(0, _MOST_SHAPE_LETTERS) + "…"
     return pl.when(text.str.len_chars() > _MOST_SHAPE_LETTERS).then(cut).otherwise(text)
 
 
-def _why_empty(profile: Profile) -> str:
+def why_empty(profile: Profile) -> str:
     if not profile.capture.is_ascend:
         return "No Ascend chip was recorded in this profile, so it has no kernel shapes to plot."
     if profile.kernels.is_empty():
