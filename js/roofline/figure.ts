@@ -19,7 +19,7 @@ function hoverText(point: Point): string {
     `<b>${literal(point.opType)}</b> ${point.dtype ?? ""}`,
     point.shapes,
     `${point.kernels} × ${formatDuration(point.durNs / point.kernels)}, ${formatPercent(point.timeShare)} of kernel time`,
-    `${formatFigure(point.tflops)} TFLOPS, ${formatFigure(point.gbPerS)} GB/s`,
+    `≈${formatFigure(point.tflops)} TFLOPS, ≈${formatFigure(point.gbPerS)} GB/s`,
   ].join("<br>");
 }
 
@@ -77,7 +77,8 @@ export function rooflineFigure(
       showlegend: true,
       legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemsizing: "constant" },
       hovermode: "closest",
-      hoverlabel: { align: "left" },
+      // By default it takes the marker's colour, on which text is hard to read.
+      hoverlabel: { align: "left", bgcolor: theme.grid, font: { color: theme.text } },
       // Keeps the user's zoom through a change of selection.
       uirevision: [roofs.intensityRange, roofs.tflopsRange].join(),
     },

@@ -209,6 +209,26 @@ def test_unrecorded_hf32_is_taken_at_its_default_and_says_so():
     ]
 
 
+def test_the_figure_draws_the_frame_under_its_ceilings():
+    profile = load_kernels(MATMUL, MATMUL, kernel())
+    figure = nl.roofline_figure(profile, chip="910B3", ceilings={"gm_gb_per_s": 1600})
+    points, cube, gm, l2 = figure.data
+    assert [(*points.x, *points.y)] == nl.roofline(profile).select("intensity", "tflops").rows()
+    names = [roof.name for roof in (cube, gm, l2)]
+    assert names == ["Cube bf16, 294.9 TFLOPS", "GM, 1,600 GB/s", "L2, 3,960 GB/s"]
+    assert (gm.x[1], gm.y[1]) == pytest.approx((294.912 / 1.6, 294.912))
+    assert figure.layout.title.subtitle.text.startswith("67% of kernel time")
+
+
+def test_the_figure_says_what_it_does_not_know(llama, synthetic):
+    title = nl.roofline_figure(synthetic).layout.title
+    assert title.text.endswith("Ascend910B3?")
+    assert "not measured" in title.subtitle.text
+    assert [trace.name for trace in nl.roofline_figure(load_kernels(MATMUL)).data] == ["matmul"]
+    with pytest.raises(nl.InputError, match="No Ascend chip"):
+        nl.roofline_figure(llama)
+
+
 @pytest.mark.parametrize("ceilings", [{"gm": 1600}, {"gm_gb_per_s": 0}, {"gm_gb_per_s": "fast"}])
 def test_a_bad_ceiling_is_refused(llama, ceilings):
     with pytest.raises(nl.InputError, match="gm_gb_per_s"):

@@ -49,3 +49,4 @@ from .views.panels import MemoryPanel as MemoryPanel
 from .views.panels import OperatorTable as OperatorTable
 from .views.panels import Timeline as Timeline
 from .views.reduce import ReduceExplainer as ReduceExplainer
+from .views.roofline_figure import roofline_figure as roofline_figure

@@ -1,9 +1,12 @@
 """The arithmetic of one kernel, from its operator type and recorded shapes."""
 
 import re
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from npulens.analysis.tensors import Tensor
+
+Kind: TypeAlias = Literal["matmul", "attention", "elementwise", "convolution"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 _MATMUL = re.compile(r"(?:(?:Weight)?Quant)?(?:Batch)?Mat[Mm]ul(?:V\d)?")
 _ATTENTION = re.compile(r"FlashAttentionScore(Grad)?")
@@ -26,7 +29,7 @@ _SOFTMAX_WIDTH = 8
 
 
 class Work(NamedTuple):
-    kind: Literal["matmul", "attention", "convolution", "elementwise"]
+    kind: Kind
     flops: float
     # The operand whose dtype decides the ceiling.
     operand: Tensor

@@ -45,7 +45,15 @@ def roofline(
     as in `{"gm_gb_per_s": 1600, "cube_bf16_tflops": 300}`. `docs/roofline.md` lists the columns.
     """
     _, limits = chosen_ceilings(profile, chip, ceilings)
-    return against_ceilings(kernel_groups(profile), limits)
+    peak = pl.col("ceiling").replace_strict(limits, default=None, return_dtype=pl.Float64)
+    memory_roof = pl.col("intensity") * pl.lit(limits.get("gm_gb_per_s"), pl.Float64) / 1000
+    is_memory_bound = memory_roof < peak
+    return kernel_groups(profile).with_columns(
+        peak_tflops=peak,
+        bound=is_memory_bound.replace_strict({True: "memory", False: "compute"}, default=None),
+        roof_share=pl.col("tflops")
+        / pl.when(is_memory_bound).then(memory_roof).when(~is_memory_bound).then(peak),
+    )
 
 
 def chosen_ceilings(
@@ -57,19 +65,6 @@ def chosen_ceilings(
     chosen = None if name is None else as_chip(name)
     own = profile_ceilings(chosen, found) if chosen else {}
     return chosen, own | checked_ceilings(overrides or {})
-
-
-def against_ceilings(groups: pl.DataFrame, limits: dict[str, float]) -> pl.DataFrame:
-    """`kernel_groups`, with peak_tflops, bound and roof_share."""
-    peak = pl.col("ceiling").replace_strict(limits, default=None, return_dtype=pl.Float64)
-    memory_roof = pl.col("intensity") * pl.lit(limits.get("gm_gb_per_s"), pl.Float64) / 1000
-    is_memory_bound = memory_roof < peak
-    return groups.with_columns(
-        peak_tflops=peak,
-        bound=is_memory_bound.replace_strict({True: "memory", False: "compute"}, default=None),
-        roof_share=pl.col("tflops")
-        / pl.when(is_memory_bound).then(memory_roof).when(~is_memory_bound).then(peak),
-    )
 
 
 def profile_ceilings(chip: Chip, found: Identification) -> dict[str, float]:

@@ -4,6 +4,7 @@ import math
 
 import polars as pl
 
+from npulens.analysis.flops import KINDS
 from npulens.analysis.roofline import roofline
 from npulens.chips.chip import Chip
 from npulens.model.profile import Profile
@@ -16,7 +17,6 @@ from npulens.views.snapshot import (
     format_duration,
 )
 
-_KINDS = ("matmul", "attention", "elementwise", "convolution")
 _HEIGHT_PX, _MARGIN_PX = 320, 44
 _MOST_DOTS = 500
 
@@ -74,7 +74,7 @@ def _roofline_picture(frame: pl.DataFrame) -> Picture:
         picture.text(x_px(intensity), _HEIGHT_PX - 32, f"{intensity:g}", anchor="middle")
     caption = "TFLOPS against FLOPs per byte. Area is time, and a stem leads to the group's roof."
     picture.text(WIDTH_PX / 2, _HEIGHT_PX - 12, caption, anchor="middle", color=MUTED_COLOR)
-    colors = dict(zip(_KINDS, SERIES_COLORS, strict=False))
+    colors = dict(zip(KINDS, SERIES_COLORS, strict=False))
     for slot, kind in enumerate(frame["kind"].unique(maintain_order=True)):
         picture.text(_MARGIN_PX + 100 * slot, 16, f"● {kind}", color=colors[kind])
     for row in frame.iter_rows(named=True):
