@@ -66,6 +66,7 @@ def test_the_dump_is_json_of_the_whole_hierarchy():
     assert (die["core_wrap_count"], wrap["cube_count"], wrap["vector_count"]) == (4, 1, 2)
     assert wrap["vector"]["memories"] == [{"type": "UB", "size_bytes": 16384}]
     assert wrap["cube"]["compiler_target"] == "toy-cube"
+    assert wrap["cube"]["intrinsics"][0]["category"] == "CubeMatmul"
     assert die["global_memory"]["size_bytes"] is None
     assert die["aicpu"] == {"syncs_by_software": True, "tscpu_syncs_by_software": None}
 

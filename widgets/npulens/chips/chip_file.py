@@ -8,7 +8,7 @@ from pathlib import Path
 
 from npulens.chips.chip import Chip
 from npulens.chips.figures import CubeFlops, Rates, Registers, Sizes
-from npulens.chips.intrinsics import CoreKind, Intrinsic, Variant
+from npulens.chips.intrinsics import CoreKind, Intrinsic, intrinsic
 from npulens.chips.text_file import read_lines
 from npulens.errors import InputError
 
@@ -208,6 +208,6 @@ def _intrinsics(ini: _Ini) -> tuple[Intrinsic, ...]:
             known = variants.setdefault((name.strip().removeprefix("Intrinsic_"), core), [])
             known += filter(None, (spelling.strip(' "') for spelling in spellings.split(",")))
     return tuple(
-        Intrinsic(name, core, tuple(map(Variant, dict.fromkeys(spellings))))
+        intrinsic(name, core, dict.fromkeys(spellings))
         for (name, core), spellings in variants.items()
     )

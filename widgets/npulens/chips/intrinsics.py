@@ -1,6 +1,7 @@
 """The instructions that a chip file lists, and their categories."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -40,22 +41,25 @@ class Variant:
     """One spelling of an intrinsic's operands, such as `f32f16f16`, and the dtypes it names."""
 
     raw: str
-
-    @property
-    def tokens(self) -> tuple[str, ...]:
-        return tuple(_DTYPE.findall(self.raw)) or (self.raw,)
+    tokens: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Intrinsic:
     name: str
     core: CoreKind
+    category: Category
     variants: tuple[Variant, ...]
 
-    @property
-    def category(self) -> Category:
-        stem = re.sub(r"^(vectorized|scatter)_", "", self.name)
-        for category, pattern in _PATTERNS.items():
-            if re.search(pattern, stem):
-                return category
-        return "VectorAlu" if self.name.startswith("vectorized_") else "Unknown"
+
+def intrinsic(name: str, core: CoreKind, spellings: Iterable[str]) -> Intrinsic:
+    variants = (Variant(raw, tuple(_DTYPE.findall(raw)) or (raw,)) for raw in spellings)
+    return Intrinsic(name, core, _category(name), tuple(variants))
+
+
+def _category(name: str) -> Category:
+    stem = re.sub(r"^(vectorized|scatter)_", "", name)
+    for category, pattern in _PATTERNS.items():
+        if re.search(pattern, stem):
+            return category
+    return "VectorAlu" if name.startswith("vectorized_") else "Unknown"
