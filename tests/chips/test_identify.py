@@ -1,9 +1,12 @@
+import json
 from dataclasses import replace
+
+import pytest
 
 import npulens as nl
 from npulens.chips.identify import Identification, identify
 from tests.corpus import ALEXNET, needs_corpus
-from tests.platforms import cube_kernel, kernel, load_kernels
+from tests.platforms import cube_kernel, kernel, kernel_table, load_kernels
 
 
 def named(profile, device_name):
@@ -26,6 +29,49 @@ def test_a_clock_that_no_file_gives_keeps_the_chips_with_those_cores():
     found = identify(load_kernels(cube_kernel(20, 1650)))
     assert [chip.name for chip in found.fitting] == ["Ascend910B4", "Ascend910B3"]
     assert "fits none of the candidates" in found.evidence[-1]
+
+
+def test_a_clock_alone_does_not_take_a_910b4_for_a_950():
+    found = identify(load_kernels(cube_kernel(20, 1650) | {"cube_utilization_percent": 0}))
+    assert (found.cube_cores, found.likeliest, found.arch) == (None, "Ascend910B4", None)
+    assert found.allows(nl.chip("910B4"))
+    assert found.allows(nl.chip("950PR_9579"))
+
+
+def with_device_info(folder, text, *kernels):
+    info = folder / "PROF_000001/device_3/info.json.3"
+    info.parent.mkdir(parents=True)
+    info.write_text(text)
+    info.with_name("info.json.3.done").write_text("filesize:1")
+    (folder / "kernel_details.csv").write_text(kernel_table(*kernels or [kernel()]))
+    return nl.load(folder)
+
+
+@pytest.mark.parametrize(
+    ("version", "cores", "expected"),
+    [
+        ("5", 20, ["Ascend910B3", "Ascend910B4"]),
+        ("5", 25, ["Ascend910B1", "Ascend910B2", "Ascend910_9391"]),
+        ("4", 8, ["Ascend310P3"]),
+        ("99", 0, []),
+    ],
+)
+def test_the_raw_device_file_gives_family_and_cores(tmp_path, version, cores, expected):
+    info = {"platform_version": version, "DeviceInfo": [{"ai_core_num": cores}]}
+    profile = with_device_info(tmp_path, json.dumps(info))
+    assert [chip.name for chip in identify(profile).fitting] == expected
+    assert profile.warnings == []
+
+
+def test_kernels_outrank_the_device_files_core_count(tmp_path):
+    info = json.dumps({"platform_version": "5", "DeviceInfo": [{"ai_core_num": 25}]})
+    profile = with_device_info(tmp_path, info, cube_kernel(20, 1800))
+    assert identify(profile).likeliest == "Ascend910B3"
+
+
+def test_a_broken_device_file_is_a_warning(tmp_path):
+    (warning,) = with_device_info(tmp_path, '{"platform_version"').warnings
+    assert "info.json.3" in warning
 
 
 def test_unheard_of_cores_give_no_chip_whatever_the_clock():

@@ -29,6 +29,12 @@ def catalogue() -> tuple[Chip, ...]:
     return tuple(chips)
 
 
+def seen_mhz(chip: Chip) -> int | None:
+    """A clock other than its rated one that the chip appears to run at."""
+    mhz: int | None = _table()["chips"][chip.name].get("seen_mhz")
+    return mhz
+
+
 def lookalikes(chip: Chip) -> list[str]:
     """Models outside the catalogue that have this chip's core count and clock."""
     return list(_table()["chips"][chip.name].get("lookalikes", ()))

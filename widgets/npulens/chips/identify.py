@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from npulens.chips.catalogue import catalogue, lookalikes
+from npulens.chips.catalogue import catalogue, lookalikes, seen_mhz
 from npulens.chips.chip import Chip
 from npulens.chips.lookup import name_key
 from npulens.model.profile import Profile
@@ -74,12 +74,20 @@ def identify(profile: Profile) -> Identification:
     if cores:
         fact = f"{cores} cube cores, from kernels' cycles and cube utilisation"
         narrow(fact, lambda chip: chip.cube_cores == cores)
+    elif listed := profile.capture.ai_cores:
+        # The vendor's own sample lists 25 for a chip of 24.
+        fact = f"{listed} AI cores, from info.json"
+        narrow(fact, lambda chip: chip.ai_cores in (listed, listed - 1))
     if mhz:
         origin = "the AI Core Freq counter" if counter_mhz else "kernels' cycles and times"
         # Once the cores have ruled every chip out, a clock must not bring one back.
-        is_possible = bool(fitting) or not cores
-        narrow(f"{mhz} MHz, from {origin}", lambda c: is_possible and _runs_at(c, mhz))
+        is_possible = bool(fitting) or not (cores or profile.capture.ai_cores)
+        is_only_fact = not evidence
+        narrow(f"{mhz} MHz, from {origin}", lambda c: is_possible and _is_near(c.cube_mhz, mhz))
         fitting.sort(key=lambda chip: (abs((chip.cube_mhz or 0) - mhz), chip.cube_mhz))
+        if is_only_fact:
+            # One family's rated clock is another's real one, so alone it cannot part them.
+            fitting[:0] = [chip for chip in catalogue() if _is_near(seen_mhz(chip), mhz)]
     if fitting and not cores and (blocks := _most_cube_blocks(kernels)):
         evidence.append(f"Cube kernels use up to {blocks} blocks, which hints at the core count")
         fitting.sort(key=lambda chip: chip.cube_cores != blocks)
@@ -93,8 +101,8 @@ def _is_device(chip: Chip, device: str) -> bool:
     return any(name_key(name).startswith(key) for name in (chip.name, *lookalikes(chip)))
 
 
-def _runs_at(chip: Chip, mhz: int) -> bool:
-    return abs((chip.cube_mhz or 0) - mhz) <= mhz * _CLOCK_TOLERANCE
+def _is_near(known_mhz: int | None, mhz: int) -> bool:
+    return abs((known_mhz or 0) - mhz) <= mhz * _CLOCK_TOLERANCE
 
 
 def _counter_clock(counters: pl.DataFrame) -> int | None:

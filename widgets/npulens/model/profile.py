@@ -28,6 +28,8 @@ class Capture:
     is_synthetic: bool = False
     # As recorded. For Ascend this is a family, such as `Ascend910B`, and never a model.
     device_name: str | None = None
+    # As the driver lists them, which may be one more than run kernels.
+    ai_cores: int | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,6 +12,7 @@ from npulens.readers.ascend import ascend_profile, is_ascend
 from npulens.readers.communication import read_timings, read_traffic, with_timings
 from npulens.readers.database.profile import database_profile, described_by
 from npulens.readers.database.sqlite import open_database
+from npulens.readers.device_info import with_device_info
 from npulens.readers.device_only import device_only_profile
 from npulens.readers.kernel_table import read_kernel_table
 from npulens.readers.kineto import kineto_profile
@@ -69,6 +71,8 @@ def _with_side_files(profile: Profile, files: CaptureFiles, warn: Warn) -> Profi
         _side_file(files.memory_records, lambda path: read_records(path, warn), warn),
         _side_file(files.allocations, lambda path: read_allocations(path, warn), warn),
     )
+    if capture := _side_file(files.device_info, partial(with_device_info, profile.capture), warn):
+        profile = replace(profile, capture=capture)
     if (timings := _side_file(files.collective_timings, read_timings, warn)) is not None:
         profile = with_timings(profile, timings)
     if (traffic := _side_file(files.traffic, read_traffic, warn)) is not None:

@@ -19,6 +19,7 @@ _KERNEL_TABLE = re.compile(rf"(?:kernel_details|op_summary(?:{_EXPORT_ID})?)\.cs
 _ANY_TRACE = re.compile(r"(?!step_trace).*trace.*\.json(?:\.gz)?")
 _RANK_TRACE = re.compile(r"(?!\.|step_trace|.*rank_?table).*(?:trace|rank|\d).*\.json(?:\.gz)?")
 _NO_CAPTURES = re.compile(r"\..*|__MACOSX|cluster_analysis_output")
+_DEVICE_INFO = re.compile(r"info\.json(?:\.\d+)?")
 _ANALYSIS_DATABASES = ("analysis.db", "communication_analyzer.db")
 # The other files of an export, which have no timeline of their own.
 _SIDE_FILE = re.compile(
@@ -38,6 +39,7 @@ class CaptureFiles:
     database: Path | None = None
     kernel_tables: tuple[Path, ...] = ()
     settings: Path | None = None
+    device_info: Path | None = None
     memory_records: Path | None = None
     allocations: Path | None = None
     collective_timings: Path | None = None
@@ -173,11 +175,20 @@ def _around(path: Path) -> CaptureFiles:
         files,
         name=root.name,
         settings=max(root.glob("profiler_info*.json"), default=None),
+        device_info=_device_info(root),
         memory_records=None if is_database else beside("memory_record.csv"),
         allocations=None if is_database else beside("operator_memory.csv"),
         collective_timings=beside("communication.json", *_ANALYSIS_DATABASES),
         traffic=beside("communication_matrix.json", *_ANALYSIS_DATABASES),
     )
+
+
+def _device_info(root: Path) -> Path | None:
+    """That of any one device, since a host's are alike."""
+    # Unlike a listing, a glob passes over folders that only the profiler's user may read.
+    paths = [*root.glob("device_*/info.json*"), *root.glob("PROF_*/device_*/info.json*")]
+    named = (path for path in paths if _DEVICE_INFO.fullmatch(path.name))
+    return min(filter(Path.is_file, named), default=None)
 
 
 def _root_of(folder: Path) -> Path:
