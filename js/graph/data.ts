@@ -46,6 +46,13 @@ export interface Stage {
   scene: Scene;
 }
 
+/** Some rows of each table of a stage. A large graph needs several messages. */
+export interface StagePiece extends Omit<Stage, "scene">, Pick<Scene, "nodes" | "edges"> {
+  pieces: number;
+  groups: { kind: TextColumn; label: TextColumn };
+  items: { parent: Int32Array };
+}
+
 export interface NodeDetails {
   /** The producer's name, and the tensor. */
   inputs: [string | null, string][];
@@ -65,12 +72,13 @@ export interface GraphSummary {
   pageNodes: number;
   /** The bundle of `layout-worker.ts`. */
   layoutCode: string;
-  scene: Scene;
+  /** Of the graph with no pass. */
+  firstPiece: StagePiece;
 }
 
 declare module "../core/source" {
   interface Questions {
-    stage: [{ step: number; side: Side }, Stage];
+    stage: [{ step: number | null; side: Side; piece: number }, StagePiece];
     node_details: [{ page: number }, NodeDetails[]];
   }
 }

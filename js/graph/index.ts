@@ -9,6 +9,7 @@ import { mountCanvas } from "./canvas";
 import type { GraphSummary } from "./data";
 import { mountNodeDetails } from "./details";
 import { mountList } from "./list";
+import { loadStage } from "./pieces";
 import { GraphState } from "./state";
 import "./graph.css";
 
@@ -16,7 +17,20 @@ export const mountGraph: MountView<GraphSummary> = (parent, host) => {
   const { lifetime, source, summary } = host;
   const { root } = addRoot(parent, lifetime);
   root.classList.add("npl-graph");
-  const state = new GraphState(host);
+  const waiting = addChild(root, "npl-empty");
+  show(lifetime, waiting, () => source.trouble.value ?? "Loading the graph…");
+  loadStage(source, null, "before", summary.firstPiece).then(
+    ({ scene }) => {
+      waiting.remove();
+      if (!lifetime.aborted) mountParts(root, new GraphState(host, scene), lifetime);
+    },
+    // The source's trouble gives the cause.
+    () => {},
+  );
+};
+
+function mountParts(root: HTMLElement, state: GraphState, lifetime: AbortSignal): void {
+  const { source, summary } = state;
   show(lifetime, addChild(root, "npl-bar npl-graph-toolbar"), () => toolbar(state));
   show(lifetime, addChild(root, "npl-graph-notices"), () =>
     [...summary.warnings, source.trouble.value, state.failure.value]
@@ -29,4 +43,4 @@ export const mountGraph: MountView<GraphSummary> = (parent, host) => {
   mountList(side, state, lifetime);
   mountNodeDetails(addChild(side, "npl-graph-details"), state, lifetime);
   show(lifetime, addChild(root, "npl-bar npl-graph-status"), () => statusLine(state));
-};
+}

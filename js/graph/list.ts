@@ -63,7 +63,7 @@ function findings(state: GraphState, { summary, findings }: Stage): Listing {
 }
 
 function costliestNodes(state: GraphState): Listing {
-  const { opType, name, deviceNs } = state.summary.scene.nodes;
+  const { opType, name, deviceNs } = state.original.nodes;
   const nodes = [...deviceNs.keys()]
     .filter((node) => deviceNs[node] >= 0)
     .sort((a, b) => deviceNs[b] - deviceNs[a]);
@@ -81,7 +81,7 @@ function costliestNodes(state: GraphState): Listing {
 }
 
 function opTypes(state: GraphState): Listing {
-  const { codes, values } = state.summary.scene.nodes.opType;
+  const { codes, values } = state.original.nodes.opType;
   const counts = new Int32Array(values.length);
   for (const code of codes) counts[code]++;
   const order = [...counts.keys()].sort((a, b) => counts[b] - counts[a]);

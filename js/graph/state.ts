@@ -7,9 +7,10 @@ import type { Source } from "../core/source";
 import { padded, rounded } from "../core/span";
 import type { Selection } from "../core/store";
 import { listAt, type TextColumn } from "../core/wire";
-import type { GraphSummary, Side, Stage } from "./data";
+import type { GraphSummary, Scene, Side, Stage } from "./data";
 import { type Label, labelOf } from "./labels";
 import { type Layout, Layouter } from "./layout";
+import { loadStage } from "./pieces";
 import { type Folded, Tree } from "./tree";
 
 const TIMELINE_MARGIN = 1;
@@ -46,7 +47,7 @@ export class GraphState {
   readonly drawn = signal<Drawn | null>(null);
   readonly isBusy = signal(true);
   readonly failure = signal<string | null>(null);
-  readonly scene = computed(() => this.stage.value?.scene ?? this.summary.scene);
+  readonly scene = computed(() => this.stage.value?.scene ?? this.original);
   readonly tree = computed(() => new Tree(this.scene.value, this.showsConstants.value));
   readonly hits = computed(() => this.search(this.query.value.trim().toLowerCase()));
   aim: Aim | null = { kind: "start" };
@@ -55,10 +56,14 @@ export class GraphState {
   private readonly slices = signal<Selection | null>(null);
   private latestRequest = 0;
 
-  constructor({ summary, source, bind, lifetime }: Host<GraphSummary>) {
+  constructor(
+    { summary, source, bind, lifetime }: Host<GraphSummary>,
+    /** The graph with no pass. */
+    readonly original: Scene,
+  ) {
     [this.summary, this.source] = [summary, source];
     this.colorBy = signal<"engine" | "time">(summary.matchedShare ? "time" : "engine");
-    this.showsConstants = signal(summary.scene.nodes.isConstant.every(Boolean));
+    this.showsConstants = signal(original.nodes.isConstant.every(Boolean));
     this.open = signal<ReadonlySet<number>>(this.tree.value.initiallyOpen());
     bind<Choice>("_choice", {
       read: () => this.choice.value,
@@ -90,8 +95,7 @@ export class GraphState {
       this.choice.value = { step, side, nodes: nodes ?? [] };
       this.isBusy.value = true;
       // The source reports a failure itself.
-      stage =
-        step === null ? null : await this.source.ask("stage", { step, side }).catch(() => null);
+      stage = step === null ? null : await loadStage(this.source, step, side).catch(() => null);
       if (request !== this.latestRequest) return;
     }
     batch(() => {

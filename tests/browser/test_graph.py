@@ -2,6 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 import npulens as nl
+from npulens.views import graph_pieces
 
 LINKED = """import ipywidgets
 profile = nl.sample("synthetic_graph")
@@ -82,7 +83,8 @@ def test_a_saved_page_lays_out_and_shows_both_sides_of_a_pass(open_saved, tmp_pa
     expect(graph.root.get_by_role("button", name="After")).to_be_disabled()
 
 
-def test_a_large_graph_opens_folded_and_names_stay_text(open_saved, tmp_path):
+def test_a_large_graph_opens_folded_and_names_stay_text(open_saved, tmp_path, monkeypatch):
+    monkeypatch.setattr(graph_pieces, "PIECE_BYTES", 50_000)
     builder = nl.GraphBuilder()
     last = builder.add("<img src=x>", "Data")
     for index in range(2000):
@@ -93,3 +95,5 @@ def test_a_large_graph_opens_folded_and_names_stay_text(open_saved, tmp_path):
     expect(graph.root.locator(".npl-graph-box")).to_have_count(2)
     graph.find("<img")
     expect(graph.selected).to_contain_text("<img src=x>")
+    graph.find("n1999")
+    expect(graph.details).to_contain_text("n1998")

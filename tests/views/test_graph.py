@@ -2,6 +2,7 @@ import pytest
 
 import npulens as nl
 from npulens.views.graph_groups import ROOT, fold
+from npulens.views.wire import encode
 
 
 def paths(graph, clusters=()):
@@ -43,6 +44,19 @@ def test_a_long_flat_graph_folds_into_runs_with_each_weight_beside_its_reader():
         last = builder.add(f"n{index}", "Mul", last, weight)
     found = paths(builder.build())
     assert (found["w0"], found["n0"], found["w298"]) == (["1 to 40"], ["1 to 40"], ["561 to 600"])
+
+
+def test_no_message_of_a_large_graph_exceeds_two_megabytes():
+    builder = nl.GraphBuilder()
+    names = [builder.add(f"{index}{'n' * 1000}", "Split") for index in range(4000)]
+    view = nl.GraphView(builder.build())
+    source = view._source
+    asked = [ask for question, ask in source.questions_with_arguments() if question == "stage"]
+    answers = [source.stage(**ask) for ask in asked]
+    assert max(map(len, [view._summary, *map(encode, answers)])) < 2e6
+    pieces = [answer for ask, answer in zip(asked, answers, strict=True) if ask["step"] == 2]
+    assert [name for piece in pieces for name in piece["nodes"]["name"]] == names
+    assert [name for piece in pieces for name in piece["findings"]["node"]] == names
 
 
 def test_the_layout_library_is_in_no_other_views_bundle():

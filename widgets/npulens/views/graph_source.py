@@ -13,6 +13,7 @@ from npulens.graphs.timing import join_kernels
 from npulens.model.profile import Profile
 from npulens.views.base import STATIC, Answers
 from npulens.views.graph_groups import fold
+from npulens.views.graph_pieces import in_pieces
 
 Side = Literal["before", "after"]
 
@@ -20,6 +21,9 @@ _PAGE_NODES = 100
 _MOST_KERNELS_PER_NODE = 1000
 _LONGEST_VALUE = 400
 _DATA_EDGE, _CONTROL_EDGE, _CALL_EDGE = range(3)
+_LISTED_FINDINGS = pl.Schema(
+    dict.fromkeys(("node", "op_type", "outcome", "reason"), pl.String()) | {"device_ns": pl.Int64()}
+)
 
 
 class GraphSource:
@@ -34,6 +38,7 @@ class GraphSource:
         self._graph, self._profile = graph, profile
         self._titles = [title for title, _ in passes]
         self._results = [cache(run) for _, run in passes]
+        self._pieces = cache(self._cut_stage)
         # Passes share the nodes that they leave alone, so each one's details travel once.
         self._pages: list[list[Node]] = []
         self._detail_of: dict[int, int] = {}
@@ -50,18 +55,22 @@ class GraphSource:
             "matched_share": join_kernels(graph, profile).matched_share if profile else None,
             "page_nodes": _PAGE_NODES,
             "layout_code": (STATIC / "graph-layout.js").read_text(encoding="utf-8"),
-            "scene": self._scene(graph, self._timed(graph)),
+            "first_piece": self.stage(None, "before", 0),
         }
 
     def answers(self) -> Answers:
         return {"stage": self.stage, "node_details": self.node_details}
 
     def questions_with_arguments(self) -> Iterator[tuple[str, dict[str, object]]]:
+        stages: list[tuple[int | None, Side]] = [(None, "before")]
         for step, result in enumerate(self._results):
-            for side, graph in (("before", result().before), ("after", result().graph)):
-                if side == "before" or graph is not result().before:
-                    self._detail_ids(graph)
-                    yield "stage", {"step": step, "side": side}
+            stages.append((step, "before"))
+            if result().graph is not result().before:
+                stages.append((step, "after"))
+        for shown, side in stages:
+            # The summary holds the very first piece.
+            for piece in range(shown is None, len(self._pieces(shown, side))):
+                yield "stage", {"step": shown, "side": side, "piece": piece}
         for page in range(len(self._pages)):
             yield "node_details", {"page": page}
 
@@ -71,10 +80,26 @@ class GraphSource:
         result = self._results[step]()
         return result.before if side == "before" else result.graph
 
-    def stage(self, step: int, side: Side) -> dict[str, object]:
-        """One side of a pass, with its findings."""
-        result = self._results[step]()
+    def stage(self, step: int | None, side: Side, piece: int) -> dict[str, object]:
+        """One piece of one side of a pass, or of the graph itself if `step` is None."""
+        result = None if step is None else self._results[step]()
+        pieces = self._pieces(step, side)
+        return {
+            "summary": result.summary if result else "",
+            "is_changed": bool(result and result.graph is not result.before),
+            "pieces": len(pieces),
+            **pieces[piece],
+        }
+
+    def node_details(self, page: int) -> list[dict[str, object]]:
+        return list(map(_details, self._pages[page]))
+
+    def _cut_stage(self, step: int | None, side: Side) -> list[dict[str, pl.DataFrame]]:
         graph = self.graph_at(step, side)
+        if step is None:
+            scene = self._scene(graph, self._timed(graph))
+            return in_pieces(scene | {"findings": _LISTED_FINDINGS.to_frame()})
+        result = self._results[step]()
         # A node whose axes are ambiguous has a finding for each candidate.
         findings = result.findings.group_by("subgraph", "node", "outcome", maintain_order=True).agg(
             pl.col("op_type", "members", "device_ns").first(), pl.col("reason").str.join("\n")
@@ -92,15 +117,8 @@ class GraphSource:
         clusters = findings.filter(pl.col("outcome") == "cluster").select("subgraph", "members")
         if side == "after":
             nodes = _carried_over(nodes, result)
-        return {
-            "summary": result.summary,
-            "is_changed": result.graph is not result.before,
-            "findings": findings.select("node", "op_type", "outcome", "reason", "device_ns"),
-            "scene": self._scene(graph, nodes, clusters if side == "before" else None),
-        }
-
-    def node_details(self, page: int) -> list[dict[str, object]]:
-        return list(map(_details, self._pages[page]))
+        scene = self._scene(graph, nodes, clusters if side == "before" else None)
+        return in_pieces(scene | {"findings": findings.select(_LISTED_FINDINGS.names())})
 
     def _timed(self, graph: Graph) -> pl.DataFrame:
         if self._profile:
@@ -122,7 +140,7 @@ class GraphSource:
 
     def _scene(
         self, graph: Graph, nodes: pl.DataFrame, clusters: pl.DataFrame | None = None
-    ) -> dict[str, object]:
+    ) -> dict[str, pl.DataFrame]:
         tree = fold(graph, () if clusters is None else clusters.iter_rows())
         first = nodes["slices"].list.first()
         spans = (
@@ -146,8 +164,12 @@ class GraphSource:
                 first_start_ns=spans["start_ns"].gather(first),
                 first_dur_ns=spans["dur_ns"].gather(first),
             ),
-            "groups": [{"kind": group.kind, "label": group.label} for group in tree.groups],
-            "parents": pl.Series(tree.parents, dtype=pl.Int32),
+            "groups": pl.DataFrame(
+                [(group.kind, group.label) for group in tree.groups],
+                dict.fromkeys(("kind", "label"), pl.String),
+                orient="row",
+            ),
+            "items": pl.DataFrame({"parent": tree.parents}, {"parent": pl.Int32}),
             "edges": _edges(graph),
         }
 
