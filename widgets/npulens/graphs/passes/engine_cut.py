@@ -20,7 +20,7 @@ def cut_by_engine(ordered: Sequence[Node], kinds: Sequence[Hashable]) -> list[li
     groups = _Groups(producers)
     for index, before in enumerate(producers):
         alike = {groups.of(earlier) for earlier in before if kinds[earlier] == kinds[index]}
-        for candidate in sorted(alike, key=lambda group: (len(groups.consumers[group]), group)):
+        for candidate in sorted(alike, key=groups.turn) if len(alike) > 1 else alike:
             groups.join_unless_bypassed(groups.of(candidate), groups.of(index))
     pieces = defaultdict(list)
     for index in range(len(ordered)):
@@ -49,32 +49,46 @@ class _Groups:
             node = self._parent[node]
         return node
 
+    def turn(self, group: int) -> tuple[int, int]:
+        """Producers with the fewest consumer groups are tried first."""
+        return len(self.consumers[group]), group
+
     def join_unless_bypassed(self, source: int, target: int) -> None:
+        low, high = self._level[source], self._level[target]
+        # Most edges are the only way into or out of a group, which spares the search.
+        if len(self.producers[target]) == 1:
+            self._level[target] = low
+        elif len(self.consumers[source]) == 1:
+            self._level[source] = high
+        elif self._is_bypassed(source, target):
+            return
+        self._merge(source, target)
+
+    def _is_bypassed(self, source: int, target: int) -> bool:
+        """Whether a second path links two groups. If none does, they are brought to one level."""
         # Searching from both ends in step costs only twice the cheaper search. One end is often a
         # group that holds half the graph.
         low, high = self._level[source], self._level[target]
         after, before = {source}, {target}
         searches = (
-            (self._search(target, source, self.producers, before), before, after, low),
-            (self._search(source, target, self.consumers, after), after, before, high),
+            (self._search(target, source, self.producers, before, low, high), before, after, low),
+            (self._search(source, target, self.consumers, after, low, high), after, before, high),
         )
         while True:
             for steps, seen, seen_opposite, level in searches:
                 reached = next(steps, None)
                 if reached in seen_opposite:
-                    return
+                    return True
                 if reached is None:
                     # All that this search saw can move to the far end's level without a fault.
                     for group in seen:
                         self._level[group] = level
-                    self._merge(source, target)
-                    return
+                    return False
 
     def _search(
-        self, start: int, goal: int, edges: list[set[int]], seen: set[int]
+        self, start: int, goal: int, edges: list[set[int]], seen: set[int], low: int, high: int
     ) -> Iterator[int]:
         """The far end of each edge on the way from `start`, but for the direct one to `goal`."""
-        low, high = sorted((self._level[start], self._level[goal]))
         pending = [start]
         for group in pending:
             for neighbour in edges[group]:
@@ -85,13 +99,14 @@ class _Groups:
                     seen.add(neighbour)
                     pending.append(neighbour)
 
+    def _degree(self, group: int) -> int:
+        return len(self.producers[group]) + len(self.consumers[group])
+
     def _merge(self, source: int, target: int) -> None:
         self.consumers[source].discard(target)
         self.producers[target].discard(source)
-        lost, kept = sorted(
-            (source, target),
-            key=lambda group: len(self.producers[group]) + len(self.consumers[group]),
-        )
+        is_source_smaller = self._degree(source) <= self._degree(target)
+        lost, kept = (source, target) if is_source_smaller else (target, source)
         self._parent[lost] = kept
         for edges, opposite in ((self.producers, self.consumers), (self.consumers, self.producers)):
             for neighbour in edges[lost]:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import accumulate
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from npulens.graphs.model import Node, Port, Subgraph, Tensor, claim_name
 from npulens.graphs.order import topological
@@ -61,7 +61,7 @@ def remove_split(kernel: Subgraph, split: Node, dim: int) -> Rewrite:
         if node is split:
             nodes += copies
         elif node.name not in replaced:
-            nodes.append(_rewired(node, moved, sources))
+            nodes.append(_rewired(node, moved, sources, node.name, node.output_tensors))
     return nodes, replaced
 
 
@@ -96,9 +96,7 @@ def remove_concat(kernel: Subgraph, concat: Node, dim: int) -> Rewrite:
         for node in originals:
             keeps_name = index == 0 and node.name not in kept
             name = claim_name(node.name if keeps_name else f"{node.name}_split_{index}", taken)
-            part = _rewired(
-                node, moved, nodes, name=name, output_tensors=_narrowed(node, dim, size)
-            )
+            part = _rewired(node, moved, nodes, name, _narrowed(node, dim, size))
             if node.op_type in _MEMORY_TYPES:
                 is_broadcast = _known_shape(node.name, node.output_tensor(0))[dim] == 1
                 part = _offset(part, 0 if is_broadcast else start * _strides(node)[dim])
@@ -169,10 +167,16 @@ def _narrowed(node: Node, dim: int, size: Size) -> tuple[Tensor, ...]:
     if node.op_type in _ARGUMENT_TYPES:
         return node.output_tensors
     strides = _strides(node) if node.op_type in _MEMORY_TYPES else None
-    return tuple(_narrowed_tensor(tensor, dim, size, strides) for tensor in node.output_tensors)
+    return _narrowed_tensors(node.output_tensors, dim, size, strides)
 
 
 @lru_cache(maxsize=1024)
+def _narrowed_tensors(
+    tensors: tuple[Tensor, ...], dim: int, size: Size, memory_strides: tuple[Size, ...] | None
+) -> tuple[Tensor, ...]:
+    return tuple(_narrowed_tensor(tensor, dim, size, memory_strides) for tensor in tensors)
+
+
 def _narrowed_tensor(
     tensor: Tensor, dim: int, size: Size, memory_strides: tuple[Size, ...] | None
 ) -> Tensor:
@@ -188,11 +192,27 @@ def _offset(node: Node, elements: Size) -> Node:
 
 
 def _rewired(
-    node: Node, moved: Mapping[Port, Port], sources: Mapping[str, Node], **changes: Any
+    node: Node,
+    moved: Mapping[Port, Port],
+    sources: Mapping[str, Node],
+    name: str,
+    outputs: tuple[Tensor, ...],
 ) -> Node:
     inputs, tensors = list(node.inputs), list(node.input_tensors)
     for index, port in enumerate(node.inputs):
-        if port and port in moved:
-            inputs[index] = new = moved[port]
+        if port and (new := moved.get(port)):
+            inputs[index] = new
             tensors[index] = sources[new.node].output_tensor(new.output)
-    return node._replace(inputs=tuple(inputs), input_tensors=tuple(tensors), **changes)
+    # Several times faster than `_replace`, and every node of every copy comes through here.
+    return Node(
+        name,
+        node.op_type,
+        tuple(inputs),
+        node.control_inputs,
+        tuple(tensors),
+        outputs,
+        node.engine,
+        node.kernel_lib,
+        node.attrs,
+        node.subgraphs,
+    )

@@ -176,18 +176,16 @@ class SubgraphClustering:
 
 def _rewired(node: Node, moved: Mapping[Port, Port], renamed: Mapping[str, str]) -> Node:
     def follow(port: Port) -> Port:
-        name, output = moved.get(port, port)
-        return Port(renamed.get(name, name), output)
+        port = moved.get(port, port)
+        name = renamed.get(port.node, port.node)
+        return port if name == port.node else Port(name, port.output)
 
-    if (
-        node.name not in renamed
-        and not node.control_inputs
-        and not any(port and (port in moved or port.node in renamed) for port in node.inputs)
-    ):
+    inputs = tuple([port and follow(port) for port in node.inputs])
+    if inputs == node.inputs and node.name not in renamed and not node.control_inputs:
         return node
     return node._replace(
         name=renamed.get(node.name, node.name),
-        inputs=tuple(port and follow(port) for port in node.inputs),
+        inputs=inputs,
         control_inputs=tuple(
             dict.fromkeys(renamed.get(name, name) for name in node.control_inputs)
         ),
