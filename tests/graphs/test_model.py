@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import npulens as nl
@@ -67,3 +68,26 @@ def test_a_profile_without_kernels_matches_an_unknown_share(llama):
     builder = nl.GraphBuilder()
     builder.add("add", "Add")
     assert nl.join_kernels(builder.build(), llama).matched_share is None
+
+
+def test_a_dtype_may_be_a_numpy_class():
+    builder = nl.GraphBuilder()
+    builder.add("x", "Data", dtype=np.float32)
+    assert builder.build().nodes["dtype"].to_list() == ["FLOAT"]
+    assert nl.reduce_block([4, 3], 1, np.float16).dtype == "FLOAT16"
+
+
+@pytest.mark.parametrize("size", ["3/2", "1.5"])
+def test_a_size_that_is_not_whole_is_refused(size):
+    with pytest.raises(nl.InputError, match="whole number"):
+        nl.reduce_block([size, 4], 0, "fp16")
+
+
+@pytest.mark.parametrize(
+    "run", [nl.cluster_tf_ops, nl.merge_reduce_axes, nl.eliminate_split_concat, nl.join_kernels]
+)
+def test_a_path_in_place_of_a_graph_or_profile_names_the_loader(run):
+    with pytest.raises(nl.InputError, match=r"Graph, not a str.*nl\.load_graph"):
+        run("dump.txt", profile=None)
+    with pytest.raises(nl.InputError, match=r"Profile, not a str.*nl\.load"):
+        run(nl.GraphBuilder().build(), profile="worker_ascend_pt")

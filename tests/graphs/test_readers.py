@@ -170,12 +170,36 @@ def test_onnx_infers_shapes_and_reads_branches(write):
         (gzip.compress(GE_PROTO.encode())[:-20], "cut-off or damaged gzip"),
         (onnx_model().SerializeToString()[:100], "byte 100 or before"),
         (str(onnx_model())[:200], r"line \d+"),
+        (b"\x08\x01\x12\x80\x01" + bytes(128), "SavedModel"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_bad_files_are_refused_with_the_place(content, message):
     with pytest.raises(nl.InputError, match=f"^graph.txt.*{message}"):
         load_graph_text(content)
+
+
+@pytest.mark.parametrize("value", ["b: true", "shape {}", "list { i: 3 }"])
+def test_a_damaged_binary_graphdef_is_refused_at_its_node(value):
+    spelt = f'node {{ name: "a" op: "Abs" attr {{ key: "_output_shapes" value {{ {value} }} }} }}'
+    with pytest.raises(nl.InputError, match="node 'a': its _output_shapes"):
+        load_graph_text(text_format.Parse(spelt, graph_def_class()()).SerializeToString())
+
+
+def test_a_damaged_onnx_model_reports_lost_tensors_and_survives_odd_axes():
+    model = onnx_model()
+    assert load_graph_text(model.SerializeToString()).warnings == ()
+    model.graph.node[0].input[0] = "gone"
+    model.graph.node[1].attribute.append(helper.make_attribute("axes", ["last"]))
+    model.graph.value_info.append(helper.make_tensor_value_info("c", TensorProto.FLOAT, [4, 3]))
+    graph = load_graph_text(model.SerializeToString())
+    assert "missing tensor are left unconnected: 1, the first 'gone'" in graph.warnings[-1]
+    assert nl.merge_reduce_axes(graph).findings["block"].to_list() == ["4 × 8"]
+
+
+def test_an_impossible_port_is_reported_as_a_missing_producer():
+    graph = load_graph_text('node { name: "a" op: "Abs" input: "a:99999999999" }')
+    assert (graph.edges.height, "'a:99999999999'" in graph.warnings[0]) == (0, True)
 
 
 def test_an_onnx_name_that_is_not_utf8_is_still_text():

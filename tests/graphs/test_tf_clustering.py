@@ -79,6 +79,14 @@ def test_ffts_scan(names, automatic, clusters, isolated):
     assert outcomes(result) == (clusters, isolated)
 
 
+def test_auto_threads_takes_one_name_and_refuses_a_misspelt_one():
+    graph = piece("T1 T2", _thread_scope_id=1)
+    reasons = dict(nl.cluster_tf_ops(graph, auto_threads="T2").findings["node", "reason"].rows())
+    assert ["manual" in reasons[name] for name in ("T1", "T2")] == [True, False]
+    with pytest.raises(nl.InputError, match="no node named 'T3'"):
+        nl.cluster_tf_ops(graph, auto_threads=["T3"])
+
+
 def test_ffts_warns_of_an_edge_with_an_unknown_size():
     builder = nl.GraphBuilder()
     builder.add("a", "Tf", shape=[-1, 4], attrs={"_thread_scope_id": 1})

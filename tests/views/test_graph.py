@@ -59,6 +59,14 @@ def test_no_message_of_a_large_graph_exceeds_two_megabytes():
     assert [name for piece in pieces for name in piece["findings"]["node"]] == names
 
 
+def test_a_view_takes_one_result_alone_and_a_name_of_any_depth():
+    builder = nl.GraphBuilder()
+    builder.add("scope/" * 2000 + "x", "Data")
+    graph = builder.build()
+    view = nl.GraphView(graph, passes=nl.merge_reduce_axes(graph))
+    assert view._source.summary()["passes"] == ["Reduce axis merging"]
+
+
 def test_the_layout_library_is_in_no_other_views_bundle():
     view = nl.GraphView(nl.sample_graph())
     assert b"ranker" in view._summary

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 
 from npulens.errors import InputError
-from npulens.graphs.dtypes import dtype_name
+from npulens.graphs.dtypes import given_dtype
 from npulens.graphs.engines import engine_and_lib
 from npulens.graphs.model import UNKNOWN_TENSOR, Graph, Node, Port, Subgraph, Tensor
 from npulens.graphs.sizes import as_shape
@@ -48,7 +48,7 @@ class GraphBuilder:
         outputs = [
             Tensor(
                 sizes,
-                first.dtype if dtype is None else dtype_name(str(dtype)),
+                first.dtype if dtype is None else given_dtype(dtype),
                 strides=None if strides is None else as_shape(strides),
             )
             for sizes in ([first.shape] if listed is None else map(as_shape, listed))

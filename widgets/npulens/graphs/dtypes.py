@@ -34,6 +34,11 @@ def dtype_name(spelling: str) -> str | None:
     return None if name in ("", "UNDEFINED", "INVALID") else _SYNONYMS.get(name, name)
 
 
+def given_dtype(dtype: object) -> str | None:
+    """The name of a dtype argument: text, a torch or numpy dtype, or a class such as np.float16."""
+    return dtype_name(dtype.__name__ if isinstance(dtype, type) else str(dtype))
+
+
 @cache
 def dtype_bytes(name: str | None) -> int | None:
     """None for a type that is unknown, of variable length or smaller than a byte."""

@@ -25,7 +25,7 @@ _OPERATORS: dict[type, Callable[[Size, Size], Size]] = {
 
 
 def as_size(value: object) -> Size | None:
-    """Text becomes a number or an expression, and a negative size becomes None."""
+    """Text becomes a number or an expression, and a negative or broken one None."""
     size = _parse(value) if isinstance(value, str) else value
     if isinstance(size, Integral):
         return int(size) if int(size) >= 0 else None
@@ -55,16 +55,17 @@ def _parse(text: str) -> Size | None:
     # sympy's own parser would run the file's text as Python.
     def build(term: ast.expr) -> Size:
         match term:
-            case ast.Constant(value=int(number)):
-                return sympy.Integer(number)
+            case ast.Constant(value=int(number) | float(number)):
+                return sympy.Number(number)
             case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
                 return _OPERATORS[type(sign)](build(left), build(right))
         return symbol(ast.unparse(term))
 
     try:
-        return build(ast.parse(text, mode="eval").body)
+        size = build(ast.parse(text, mode="eval").body)
     except (SyntaxError, ValueError, ZeroDivisionError, RecursionError):
         return symbol(text)
+    return None if size.is_number and not size.is_Integer else size
 
 
 def provably_equal(left: Size, right: Size) -> bool:

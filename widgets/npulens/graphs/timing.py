@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from npulens.errors import InputError
 from npulens.graphs.model import ORIGINAL_NAMES, PASSIVE_TYPES, Graph
 from npulens.model.profile import Profile
 
@@ -29,12 +30,27 @@ class KernelJoin:
         )
 
 
+def join_if_profiled(graph: Graph, profile: Profile | None) -> KernelJoin | None:
+    """How each pass starts. It refuses what is no graph, with or without a profile."""
+    _require(graph, Graph, "nl.load_graph")
+    return None if profile is None else join_kernels(graph, profile)
+
+
+def _require(value: object, kind: type, opener: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(
+            f"This takes a {kind.__name__}, not a {type(value).__name__}. Open one with {opener}."
+        )
+
+
 def join_kernels(graph: Graph, profile: Profile) -> KernelJoin:
     """Give each kernel to at most one node, and sum each node's time.
 
     A kernel goes to the node of its name, else of its name but for a leading `/`, else to the
     fused node that lists it among its original names.
     """
+    _require(graph, Graph, "nl.load_graph")
+    _require(profile, Profile, "nl.load")
     bare_name = pl.col("name").str.strip_prefix("/")
     # Subgraphs may repeat a name, and then the node that can launch a kernel has the claim.
     nodes = graph.nodes.sort(pl.col("op_type").is_in(PASSIVE_TYPES), maintain_order=True)

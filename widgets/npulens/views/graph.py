@@ -48,7 +48,7 @@ class GraphView(View):
         graph: Graph | str | os.PathLike[str],
         *,
         profile: Profile | str | os.PathLike[str] | None = None,
-        passes: Iterable[PassResult] | None = None,
+        passes: PassResult | Iterable[PassResult] | None = None,
         chip: Chip | str | None = None,
         tf_ops: TfOps | None = None,
     ) -> None:
@@ -58,6 +58,7 @@ class GraphView(View):
             )
         self.graph = graph if isinstance(graph, Graph) else load_graph(graph)
         self.profile = profile if profile is None or isinstance(profile, Profile) else load(profile)
+        passes = [passes] if isinstance(passes, PassResult) else passes
         steps = self._default_passes(chip, tf_ops) if passes is None else list(map(_given, passes))
         self._graphs = GraphSource(self.graph, self.profile, steps)
         whole = (0, max(self.profile.duration_ns if self.profile else 0, 1))

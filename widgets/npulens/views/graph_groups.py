@@ -13,6 +13,7 @@ ROOT = -1
 # More boxes than this take too long to lay out, so a longer list of siblings is cut into runs.
 _MOST_SIBLINGS = 250
 _RUN_LENGTH = 40
+_DEEPEST_SCOPE = 50
 
 
 @dataclass(eq=False)
@@ -86,7 +87,7 @@ def _by_scope(subgraph: Subgraph, first_id: int, clusters: list[Sequence[str]]) 
 
 
 def _scope_path(name: str) -> tuple[str, ...]:
-    return tuple(filter(None, name.split("/")[:-1]))
+    return tuple(filter(None, name.split("/", _DEEPEST_SCOPE)[:-1]))
 
 
 def _beside_consumers(ordered: list[Node]) -> list[Node]:

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from npulens.chips.chip import Chip
 from npulens.chips.lookup import chip as find_chip
 from npulens.errors import InputError
-from npulens.graphs.dtypes import dtype_bytes, dtype_name
+from npulens.graphs.dtypes import dtype_bytes, given_dtype
 from npulens.graphs.passes.reduce_merge import ALIGNMENT_BYTES, merged_reduce_shape
 from npulens.graphs.sizes import Size, as_shape, dense_strides, round_up, shape_text
 
@@ -121,8 +121,10 @@ def reduce_block(
     """
     sizes = as_shape(shape)
     if None in sizes or 0 in sizes:
-        raise InputError(f"Each size must be positive or a symbol, unlike {shape_text(sizes)}.")
-    name = dtype_name(str(dtype))
+        raise InputError(
+            f"Each size must be a positive whole number or a symbol, unlike {shape_text(sizes)}."
+        )
+    name = given_dtype(dtype)
     element_bytes = dtype_bytes(name)
     if name is None or element_bytes is None:
         raise InputError(f"{dtype!r} is not a dtype of whole bytes, such as 'float16' or 'bf16'.")

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import cache
+from numbers import Integral
 
 import polars as pl
 
@@ -20,7 +21,7 @@ from npulens.graphs.passes.result import (
     tally,
 )
 from npulens.graphs.sizes import Shape, is_known, shape_text
-from npulens.graphs.timing import join_kernels
+from npulens.graphs.timing import join_if_profiled
 from npulens.model.profile import Profile
 
 TITLE = "Reduce axis merging"
@@ -38,6 +39,7 @@ def merge_reduce_axes(
 
     Where a dump has lost the axes they are inferred from shapes, with one finding per candidate.
     """
+    join = join_if_profiled(graph, profile)
     resolved = find_chip(chip) if isinstance(chip, str) else chip
     blocks_of = cache(lambda *reduce: possible_blocks(*reduce, chip=resolved))
     findings: list[Finding] = []
@@ -75,7 +77,7 @@ def merge_reduce_axes(
         "waste": pl.Series([block and block.waste for block in blocks], dtype=pl.Float64),
         "fits_ub": pl.Series([block and block.fits_ub for block in blocks], dtype=pl.Boolean),
     }
-    frame = findings_frame(findings, join_kernels(graph, profile) if profile else None, figures)
+    frame = findings_frame(findings, join, figures)
     after = replace(graph, subgraphs=subgraphs) if findings else graph
     mapping = mapping_frame(graph, {})
     return PassResult(TITLE, _summary(frame), graph, after, mapping, frame)
@@ -114,7 +116,11 @@ def _axes(node: Node, file_format: str) -> tuple[int, ...] | None:
     for name in _AXIS_ATTRS:
         if isinstance(value := node.attrs.get(name), int):
             return (value,)
-        if isinstance(value, list | tuple) and value:
+        if (
+            isinstance(value, list | tuple)
+            and value
+            and all(isinstance(a, Integral) for a in value)
+        ):
             return tuple(value)
     if (
         file_format == "onnx"

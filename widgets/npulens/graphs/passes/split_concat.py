@@ -22,7 +22,7 @@ from npulens.graphs.passes.result import (
     tally,
 )
 from npulens.graphs.sizes import shape_text
-from npulens.graphs.timing import join_kernels
+from npulens.graphs.timing import join_if_profiled
 from npulens.model.profile import Profile
 
 TITLE = "Split/concat elimination"
@@ -36,6 +36,7 @@ def eliminate_split_concat(graph: Graph, *, profile: Profile | None = None) -> P
     A kernel is a subgraph with Load or Store nodes. Anywhere else the compiler has no such pass, so
     Splits, Concats and Slices stay, and each is judged by what it moves.
     """
+    join = join_if_profiled(graph, profile)
     findings: list[Finding] = []
     moves: Moves = {}
     subgraphs = []
@@ -65,7 +66,7 @@ def eliminate_split_concat(graph: Graph, *, profile: Profile | None = None) -> P
             )
             for name, (outcome, reason) in verdicts.items()
         ]
-    frame = findings_frame(findings, join_kernels(graph, profile) if profile else None)
+    frame = findings_frame(findings, join)
 
     return PassResult(
         TITLE,

@@ -12,7 +12,7 @@ from npulens.graphs.passes.result import PassResult, counted, findings_frame, ma
 from npulens.graphs.passes.tf_kernels import TfKernels, TfOps, find_tf_kernels
 from npulens.graphs.passes.tf_scan import Settings
 from npulens.graphs.passes.tf_subgraph import SubgraphClustering
-from npulens.graphs.timing import join_kernels
+from npulens.graphs.timing import join_if_profiled
 from npulens.model.profile import Profile
 
 TITLE = "AICPU TF clustering"
@@ -41,10 +41,11 @@ def cluster_tf_ops(
     """
     if not isinstance(min_size, int):
         raise InputError(f"min_size is a whole number of nodes, not {min_size!r}.")
-    join = join_kernels(graph, profile) if profile else None
+    join = join_if_profiled(graph, profile)
     kernels = find_tf_kernels(graph, tf_ops, join)
     kernels = kernels and replace(kernels, debug=debug)
-    automatic = frozenset(() if isinstance(auto_threads, bool) else auto_threads)
+    named = [auto_threads] if isinstance(auto_threads, str) else auto_threads
+    automatic = {graph.node(name).name for name in (() if isinstance(named, bool) else named)}
     settings = Settings(
         max(min_size, _SMALLEST_CLUSTER),
         fusion,

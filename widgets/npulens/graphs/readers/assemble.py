@@ -17,6 +17,8 @@ from npulens.graphs.model import (
 # More than any list of axes or sizes. Longer constants are weights.
 MOST_VALUES = 256
 _CONTROL_PORT = "-1"
+# A port is a 32-bit number.
+_MOST_PORT_DIGITS = 9
 
 
 def split_inputs(spelt: Iterable[str]) -> tuple[tuple[Port | None, ...], tuple[str, ...]]:
@@ -29,7 +31,7 @@ def split_inputs(spelt: Iterable[str]) -> tuple[tuple[Port | None, ...], tuple[s
             controls.append(entry[1:])
         elif colon and port == _CONTROL_PORT:
             controls.append(name)
-        elif colon and port.isdecimal():
+        elif colon and port.isdecimal() and len(port) <= _MOST_PORT_DIGITS:
             inputs.append(Port(name, int(port)))
         else:
             inputs.append(Port(entry) if entry else None)

@@ -60,6 +60,9 @@ def _reader_for(head: bytes) -> Callable[[bytes], Graph]:
         raise InputError("line 1: the file is empty")
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError("line 1: the file is in UTF-16. Save it as UTF-8")
+    # Version 1 and then a long message, where ONNX has its producer's name.
+    if re.match(rb"\x08\x01\x12[\x80-\xff]", head):
+        raise InputError("byte 1: this is a TensorFlow SavedModel. Export its GraphDef instead")
     # Binary messages start with field 1: a number in ONNX, and a node with its name in TensorFlow.
     if head.startswith(b"\x08"):
         return read_onnx_binary

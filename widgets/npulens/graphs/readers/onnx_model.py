@@ -46,6 +46,7 @@ class _ModelReader:
         self._onnx = onnx
         self._parts: dict[str, list[Node]] = {}
         self._graph_names: set[str] = set()
+        self._missing: list[str] = []
 
     def read(self, model: Any) -> Graph:
         count = len(model.functions)
@@ -60,10 +61,15 @@ class _ModelReader:
         except (inference.InferenceError, self._onnx.checker.ValidationError, ValueError) as error:
             cause = str(error).strip().splitlines()[0]
             warnings.append(f"Only recorded shapes are shown, because inference failed: {cause}")
-        self._read_graph(model.graph, ChainMap())
+        self._read_graph(model.graph, ChainMap(), set())
+        if self._missing:
+            warnings.append(
+                f"Inputs that name a missing tensor are left unconnected: {len(self._missing):,}, "
+                f"the first {self._missing[0]!r}. The file may be damaged."
+            )
         return assemble(self._parts.items(), "onnx", warnings)
 
-    def _read_graph(self, graph: Any, outer: ChainMap[str, Tensor]) -> str:
+    def _read_graph(self, graph: Any, outer: ChainMap[str, Tensor], outer_names: set[str]) -> str:
         name = claim_name(_text(graph.name), self._graph_names)
         nodes = self._parts[name] = []
         tensors = outer.new_child(
@@ -84,7 +90,10 @@ class _ModelReader:
             for index, output in enumerate(node.output)
             if output
         }
+        defined = {"", *ports, *(source.name for source in (*graph.input, *graph.initializer))}
+        defined |= {sparse.values.name for sparse in graph.sparse_initializer} | outer_names
         for node_name, node in zip(names, graph.node, strict=True):
+            self._missing += [_text(tensor) for tensor in node.input if tensor not in defined]
             bodies = [
                 body
                 for attribute in node.attribute
@@ -101,7 +110,7 @@ class _ModelReader:
                     input_tensors=tuple(tensors.get(key, UNKNOWN_TENSOR) for key in node.input),
                     output_tensors=tuple(tensors.get(key, UNKNOWN_TENSOR) for key in node.output),
                     attrs=MappingProxyType(attrs),
-                    subgraphs=tuple(self._read_graph(body, tensors) for body in bodies),
+                    subgraphs=tuple(self._read_graph(body, tensors, defined) for body in bodies),
                 )
             )
         return name

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from types import MappingProxyType
 from typing import Any
 
+from npulens.errors import InputError
 from npulens.graphs.dtypes import TF_DTYPES, dtype_name
 from npulens.graphs.model import Graph, Node, Tensor
 from npulens.graphs.readers.assemble import MOST_VALUES, assemble, integer_values, split_inputs
@@ -52,6 +53,8 @@ def _read_node(node: Message) -> Node:
     op_type = text(node, "op")
     attrs = {name: _read_attr(value) for name, value in entries(node, "attr").items()}
     shapes = attrs.get("_output_shapes")
+    if shapes and not (type(shapes) is tuple and all(isinstance(s, Tensor) for s in shapes)):
+        raise InputError(f"node {text(node, 'name')!r}: its _output_shapes is no list of shapes")
     if not shapes and isinstance(attrs.get("value"), Tensor):
         shapes = [attrs["value"]]
     if not shapes and op_type in _SHAPED_BY_ATTR and isinstance(attrs.get("shape"), Tensor):
