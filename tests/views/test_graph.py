@@ -1,8 +1,12 @@
+import gc
+import weakref
+
 import pytest
 
 import npulens as nl
 from npulens.views.graph_groups import ROOT, fold
 from npulens.views.wire import encode
+from tests.graphs.files import kernel, profile_of
 
 
 def paths(graph, clusters=()):
@@ -65,6 +69,14 @@ def test_a_view_takes_one_result_alone_and_a_name_of_any_depth():
     graph = builder.build()
     view = nl.GraphView(graph, passes=nl.merge_reduce_axes(graph))
     assert view._source.summary()["passes"] == ["Reduce axis merging"]
+
+
+def test_a_closed_view_lets_go_of_its_graph_and_profile():
+    view = nl.GraphView(nl.GraphBuilder().build(), profile=profile_of(kernel("x", "Abs")))
+    held = [weakref.ref(view.graph), weakref.ref(view.profile)]
+    view.close()
+    gc.collect()
+    assert ([ref() for ref in held], repr(view)) == ([None, None], "GraphView(closed)")
 
 
 def test_the_layout_library_is_in_no_other_views_bundle():

@@ -65,6 +65,11 @@ class GraphView(View):
         super().__init__(self._graphs, window=whole)
         self._resolve_selection(None)
 
+    def close(self) -> None:
+        super().close()
+        for name in ("graph", "_graphs"):
+            self.__dict__.pop(name, None)
+
     def _default_passes(
         self, chip: Chip | str | None, tf_ops: TfOps | None
     ) -> list[tuple[str, Callable[[], PassResult]]]:
@@ -112,7 +117,7 @@ class GraphView(View):
         return Snapshot(picture, notes=[f"{self.graph}. Op types by {measure}:"])
 
     def __repr__(self) -> str:
-        return f"GraphView({self.graph.name!r})"
+        return f"GraphView({self.graph.name!r})" if self.comm else "GraphView(closed)"
 
 
 def _given(result: PassResult) -> tuple[str, Callable[[], PassResult]]:
