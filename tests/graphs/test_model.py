@@ -79,7 +79,7 @@ def test_a_dtype_may_be_a_numpy_class():
 
 @pytest.mark.parametrize("size", ["3/2", "1.5"])
 def test_a_size_that_is_not_whole_is_refused(size):
-    with pytest.raises(nl.InputError, match="whole number"):
+    with pytest.raises(nl.InputError, match="positive and whole"):
         nl.reduce_block([size, 4], 0, "fp16")
 
 

@@ -122,7 +122,7 @@ def reduce_block(
     sizes = as_shape(shape)
     if None in sizes or 0 in sizes:
         raise InputError(
-            f"Each size must be a positive whole number or a symbol, unlike {shape_text(sizes)}."
+            f"Each size must be positive and whole, or a symbol, unlike {shape_text(sizes)}."
         )
     name = given_dtype(dtype)
     element_bytes = dtype_bytes(name)
