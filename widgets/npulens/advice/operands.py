@@ -82,7 +82,8 @@ def feed_each_other(calls: Sequence[Call]) -> bool:
 
 
 def have_one_size(calls: Sequence[Call]) -> bool:
-    return len({prod(call.result) for call in calls if call.result is not None}) <= 1
+    """Arithmetic on plain numbers does not count."""
+    return len({prod(call.result) for call in calls if call.result}) <= 1
 
 
 def _broadcast(*shapes: Sequence[int]) -> Shape:
