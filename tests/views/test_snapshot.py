@@ -30,6 +30,13 @@ def test_a_snapshot_shows_the_window_and_the_top_matches(synthetic):
     assert page.find("td") is not None
 
 
+@pytest.mark.parametrize("view", [nl.explore, nl.MatchPanel])
+def test_a_snapshot_without_matches_lists_the_other_findings(view):
+    profile = load_events([span("Optimizer.step#SGD.step", 0, 9)])
+    cell = BeautifulSoup(html_of(view(profile)), "html.parser").find("td")
+    assert cell.text == "Use torch_npu.optim.NpuFusedSGD"
+
+
 def test_markup_in_names_stays_text():
     name = "</text><script>%{x}&\x07</script>"
     assert name.replace("\x07", " ") in labels_of(

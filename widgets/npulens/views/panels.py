@@ -3,6 +3,7 @@
 import polars as pl
 import traitlets
 
+from npulens.advice.coverage import coverage_notes
 from npulens.analysis.flame import flame_tree
 from npulens.analysis.memory import memory_devices, peak_allocations, usage
 from npulens.analysis.operators import operator_stats
@@ -32,6 +33,9 @@ class MatchPanel(ProfileView):
     _kind = traitlets.Unicode("matches").tag(sync=True)
 
     def _snapshot(self) -> Snapshot:
+        if self.matches.is_empty():
+            notes = [*profile_notes(self.profile), "No affinity API matches."]
+            return Snapshot(None, self._finding_rows(), notes + coverage_notes(self.profile))
         totals = match_totals(self.matches)
         return Snapshot(
             bar_picture(
@@ -40,7 +44,7 @@ class MatchPanel(ProfileView):
             time_rows(
                 totals, api="API", len="Matches", host_ns="Host time", device_ns="Device time"
             ),
-            profile_notes(self.profile) + ["No affinity API matches."] * totals.is_empty(),
+            profile_notes(self.profile),
         )
 
 

@@ -161,8 +161,10 @@ class ProfileView(ChipChoice, View):
 
     def _snapshot(self) -> Snapshot:
         picture = timeline_picture(self.profile, self._source._rows, self.matches, self.window)
-        findings = ranked(all_occurrences(self.profile, self.matches))
-        return Snapshot(picture, finding_rows(findings), profile_notes(self.profile))
+        return Snapshot(picture, self._finding_rows(), profile_notes(self.profile))
+
+    def _finding_rows(self) -> list[dict[str, str]]:
+        return finding_rows(ranked(all_occurrences(self.profile, self.matches)))
 
     def __repr__(self) -> str:
         subject = "closed" if self.comm is None else repr(self.profile.capture.name)
