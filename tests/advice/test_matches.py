@@ -26,6 +26,7 @@ def with_shapes(events, *shapes, dtype="float"):
         ("softmax mul masked_fill_", []),
         ("linear gelu linear", ["gelu"]),
         ("chunk sigmoid mul", []),
+        ("pow mean add rsqrt cumsum mul mul", []),
         ("add layer_norm", ["add_layer_norm"]),
         ("mm mul mul add", ["addmm"]),
         ("t matmul add_", ["matmul_accumulate"]),
@@ -48,6 +49,16 @@ def test_hidden_suggestions_come_on_request_and_say_why():
 def test_a_site_absorbs_those_inside_it():
     names = "matmul mul masked_fill softmax view transpose matmul"
     assert rules_of(ops(names), include_hidden=True) == ["attention"]
+
+
+def test_a_projection_inside_attention_is_not_replaced():
+    profile = load_events(ops("matmul softmax linear matmul"))
+    (ids,) = nl.matches(profile)["slices"]
+    assert profile.slices["name"][ids].to_list() == [
+        "aten::matmul",
+        "aten::softmax",
+        "aten::matmul",
+    ]
 
 
 def test_shapes_reject_ops_that_do_not_feed_each_other():

@@ -4,7 +4,7 @@ import msgspec
 import polars as pl
 
 import npulens as nl
-from npulens.advice.op_sequence import OpSequence
+from npulens.advice.op_sequence import SearchedSequence
 from npulens.advice.rulebook import rulebook
 from npulens.advice.sites import find_sites
 from npulens.advice.top_level import top_level_ops
@@ -34,7 +34,7 @@ def report_speed():
     small, large = repeated(4), repeated(16)
     note = f"{top_level_ops(large).height:,} ops"
     rules = rulebook(None)
-    finding = seconds_per_million(large, lambda: find_sites(OpSequence(large), rules))
+    finding = seconds_per_million(large, lambda: find_sites(SearchedSequence(large, rules), rules))
     report("Finding sites, per million top-level ops", finding, "s", at_most=1, note=note)
     whole = seconds_per_million(large, lambda: nl.matches(large))
     report("nl.matches with times, source and fit, per million", whole, "s", at_most=1)

@@ -6,9 +6,10 @@ import polars as pl
 from npulens.advice.costs import costs, step_lengths
 from npulens.advice.fit import Setting, judge
 from npulens.advice.insight import insight_hits
-from npulens.advice.op_sequence import MODULE_PREFIX, OpSequence
+from npulens.advice.op_sequence import MODULE_PREFIX, OpSequence, SearchedSequence
 from npulens.advice.rulebook import Rule, Rules, rulebook
 from npulens.advice.sites import distinct_forms, find_sites, replaced_ops
+from npulens.advice.top_level import top_level_ops
 from npulens.chips.identify import identify
 from npulens.model.arguments import input_dtypes, raw_member
 from npulens.model.profile import Profile
@@ -32,11 +33,13 @@ def matches(profile: Profile, *, rules: Rules = None, include_hidden: bool = Fal
 
     Times are the time involved, not a predicted saving. `docs/matches.md` describes the columns.
     """
-    sequence = OpSequence(profile)
     if rules == "insight":
+        sequence = OpSequence(profile, top_level_ops(profile))
         runs = _literal_hits(sequence)
     else:
-        runs = _sites(sequence, rulebook(rules), include_hidden)
+        book = rulebook(rules)
+        sequence = SearchedSequence(profile, book)
+        runs = _sites(sequence, book, include_hidden)
     # A site may open inside a helper module, such as an activation, that its author did not write.
     own = np.maximum(sequence.owning_op(runs), as_ints(runs["first"]))
     module = profile.slices["name"].gather(slice_ids(sequence.module[own]))
@@ -65,7 +68,7 @@ def _literal_hits(sequence: OpSequence) -> pl.DataFrame:
     )
 
 
-def _sites(sequence: OpSequence, rules: list[Rule], include_hidden: bool) -> pl.DataFrame:
+def _sites(sequence: SearchedSequence, rules: list[Rule], include_hidden: bool) -> pl.DataFrame:
     texts = pl.DataFrame(
         [[rule.text.name, *(getattr(rule.text, key) for key in _TEXTS)] for rule in rules],
         dict.fromkeys(("name", *_TEXTS), pl.String),
@@ -78,7 +81,7 @@ def _sites(sequence: OpSequence, rules: list[Rule], include_hidden: bool) -> pl.
     )
 
 
-def _fits(sequence: OpSequence, sites: pl.DataFrame) -> pl.DataFrame:
+def _fits(sequence: SearchedSequence, sites: pl.DataFrame) -> pl.DataFrame:
     """`fit` and `fit_reason`, judged once for each distinct API, series of shapes and dtype."""
     profile = sequence.profile
     setting = Setting(profile.capture.cann_version, identify(profile).arch)

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 
-from npulens.advice.patterns import Op, Pattern, PatternError, parse_ops, parse_pattern
+from npulens.advice.patterns import Op, Pattern, PatternError, ops_in, parse_ops, parse_pattern
 from npulens.errors import InputError
 
 RuleSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
@@ -50,6 +51,12 @@ class Rule:
     patterns: tuple[Pattern, ...]
     through: frozenset[Op]
     keeps: frozenset[Op]
+
+    @property
+    def ops(self) -> frozenset[Op]:
+        """All that it may read: in a site, between its ops or beside it."""
+        parts = ((p.site, p.after, p.not_after, p.not_before) for p in self.patterns)
+        return self.through.union(*map(ops_in, chain(*parts)))
 
 
 def rulebook(extra: Rules) -> list[Rule]:

@@ -16,7 +16,8 @@ from npulens.model.tables import Ints, as_ints
 # An op's name, and the trait of its operands if their shapes were recorded.
 Kind = tuple[str, str | None]
 
-_MARK, _WALL, _FIRST_LETTER = "|", "#", 0x100
+# The lowest code points take one byte each, which halves the time of a scan.
+_MARK, _WALL, _FIRST_LETTER = "\0", "\1", 2
 
 
 class OpText:
@@ -25,7 +26,7 @@ class OpText:
     def __init__(self, kinds: Sequence[Kind], kind_of_op: Ints, borders: Ints) -> None:
         self._letters: dict[str, list[tuple[str, Kind]]] = {}
         for number, kind in enumerate(kinds):
-            letter = chr(_FIRST_LETTER + number)
+            letter = rf"\x{{{_FIRST_LETTER + number:x}}}"
             self._letters.setdefault(kind[0].rstrip("_"), []).append((letter, kind))
         self._kind_of_op = kind_of_op
         self._borders = borders
@@ -37,14 +38,14 @@ class OpText:
         gap = f"{self._any_of(through)}*?"
         site = self._leading(pattern.site, gap)
         if not (pattern.after or pattern.not_after or pattern.not_before):
-            first, stop = self._places(site, "|${0}|")
+            first, stop = self._places(site, "${0}")
             return first, stop
         # The automaton cannot look around, so it captures the context and vetoes are applied here.
         before = pattern.after or pattern.not_after
         prefix = f"(?:{self._leading(before, gap)}{gap})" if before else "(?:)"
         suffix = self._following(pattern.not_before, gap) if pattern.not_before else ""
         regex = f"({prefix}{'' if pattern.after else '?'})({site})((?:{suffix})?)"
-        opening, first, stop, closing = self._places(regex, "|${1}|${2}|${3}|")
+        opening, first, stop, closing = self._places(regex, "${1}", "${2}", "${3}")
         is_allowed = (closing == stop) & ((opening == first) | (pattern.after is not None))
         return first[is_allowed], stop[is_allowed]
 
@@ -53,12 +54,13 @@ class OpText:
         codes = np.insert(self._kind_of_op + _FIRST_LETTER, self._borders, ord(_WALL))
         return pl.Series([codes.astype("<u4").tobytes().decode("utf-32-le")])
 
-    def _places(self, regex: str, template: str) -> Ints:
-        """For each mark in the template, the op before which it stands in each match."""
+    def _places(self, regex: str, *groups: str) -> Ints:
+        """The op at which each group starts in each match, and the one past the last group."""
+        template = _MARK.join(["", *groups, ""])
         pieces = self._text.str.replace_all(regex, template).str.split(_MARK)[0]
         in_text = np.cumsum(as_ints(pieces.str.len_chars()))[:-1]
         walls = self._borders + np.arange(len(self._borders))
-        return (in_text - walls.searchsorted(in_text)).reshape(-1, template.count(_MARK)).T
+        return (in_text - walls.searchsorted(in_text)).reshape(-1, len(groups) + 1).T
 
     def _any_of(self, ops: Iterable[Op]) -> str:
         letters = {

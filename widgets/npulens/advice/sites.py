@@ -1,18 +1,19 @@
 """Chooses the sites among all that the rules' patterns find."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from npulens.advice.op_sequence import OpSequence
+from npulens.advice.op_sequence import SearchedSequence
 from npulens.advice.operands import Call, feed_each_other, have_one_size
 from npulens.advice.rulebook import Rule
 from npulens.errors import InputError
 from npulens.model.tables import Ints, as_ints, as_lists, distinct_rows, expand_ranges
 
 
-def find_sites(sequence: OpSequence, rules: Sequence[Rule]) -> pl.DataFrame:
+def find_sites(sequence: SearchedSequence, rules: Sequence[Rule]) -> pl.DataFrame:
     """Runs of ops that share none: `rule` (its position), `first` and `stop` (ops' positions)."""
     candidates = pl.concat(
         _candidates(sequence, rule).with_columns(rule=pl.lit(number, pl.Int64))
@@ -26,33 +27,35 @@ def _longest_first(candidates: pl.DataFrame, op_count: int) -> pl.DataFrame:
 
     The runs of one `rule` and `pattern` must not overlap each other.
     """
-    is_taken = np.zeros(op_count, bool)
-    kept = [candidates.clear()]
-    ranked = candidates.with_columns(shortness=pl.col("first") - pl.col("stop"))
-    for _, peers in sorted(
-        ranked.partition_by("shortness", "rule", "pattern", as_dict=True).items()
-    ):
-        ops = as_ints(peers["first"])[:, None] + np.arange(-peers["shortness"][0])
-        is_free = is_taken[ops].sum(axis=1) == 0
+    ranked = candidates.sort(pl.col("first") - pl.col("stop"), "rule", "pattern")
+    first, length = as_ints(ranked["first"]), as_ints(ranked["stop"] - ranked["first"])
+    peer_key = np.stack([length, as_ints(ranked["rule"]), as_ints(ranked["pattern"])])
+    starts = np.flatnonzero(np.diff(peer_key, prepend=0).any(axis=0))
+    is_taken, is_kept = np.zeros(op_count, bool), np.zeros(ranked.height, bool)
+    for start, stop in pairwise([*starts, ranked.height]):
+        ops = first[start:stop, None] + np.arange(length[start])
+        is_free = is_kept[start:stop] = ~is_taken[ops].any(axis=1)
         is_taken[ops[is_free]] = True
-        kept.append(peers.drop("shortness").filter(is_free))
-    return pl.concat(kept).sort("first")
+    return ranked.filter(is_kept).sort("first")
 
 
-def replaced_ops(sequence: OpSequence, rules: Sequence[Rule], sites: pl.DataFrame) -> pl.Series:
+def replaced_ops(
+    sequence: SearchedSequence, rules: Sequence[Rule], sites: pl.DataFrame
+) -> pl.Series:
     """The slice ids of each site, without those that its rule keeps."""
     site, op = expand_ranges(as_ints(sites["first"]), as_ints(sites["stop"]))
-    stays = np.zeros((len(rules), len(sequence.calls)), bool)
-    for number, rule in enumerate(rules):
-        if rule.keeps:
-            stays[number] = [_stays(rule, call) for call in sequence.calls]
-    is_replaced = ~stays[as_ints(sites["rule"])[site], sequence.call_of_op[op]]
+    rule_of_op = as_ints(sites["rule"])[site]
+    pairs, pair_of_op = distinct_rows(
+        pl.DataFrame({"rule": rule_of_op, "call": sequence.call_of_op[op]})
+    )
+    stays = [_stays(rules[rule], sequence.calls[call]) for rule, call in pairs.iter_rows()]
+    is_replaced = ~np.array(stays, bool)[pair_of_op]
     # A site is never empty, whatever a rule says.
     is_replaced |= np.diff(site, prepend=-1) != 0
     return as_lists(site[is_replaced], sequence.ids[op[is_replaced]])
 
 
-def distinct_forms(sequence: OpSequence, runs: pl.DataFrame) -> tuple[list[list[Call]], Ints]:
+def distinct_forms(sequence: SearchedSequence, runs: pl.DataFrame) -> tuple[list[list[Call]], Ints]:
     """The distinct series of calls among runs of ops, and which of them each run is."""
     run, op = expand_ranges(as_ints(runs["first"]), as_ints(runs["stop"]))
     series = as_lists(run, sequence.call_of_op[op]).to_frame("calls")
@@ -61,7 +64,7 @@ def distinct_forms(sequence: OpSequence, runs: pl.DataFrame) -> tuple[list[list[
     return forms, form_of_run
 
 
-def _candidates(sequence: OpSequence, rule: Rule) -> pl.DataFrame:
+def _candidates(sequence: SearchedSequence, rule: Rule) -> pl.DataFrame:
     options = rule.text
     text = sequence.text(one_module=options.modules == "one", in_backward=options.in_backward)
     try:
@@ -87,5 +90,4 @@ def _shapes_agree(rule: Rule, calls: list[Call]) -> bool:
 
 
 def _stays(rule: Rule, call: Call) -> bool:
-    named = (op for op in rule.keeps if call.name.startswith(op.name))
-    return any(op.accepts(call.name, call.trait) for op in named)
+    return any(op.accepts(call.name, call.trait) for op in rule.keeps)

@@ -4,21 +4,19 @@ import numpy as np
 import polars as pl
 
 from npulens.model.profile import Profile
-from npulens.model.tables import as_ints
+from npulens.model.tables import Ints, as_ints
 
 
 def top_level_ops(profile: Profile) -> pl.DataFrame:
-    """The `aten::` and `npu::` slices that start after the last such slice ended.
+    """`id`, `track` and `name` of the `aten::` and `npu::` slices that no other such slice holds.
 
     Modules, steps and autograd nodes around an op do not count as its parents.
     """
     name = pl.col("name")
-    ops = profile.slices.filter(
-        pl.col("category").is_in(["cpu_op", "Operator"]),
-        name.str.starts_with("aten::") | name.str.starts_with("npu::"),
-    )
+    is_op = name.str.starts_with("aten::") | name.str.starts_with("npu::")
+    is_op &= (pl.col("category") == "cpu_op") | (pl.col("category") == "Operator")
     index = profile._layout.index
-    ids = as_ints(ops["id"])
+    ids = as_ints(profile.slices.select(pl.col("id").filter(is_op)).to_series())
     first_id_after = index.position(index.track[ids], index.end[ids], "left")
     # For each slice id, how many ops have a smaller one.
     ops_before = np.append(0, np.cumsum(np.bincount(ids, minlength=len(index.start))))
@@ -31,4 +29,11 @@ def top_level_ops(profile: Profile) -> pl.DataFrame:
     while len(pending := pending[~is_kept[pending]]):
         is_kept[pending] = True
         pending = successor[pending]
-    return ops.filter(is_kept[:-1])
+    return rows_of(profile.slices.select("id", "track", "name"), ids[is_kept[:-1]])
+
+
+def rows_of(frame: pl.DataFrame, ascending_rows: Ints) -> pl.DataFrame:
+    """For a large share of the rows, a filter is several times faster than a gather."""
+    is_wanted = np.zeros(frame.height, bool)
+    is_wanted[ascending_rows] = True
+    return frame.filter(is_wanted)

@@ -1,0 +1,64 @@
+"""Narrows a profile's top-level ops to those that some rule could take."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from npulens.advice.rulebook import Rule
+from npulens.advice.top_level import rows_of, top_level_ops
+from npulens.model.arguments import member_pattern
+from npulens.model.profile import Profile
+from npulens.model.tables import NO_SLICE, Ints, as_ints, slice_ids
+
+Flags = NDArray[np.bool_]
+
+_OPTIMIZER, _STEP = "Optimizer.", "ProfilerStep#"
+_AUTOGRAD_NODE = r"^(?:autograd::engine::evaluate_function|\S*Backward\d*$)"
+_PHASE = rf"{_AUTOGRAD_NODE}|^Optimizer\.[a-z_]+#|^{_STEP}"
+
+
+def searched_ops(profile: Profile, rules: Sequence[Rule]) -> pl.DataFrame:
+    """The ops with `is_gradient`, and `stretch`, which the ops of one site must share.
+
+    A stretch ends with its thread, step or autograd node, and at an op that is left out.
+    """
+    ops = top_level_ops(profile)
+    ids = as_ints(ops["id"])
+    index = profile._layout.index
+    phase, in_optimizer, is_gradient = _phases(profile, ids)
+    # Autograd numbers the ops that checkpointing runs again, and not those of a gradient.
+    args = rows_of(profile._layout.recorded.select("args"), ids[is_gradient])["args"]
+    is_numbered = args.str.contains(member_pattern("Sequence number", r'"?\d')).fill_null(False)
+    is_gradient[is_gradient] = ~is_numbered.to_numpy()
+
+    for_gradients = _names(rule for rule in rules if rule.text.in_backward)
+    is_named = np.where(
+        is_gradient, ops["name"].is_in(for_gradients), ops["name"].is_in(_names(rules))
+    )
+    kept = np.flatnonzero(is_named & ~in_optimizer)
+    opens = np.ones(len(kept), bool)
+    opens[1:] = (np.diff(kept) > 1) | (np.diff(phase[kept]) != 0)
+    opens[1:] |= np.diff(index.track[ids[kept]]) != 0
+    return rows_of(ops, kept).with_columns(is_gradient=is_gradient[kept], stretch=np.cumsum(opens))
+
+
+def _phases(profile: Profile, ids: Ints) -> tuple[Ints, Flags, Flags]:
+    """The phase around each op, whether it is an optimizer's call, and whether an autograd node."""
+    index, names = profile._layout.index, profile.slices["name"]
+    phase = index.nearest(index.parent[ids], lambda some: names.gather(some).str.contains(_PHASE))
+    is_new = np.diff(phase, prepend=NO_SLICE - 1) != 0
+    phase_names = names.gather(slice_ids(phase[is_new])).fill_null(_STEP)
+    is_optimizer = phase_names.str.starts_with(_OPTIMIZER).to_numpy()
+    is_node = ~is_optimizer & ~phase_names.str.starts_with(_STEP).to_numpy()
+    run = np.cumsum(is_new) - 1
+    return phase, is_optimizer[run], is_node[run]
+
+
+def _names(rules: Iterable[Rule]) -> list[str]:
+    """Every spelling under which a profile may hold an op of these rules."""
+    named = {op.name for rule in rules for op in rule.ops}
+    return [
+        f"{space}{name}{end}" for name in named for space in ("aten::", "") for end in ("", "_")
+    ]
