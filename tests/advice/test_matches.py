@@ -115,6 +115,14 @@ def test_fit_follows_shape_and_dtype(length, dtype, fit, reason):
     assert (site["fit"], reason in site["fit_reason"]) == (fit, True)
 
 
+def test_a_rotary_written_half_by_half_is_judged_by_its_whole_width():
+    half = [[2, 8, 3], [2, 8, 3]]
+    names = "mul mul add neg mul mul add cat"
+    events = with_shapes(ops(names), *[half] * 3, half[:1], *[half] * 3, [[]])
+    (site,) = nl.matches(load_events(events)).to_dicts()
+    assert (site["fit"], "2×8×6" in site["fit_reason"]) == ("fits", True)
+
+
 def test_fit_is_unknown_without_shapes():
     assert nl.matches(load_events(ops(NORM)))["fit"].to_list() == ["unknown"]
 

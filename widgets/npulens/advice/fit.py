@@ -122,10 +122,10 @@ def _linear(calls: Sequence[Call]) -> Verdict:
 
 
 def _rotary(calls: Sequence[Call]) -> Verdict:
-    functions = {call.function for call in calls}
-    product = next((call.result for call in calls if call.function == "mul"), None)
-    # Without a negated copy, the products are taken half by half.
-    if product and ("sub" in functions or "view_as_real" in functions):
+    products = [call for call in calls if call.function == "mul" and call.trait != "scalar"]
+    product = products[0].result if products else None
+    # Four products, or a complex one, are taken half by half.
+    if product and (len(products) == 4 or any(call.function == "view_as_real" for call in calls)):
         product = (*product[:-1], 2 * product[-1])
     return _check(
         product,
