@@ -16,3 +16,7 @@ test("a confined span keeps its length", () => {
   expect(confined(span(-5, 5), span(0, 100))).toEqual(span(0, 10));
   expect(confined(span(95, 105), span(0, 100))).toEqual(span(90, 100));
 });
+
+test("years into a profile, the shortest window still has distinct pixels", () => {
+  expect(lengthNs(padded(span(5e16, 5e16), 0.2))).toBeGreaterThan(2000);
+});

@@ -5,7 +5,10 @@ export interface Span {
   endNs: number;
 }
 
-const SHORTEST_WINDOW_NS = 10;
+/** Ten nanoseconds, or more when days into a profile a double can no longer place the pixels. */
+function shortestWindowNs(near: Span): number {
+  return Math.max(10, near.endNs * 2 ** -44);
+}
 
 export function lengthNs(span: Span): number {
   return span.endNs - span.startNs;
@@ -44,13 +47,13 @@ export function shifted(span: Span, byNs: number): Span {
 
 /** Adds `share` of the length on each side. */
 export function padded(span: Span, share: number): Span {
-  const marginNs = Math.max(lengthNs(span) * share, (SHORTEST_WINDOW_NS - lengthNs(span)) / 2);
+  const marginNs = Math.max(lengthNs(span) * share, (shortestWindowNs(span) - lengthNs(span)) / 2);
   return { startNs: span.startNs - marginNs, endNs: span.endNs + marginNs };
 }
 
 /** Scales the length by `factor`, leaving `anchorNs` at the same place on screen. */
 export function scaled(span: Span, factor: number, anchorNs: number): Span {
-  const allowed = Math.max(factor, SHORTEST_WINDOW_NS / lengthNs(span));
+  const allowed = Math.max(factor, shortestWindowNs(span) / lengthNs(span));
   return {
     startNs: anchorNs + (span.startNs - anchorNs) * allowed,
     endNs: anchorNs + (span.endNs - anchorNs) * allowed,

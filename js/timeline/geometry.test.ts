@@ -39,3 +39,8 @@ test("hours into a trace, ticks count from a base", () => {
     { xPx: 100, label: "+30 ns" },
   ]);
 });
+
+test("years into a trace, the ruler still ends", () => {
+  const { ticks } = ruler(new Scale({ startNs: 5e16, endNs: 5e16 + 16 }, 1000));
+  expect(ticks.length).toBeLessThan(3);
+});

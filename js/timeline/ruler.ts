@@ -15,7 +15,7 @@ export interface Ruler {
 
 export function ruler(scale: Scale): Ruler {
   const { window } = scale;
-  const roughNs = Math.max(scale.nsPerPx * TICK_GAP_PX, 1);
+  const roughNs = Math.max(scale.nsPerPx * TICK_GAP_PX, 1, window.endNs * Number.EPSILON);
   const power = 10 ** Math.floor(Math.log10(roughNs));
   const stepNs = power * ([1, 2, 5].find((factor) => factor * power >= roughNs) ?? 10);
 

@@ -37,3 +37,14 @@ def test_a_backward_kernel_shows_the_source_of_its_forward_op():
     profile = load_events(events + flow("fwdbwd", 1, forward, backward))
     details = SliceDetails(profile, RowIndex(profile)).describe(profile.kernels["slice"])
     assert [(r["source"], r["is_backward"]) for r in details["records"]] == [("net.py:12", True)]
+
+
+def test_a_profile_whose_clocks_are_years_apart_opens():
+    profile = load_events([span("aten::mul", 0, 5), span("aten::neg", 6 * 10**13, 5)])
+    assert nl.explore(profile).window == (0, 6 * 10**16 + 5_000)
+
+
+@pytest.mark.parametrize("scope", [{"window": (9, 1)}, {"window": (2**60, 2**61)}, {"step": "1"}])
+def test_statistics_refuse_a_scope_that_could_only_be_empty(scope):
+    with pytest.raises(nl.InputError):
+        nl.operator_stats(load_events([span("ProfilerStep#1", 0, 5)]), **scope)

@@ -1,11 +1,15 @@
 """The part of a profile that statistics cover."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
 from npulens.errors import InputError
 from npulens.model.profile import Profile
+
+# About a hundred days.
+_FAR_NS = 2**53
 
 
 @dataclass(frozen=True)
@@ -19,15 +23,28 @@ class Scope:
         return time_ns.is_between(round(self.start_ns), round(self.end_ns), closed="left")
 
 
+def checked_window(window: Any, profile: Profile | None) -> tuple[int, int]:
+    try:
+        start_ns, end_ns = map(round, window)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"A window is (start_ns, end_ns), not {window!r}.") from None
+    if start_ns >= end_ns:
+        raise InputError(f"A window must end after it starts, unlike {window!r}.")
+    # A profile whose host and device clocks disagree may itself span years.
+    if max(-start_ns, end_ns) > max(_FAR_NS, 2 * profile.duration_ns if profile else 0):
+        raise InputError(f"{window!r} looks like Unix time. Subtract profile.origin_ns first.")
+    return start_ns, end_ns
+
+
 def scope_of(profile: Profile, window: tuple[int, int] | None, step: int | None) -> Scope:
     if step is None:
-        return Scope(*(window or (0, profile.duration_ns + 1)))
+        whole = (0, profile.duration_ns + 1)
+        return Scope(*(whole if window is None else checked_window(window, profile)))
     if window is not None:
         raise InputError("Give a window or a step, not both.")
-    found = profile.steps.filter(step=step)
-    if found.is_empty():
-        steps = profile.steps["step"]
+    steps = profile.steps["step"]
+    if step not in steps.to_list():
         known = f"steps {steps.min()!r} to {steps.max()!r}" if len(steps) else "no steps"
         raise InputError(f"There is no step {step!r}: {profile.capture.name} has {known}.")
-    start_ns, dur_ns = found.select("start_ns", "dur_ns").row(0)
+    start_ns, dur_ns = profile.steps.filter(step=step).select("start_ns", "dur_ns").row(0)
     return Scope(start_ns, start_ns + dur_ns, is_step=True)

@@ -13,6 +13,7 @@ from npulens.advice.advise import all_occurrences, ranked
 from npulens.advice.matches import matches
 from npulens.advice.rulebook import Rules
 from npulens.analysis.roofline import checked_ceilings
+from npulens.analysis.scope import checked_window
 from npulens.chips.lookup import ChipLike
 from npulens.errors import InputError
 from npulens.model.profile import Profile
@@ -35,7 +36,8 @@ _serials = count()
 def _ids_of(profile: Profile, slices: Slices) -> Ints:
     if isinstance(slices, pl.Expr):
         slices = profile.slices.filter(slices)
-    names = [name for name in ("id", "slice", "slices") if name in getattr(slices, "columns", ())]
+    columns = slices.columns if isinstance(slices, pl.DataFrame) else []
+    names = [name for name in ("id", "slice", "slices") if name in columns]
     if not names:
         raise InputError("Give a Polars filter, or a frame with an id, slice or slices column.")
     column = slices[names[0]]
@@ -50,15 +52,7 @@ class Window(traitlets.TraitType[tuple[int, int], tuple[float, float]]):
     default_value = (0, 1)
 
     def validate(self, obj: object, value: Any) -> tuple[int, int]:
-        try:
-            start_ns, end_ns = map(round, value)
-        except (TypeError, ValueError, OverflowError):
-            raise InputError(f"A window is (start_ns, end_ns), not {value!r}.") from None
-        if start_ns >= end_ns:
-            raise InputError(f"A window must end after it starts, unlike {value!r}.")
-        if max(-start_ns, end_ns) > 2**53:
-            raise InputError(f"{value!r} looks like Unix time. Subtract profile.origin_ns first.")
-        return start_ns, end_ns
+        return checked_window(value, getattr(obj, "profile", None))
 
 
 class ProfileView(ChipChoice, View):
