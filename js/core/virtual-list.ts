@@ -1,6 +1,7 @@
 /** A scrolling list that renders only the rows in sight. */
 
 import { html } from "lit-html";
+import { repeat } from "lit-html/directives/repeat.js";
 import { scrollTopOf, show, sizeOf } from "./lifetime";
 
 export const LIST_ROW_PX = 24;
@@ -23,11 +24,16 @@ export function mountVirtualList(
     const inSight = Math.ceil(size.value.height / LIST_ROW_PX) + 2 * SPARE_ROWS;
     const top = Math.floor(scrollTop.value / LIST_ROW_PX) - SPARE_ROWS;
     const first = Math.max(0, Math.min(top, count - inSight));
-    const rows = Array.from({ length: Math.min(inSight, count - first) }, (_, offset) =>
-      content.row(first + offset),
+    const indices = Array.from({ length: Math.min(inSight, count - first) }, (_, at) => first + at);
+    const rows = indices.map((index) => content.row(index));
+    // Keyed, so that the focus stays with its row as the list scrolls.
+    const keyed = repeat(
+      rows,
+      (_, at) => indices[at],
+      (row) => row,
     );
     const style = `height:${count * LIST_ROW_PX}px;padding-top:${first * LIST_ROW_PX}px`;
-    return html`<div style=${style}>${rows}</div>`;
+    return html`<div style=${style}>${keyed}</div>`;
   });
   return {
     scrollTo(row) {

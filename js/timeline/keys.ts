@@ -30,7 +30,7 @@ const walk =
     const id = focus?.records[0][to] ?? null;
     if (focus && id !== null) store.stepToSlice(focus.place(id));
     // With nothing selected, an arrow starts from the first slice, so that no mouse is needed.
-    else if (!store.selection.value) store.select({ kind: "slice", id: 0 });
+    else if (!store.selection.value) store.adopt({ kind: "slice", id: 0 });
   };
 
 function fitSelection(store: Store): void {

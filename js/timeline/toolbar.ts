@@ -36,11 +36,6 @@ export function mountToolbar(
   const toggleHelp = () => {
     isHelpOpen.value = !isHelpOpen.value;
   };
-  // A button that disables itself would drop the focus, and the next key would reach the notebook.
-  const keepFocus = ({ target }: Event) =>
-    (target as Element).closest(".npl-navigation button") &&
-    element.parentElement?.focus({ preventScroll: true });
-  element.addEventListener("click", keepFocus, { signal: lifetime });
 
   show(lifetime, element, () => {
     const isWhole = sameSpan(store.settledWindow.value, store.whole);

@@ -151,3 +151,10 @@ def test_full_window_and_step_picker(lab):
     assert step == (98_000, 202_000)
     view.root.press("Escape")
     assert view.root.bounding_box()["x"] > 0
+
+
+def test_keys_still_work_once_the_focused_link_has_gone(lab, view):
+    view.click_mark("aten::mul")
+    view.after(view.button("MulBackward0").click)
+    expect(view.details).to_contain_text("Forward op")
+    assert press(view, "0") == (0, 100_000)
