@@ -3,6 +3,11 @@
 import { type ReadonlySignal, signal, untracked } from "@preact/signals-core";
 import { watch } from "./lifetime";
 
+/** Handles a failed question. Its source has already put the cause in `trouble`. */
+export function reportedBySource(): null {
+  return null;
+}
+
 /** Null while the answer is awaited. A late answer to an earlier question is dropped. */
 export function latestAnswer<T>(
   lifetime: AbortSignal,
@@ -18,7 +23,7 @@ export function latestAnswer<T>(
     });
     void pending?.then((value) => {
       if (latest === pending) answer.value = value;
-    });
+    }, reportedBySource);
   });
   return answer;
 }

@@ -16,3 +16,12 @@ test("an unanswered request is sent again, until its answer comes", async () => 
   expect([await answer, source.trouble.value]).toEqual([7, null]);
   expect(model.send).toHaveBeenCalledTimes(2);
 });
+
+test("a restarted kernel is reported at once, with no promise of an answer", async () => {
+  const send = () => {
+    throw new Error("Cannot send");
+  };
+  const source = new KernelSource({ on() {}, off() {}, send }, new AbortController().signal);
+  await expect(source.ask("memory", {})).rejects.toThrow();
+  expect(source.trouble.value).toContain("Run the cell again");
+});

@@ -9,6 +9,7 @@ const PATIENCE_MS = 2500;
 /** A request sent just as a page or a view opens is now and then never answered. */
 const ASK_AGAIN_MS = [5_000, 30_000];
 const SLOW = "The kernel is busy or has stopped. Finer detail will appear when it answers.";
+const GONE = "It was restarted or shut down. Run the cell again.";
 
 interface Reply {
   id: string;
@@ -37,7 +38,14 @@ export class KernelSource implements Source {
 
   ask<Q extends keyof Questions>(question: Q, args: Questions[Q][0]): Promise<Questions[Q][1]> {
     const id = `${this.prefix}-${this.asked++}`;
-    const send = () => this.model.send({ id, question, arguments: snakeCased(args) });
+    const send = () => {
+      try {
+        this.model.send({ id, question, arguments: snakeCased(args) });
+      } catch {
+        // A restart or a shutdown has closed the widget's channel.
+        this.waiting.get(id)?.({ id, error: GONE }, []);
+      }
+    };
     // Asking again for a piece of a saved page would skip one.
     const repeats = question === "page" ? [] : ASK_AGAIN_MS.map((ms) => setTimeout(send, ms));
     const timer = setTimeout(() => {

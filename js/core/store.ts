@@ -4,6 +4,7 @@ import { batch, signal } from "@preact/signals-core";
 import { MatchList } from "../matches/list";
 import { ChipChoice } from "../platform/choice";
 import { Search } from "../search/query";
+import { reportedBySource } from "./answer";
 import { Focus, type Place } from "./focus";
 import type { Scope } from "./groupings";
 import type { Source, Summary } from "./source";
@@ -186,8 +187,7 @@ export class Store {
     if (selection.kind === "match" && !this.matches.has(selection.index)) await this.matches.loaded;
     const slices = this.idsOf(selection).slice(0, MOST_FOCUSED);
     if (!slices.length) return;
-    // The source reports its own trouble.
-    const details = await this.source.ask("details", { slices }).catch(() => null);
+    const details = await this.source.ask("details", { slices }).catch(reportedBySource);
     if (details && this.selection.value === selection) this.focus.value = new Focus(details);
   }
 

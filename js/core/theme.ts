@@ -81,7 +81,7 @@ const FIXED_HUES = new Map([
   ["Communication", 4],
   ["Communication(Not Overlapped)", 9],
 ]);
-const WAITING = /^(?:Free$|ProfilerStep#|PyTorch Profiler|Notify.Wait|EVENT_WAIT)/;
+const WAITING = /^(?:Free$|ProfilerStep\b|PyTorch Profiler|Notify.Wait|EVENT_WAIT)/;
 
 /** The same name has the same colour everywhere, whatever its serial number. */
 export function sliceColor(name: string, theme: Theme): string {

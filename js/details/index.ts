@@ -39,8 +39,9 @@ export const mountDetails: Panel = (element, context) => {
       return matchDetails(store, focus, store.matches.at(selection.index));
     if (selection.kind === "slice" || selection.ids.length === 1)
       return sliceDetails(store, focus, focus.records[0]);
+    const [listed, all] = [focus.records.length, selection.ids.length];
     return columns(
-      plural(selection.ids.length, "slice"),
+      `${listed < all ? `The first ${listed} of ` : ""}${plural(all, "slice")}`,
       [opList(store, focus)],
       [kernels(store, focus)],
       [stack(focus.records[0])],

@@ -19,6 +19,11 @@ const NOT_RECORDED = {
   frames: "No Python frames here. Widen the scope, or profile with with_stack=True.",
 };
 
+const WEIGHTLESS = {
+  hostNs: "These took no measurable time.",
+  deviceNs: "No kernel was launched from these.",
+};
+
 export const mountFlame: Panel = (element, context) => {
   const { store, theme, lifetime } = context;
   const over = signal<keyof typeof NOT_RECORDED>("ops");
@@ -57,9 +62,7 @@ export const mountFlame: Panel = (element, context) => {
       };
     },
     empty: () =>
-      answer.value?.nodes.code.length
-        ? "No kernel was launched from these."
-        : NOT_RECORDED[over.value],
+      answer.value?.nodes.code.length ? WEIGHTLESS[weight.value] : NOT_RECORDED[over.value],
     find({ parent, codes, label }) {
       if (!parent) return store.search.start(null);
       store.search.start({ kind: "group", codes, label, ...request.value });

@@ -1,6 +1,7 @@
 /** The slices that the timeline highlights, and the stepping through them. */
 
 import { batch, signal } from "@preact/signals-core";
+import { reportedBySource } from "../core/answer";
 import type { GroupingRequest } from "../core/groupings";
 import type { Store } from "../core/store";
 
@@ -30,7 +31,7 @@ export class Search {
   readonly query = signal<Query | null>(null);
   /** Null until it is known. It has a `position` once the user has stepped to a hit. */
   readonly result = signal<Hit | null>(null);
-  private steps = Promise.resolve();
+  private steps: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly store: Store) {}
 
@@ -50,7 +51,7 @@ export class Search {
   /** In turn, so that quick presses each move one hit, and typing skips stale queries. */
   private enqueue(query: Query, run: () => Promise<void>): void {
     const runIfCurrent = () => (this.query.peek() === query ? run() : undefined);
-    this.steps = this.steps.then(runIfCurrent, runIfCurrent);
+    this.steps = this.steps.then(runIfCurrent).catch(reportedBySource);
   }
 
   private async count(query: Query): Promise<void> {

@@ -1,6 +1,7 @@
 /** Keeps the blocks of marks that have arrived, and fetches a finer one when none will do. */
 
 import { signal } from "@preact/signals-core";
+import { reportedBySource } from "../core/answer";
 import type { Block, BlockRequest } from "../core/source";
 import { covers, overlaps, type Span } from "../core/span";
 
@@ -47,9 +48,8 @@ export class BlockCache<M> {
 
   private async fetch(wanted: BlockRequest): Promise<void> {
     this.isFetching = true;
-    const block = await this.ask(wanted).finally(() => {
-      this.isFetching = false;
-    });
-    this.fetched.value = [...this.fetched.peek(), block].slice(-KEPT_BLOCKS);
+    const block = await this.ask(wanted).catch(reportedBySource);
+    this.isFetching = false;
+    if (block) this.fetched.value = [...this.fetched.peek(), block].slice(-KEPT_BLOCKS);
   }
 }
