@@ -9,6 +9,7 @@ import { decode } from "./core/wire";
 import { VIEWS } from "./views";
 
 export function render({ model, el, signal }: RenderProps): void {
+  el.classList.add("npl-widget");
   VIEWS[model.get("_kind")](el, {
     summary: decode(model.get("_summary")),
     source: new KernelSource(model, signal),

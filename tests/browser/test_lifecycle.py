@@ -89,3 +89,12 @@ explorer.window = (0, 50_000)
     view.timeline.press("0")
     expect(view.root.get_by_role("alert")).to_have_count(0)
     assert view.painted() == (0, 399_995_000)
+
+
+def test_panels_side_by_side_share_the_width(lab, trace):
+    panels = f"nl.OperatorTable({trace}), nl.FlameGraph({trace})"
+    output = lab.run_cell(f"import ipywidgets; ipywidgets.HBox([{panels}])")
+    expect(output.locator(".npulens")).to_have_count(2)
+    left, right = (view.bounding_box()["width"] for view in output.locator(".npulens").all())
+    assert left == pytest.approx(right, abs=1)
+    assert left > lab.page.viewport_size["width"] / 3
