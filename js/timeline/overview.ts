@@ -14,6 +14,7 @@ const SERIES = [
   { key: "compute", label: "kernels", baseline: 28, height: 12 },
 ] as const;
 const GRIP_PX = 6;
+const NARROWEST_WINDOW_PX = 4;
 
 function area(shares: Float64Array, baseline: number, height: number): string {
   // Any work at all gets a pixel, or short kernels would vanish in a long profile.
@@ -49,7 +50,9 @@ export function mountOverview(element: HTMLElement, model: TimelineModel, lifeti
   show(lifetime, addChild(strip, ""), () => {
     if (sameSpan(store.window.value, store.whole)) return nothing;
     const [leftPx, rightPx] = whole.value.extent(store.window.value, 0);
-    return html`<div class="npl-strip-window" style="left:${leftPx}px;width:${rightPx - leftPx}px"></div>`;
+    const inSightPx = Math.min(leftPx, widthPx.value - NARROWEST_WINDOW_PX);
+    const shownPx = Math.max(rightPx - inSightPx, NARROWEST_WINDOW_PX);
+    return html`<div class="npl-strip-window" style="left:${inSightPx}px;width:${shownPx}px"></div>`;
   });
 
   onDrag(strip, lifetime, (down) => {
