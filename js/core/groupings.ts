@@ -39,8 +39,12 @@ export interface Table {
   groupCount: number;
 }
 
-/** Only the bins that hold anything. `longest` is a slice id. */
-export type Histogram = Record<"fromNs" | "toNs" | "count" | "longest" | "longestNs", Float64Array>;
+export interface Histogram {
+  /** Only those that hold anything. `longest` is a slice id. */
+  bins: Record<"fromNs" | "toNs" | "count" | "longest", Float64Array>;
+  /** The few longest slices, the longest first. */
+  slowest: Record<"id" | "durNs", Float64Array>;
+}
 
 /** Parents first. Times leave out the children's; `parent` is a code, or -1 at the top. */
 export type FlameNodes = Record<"code" | "parent" | "count" | "hostNs" | "deviceNs", Float64Array> &

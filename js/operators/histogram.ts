@@ -8,9 +8,7 @@ import type { GroupingRequest, Histogram } from "../core/groupings";
 import { addChild, show } from "../core/lifetime";
 import type { PanelContext } from "../core/panel";
 
-const OUTLIERS = 3;
-
-function figure({ fromNs, toNs, count }: Histogram): Figure {
+function figure({ fromNs, toNs, count }: Histogram["bins"]): Figure {
   const unit = unitFor(toNs[toNs.length - 1]);
   return {
     data: [
@@ -47,19 +45,21 @@ export function mountHistogram(
     return request && store.source.ask("histogram", request);
   });
   show(lifetime, addChild(element, ""), () => {
-    const bins = histogram.value;
-    if (!bins)
+    if (!histogram.value)
       return html`<p class="npl-empty">Click a row to see its durations and find it in the timeline.</p>`;
-    const slowest = Array.from(bins.longest.keys()).slice(-OUTLIERS).reverse();
+    const { bins, slowest } = histogram.value;
     return html`<div class="npl-bar"><span class="npl-muted">Slowest</span>
-      ${slowest.map((bin) => html`<button class="npl-link npl-number" @click=${() => store.goToId(bins.longest[bin])}>${formatDuration(bins.longestNs[bin])}</button>`)}
+      ${Array.from(slowest.id, (id, row) => html`<button class="npl-link npl-number" @click=${() => store.goToId(id)}>${formatDuration(slowest.durNs[row])}</button>`)}
     </div>
-    ${slowest.length > 1 ? "" : html`<p class="npl-empty">There is only one duration to show.</p>`}`;
+    ${bins.count.length > 1 ? "" : html`<p class="npl-empty">There is only one duration to show.</p>`}`;
   });
   mountChart(
     addChild(element, "npl-fill"),
     context,
-    () => (histogram.value && histogram.value.count.length > 1 ? figure(histogram.value) : null),
-    ({ pointIndex }) => histogram.value && store.goToId(histogram.value.longest[pointIndex]),
+    () => {
+      const bins = histogram.value?.bins;
+      return bins && bins.count.length > 1 ? figure(bins) : null;
+    },
+    ({ pointIndex }) => histogram.value && store.goToId(histogram.value.bins.longest[pointIndex]),
   );
 }

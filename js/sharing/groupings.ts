@@ -13,6 +13,7 @@ import type { SavedView } from "./saved-view";
 import { accumulate, gather } from "./slices";
 
 const HISTOGRAM_BINS = 30;
+const SLOWEST = 3;
 const THINNED = "This page was thinned, so it has statistics of the whole profile only.";
 
 interface PackedGrouping {
@@ -110,9 +111,11 @@ export async function answerHistogram(
     toNs: fromNs + widthNs,
     count: bin.length,
     longest: bin[0].id,
-    longestNs: bin[0].durNs,
   }));
-  return toColumns(["fromNs", "toNs", "count", "longest", "longestNs"], rows.reverse());
+  return {
+    bins: toColumns(["fromNs", "toNs", "count", "longest"], rows.reverse()),
+    slowest: toColumns(["id", "durNs"], members.slice(0, SLOWEST)),
+  };
 }
 
 export async function answerFlame(

@@ -36,6 +36,7 @@ def test_the_table_follows_its_scope_and_leads_to_an_outlier(view):
     expect(rows.first.locator("span")).to_have_text(cells.split("|"))
     rows.first.click()
     expect(view.root.locator(".npl-hits")).to_have_text("21 found")
+    expect(view.root.locator(".npl-histogram button")).to_have_text(["300 µs", *["10.0 µs"] * 2])
     assert view.after(view.button("300 µs").click) == (540_000, 960_000)
     view.click_mark("aten::gelu")
     expect(rows.filter(has_text="gelu")).to_have_attribute("aria-current", "true")

@@ -16,6 +16,7 @@ from npulens.model.profile import Profile
 MAX_TABLE_ROWS = 3_000
 MAX_FLAME_NODES = 6_000
 HISTOGRAM_BINS = 30
+_SLOWEST = 3
 _MAX_LABEL_LENGTH = 240
 
 NAMES = [
@@ -54,19 +55,20 @@ class Groupings:
         labelled = shown.with_columns(groups["label"].gather(shown["code"]))
         return {"rows": labelled, "group_count": stats.height}
 
-    def histogram(self, grouping: str, scope: dict[str, Any], code: int) -> pl.DataFrame:
-        """The bins that hold anything: bin, count, and the id and duration of the longest."""
-        rows = in_scope(self[grouping].members.filter(code=code), _scope(scope))
+    def histogram(self, grouping: str, scope: dict[str, Any], code: int) -> dict[str, object]:
+        """The bins that hold anything, each with its longest slice, and the slowest slices."""
         duration = pl.col("dur_ns")
+        in_group = self[grouping].members.filter(code=code)
+        rows = in_scope(in_group, _scope(scope)).sort(-duration, "id")
         width_ns = (duration.max() - duration.min()) // HISTOGRAM_BINS + 1
-        return (
+        bins = (
             rows.with_columns(from_ns=duration - (duration - duration.min()) % width_ns)
             .with_columns(to_ns=pl.col("from_ns") + width_ns)
-            .sort(-duration, "id")
             .group_by("from_ns", "to_ns")
-            .agg(count=pl.len(), longest=pl.col("id").first(), longest_ns=duration.first())
+            .agg(count=pl.len(), longest=pl.col("id").first())
             .sort("from_ns")
         )
+        return {"bins": bins, "slowest": rows.select("id", duration).head(_SLOWEST)}
 
     def flame(self, grouping: str, scope: dict[str, Any]) -> dict[str, object]:
         """The active nodes, parents first, each with its own time."""
