@@ -112,7 +112,7 @@ export const mountMemory: Panel = (element, context) => {
   });
   show(lifetime, addChild(table, ""), () =>
     unlisted.value > (moment.value?.bytes ?? 0) / 100
-      ? html`<p class="npl-bar npl-muted">${formatBytes(unlisted.value)} more is in blocks that the profile does not list, such as those made before recording.</p>`
+      ? html`<p class="npl-bar npl-muted">${formatBytes(unlisted.value)} more is in blocks not listed here, such as those made before recording.</p>`
       : nothing,
   );
 };

@@ -69,3 +69,8 @@ def test_figures_draw_the_same_numbers_and_keep_names_literal(synthetic):
     assert len(nl.duration_figure(synthetic, "aten::mul").data[0].x) == muls
     with pytest.raises(nl.InputError, match="no step 9"):
         nl.flame_figure(synthetic, step=9)
+
+
+def test_a_figure_with_nothing_to_draw_says_why():
+    with pytest.raises(nl.InputError, match="no ops that launched kernels"):
+        nl.flame_figure(load_events([span("aten::mul", 0, 5)]), device_time=True)

@@ -98,3 +98,10 @@ def test_panels_side_by_side_share_the_width(lab, trace):
     left, right = (view.bounding_box()["width"] for view in output.locator(".npulens").all())
     assert left == pytest.approx(right, abs=1)
     assert left > lab.page.viewport_size["width"] / 3
+
+
+def test_a_view_whose_code_loads_slowly_still_hears_the_kernel(lab, trace):
+    delay = b"await new Promise((resume) => setTimeout(resume, 2100));"
+    slow = f"explorer._bundle += {delay!r}; explorer._bundle_digest = 'slow'"
+    view = ExplorerPage(lab.run_cell(f"explorer = nl.explore({trace}); {slow}; explorer"))
+    assert view.after(lambda: lab.python(run="explorer.window = (1, 2000)")) == (1, 2000)

@@ -44,7 +44,11 @@ def flame_figure(
 ) -> go.Figure:
     """The widest paths of `flame_tree`, weighted by host time or else by device time."""
     tree = flame_tree(profile, over=over, bottom_up=bottom_up, window=window, step=step)
-    return _bars(flame_bars(tree, "device_ns" if device_time else "host_ns"))
+    bars = flame_bars(tree, "device_ns" if device_time else "host_ns")
+    if bars.is_empty():
+        lacking = f"{over} that launched kernels" if device_time else over
+        raise InputError(f"There is nothing to draw: {profile.capture.name} has no {lacking} here.")
+    return _bars(bars)
 
 
 def flame_bars(tree: pl.DataFrame, weight: str) -> pl.DataFrame:
