@@ -1,5 +1,6 @@
 """Against Perfetto UI and msprof-analyze, each installed once beside the inputs."""
 
+import compileall
 import os
 import shutil
 import statistics
@@ -106,6 +107,8 @@ def against_msprof_analyze():
     theirs_s = advise_seconds(
         [*command, "-d"], env=os.environ | {"PYTHONPATH": str(folder)}, runs=3
     )
+    # pip compiled the peer, as it does our wheel. A checkout may never have been.
+    compileall.compile_dir(Path(nl.__file__).parent, quiet=1)
     ours_s = advise_seconds([sys.executable, "-c", _CONSOLE_SCRIPT, "advise"], runs=3)
     compare("Advice on one rank, msprof-analyze / ours", ours_s, theirs_s, at_least=8)
 

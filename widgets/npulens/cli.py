@@ -1,5 +1,7 @@
 """The `npulens` command. Each command imports what it needs, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -163,6 +165,9 @@ def advise(
 
 
 def main() -> None:
+    # A command is mostly imports, whose objects are never garbage, so it seldom looks for any.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (InputError, OSError) as error:

@@ -18,6 +18,7 @@ class SliceIndex:
         self.start = as_ints(slices["start_ns"])
         self.end = self.start + as_ints(slices["dur_ns"])
         self._tracks = tracks
+        self._siblings: dict[TrackKind, Ints] = {}
         self._track_offsets = np.searchsorted(self.track, np.arange(tracks.height + 1))
 
     def position(self, track: Ints, time_ns: Ints, side: Literal["left", "right"]) -> Ints:
@@ -42,6 +43,11 @@ class SliceIndex:
 
     def beside(self, ids: Ints, kind: TrackKind) -> Ints:
         """The track of this kind on the thread of each slice, or -1."""
+        if kind not in self._siblings:
+            self._siblings[kind] = self._sibling_tracks(kind)
+        return np.where(ids == NO_SLICE, -1, self._siblings[kind][self.track[ids]])
+
+    def _sibling_tracks(self, kind: TrackKind) -> Ints:
         of_kind = self._tracks.filter(pl.col("kind") == kind).select("pid", "tid", sibling="id")
         by_tid = of_kind.group_by("tid").agg(by_tid=pl.col("sibling").min())
         # Ascend files the runtime calls of a host thread under another process.
@@ -51,7 +57,7 @@ class SliceIndex:
             .join(by_tid, on="tid", how="left", maintain_order="left")
             .select(sibling)
         )
-        return np.where(ids == NO_SLICE, -1, as_ints(siblings.to_series())[self.track[ids]])
+        return as_ints(siblings.to_series())
 
     def caller(self, ids: Ints, kind: TrackKind) -> Ints:
         """The innermost slice of this kind that was running on its thread when each slice began."""

@@ -1,7 +1,6 @@
 """Sorts parsed trace events into one frame for each kind of event."""
 
 from collections.abc import Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import msgspec
@@ -31,7 +30,10 @@ class EventFrames(NamedTuple):
 
 def as_lines(events: list[Event]) -> bytes:
     """Each field of each event on a line. One buffer is far faster than an object per value."""
-    return _encode_lines(list(chain.from_iterable(map(msgspec.structs.astuple, events))))
+    fields: list[msgspec.Raw] = []
+    for values in map(msgspec.structs.astuple, events):
+        fields += values
+    return _encode_lines(fields)
 
 
 def split_by_phase(pieces: list[bytes], word_type: pl.Categorical) -> EventFrames:
@@ -119,6 +121,8 @@ def concat_frames(batches: Sequence[EventFrames]) -> EventFrames:
 
 
 def _with_words_decoded(frame: pl.DataFrame) -> pl.DataFrame:
+    if frame.is_empty():
+        return frame.cast({pl.Categorical: pl.String})
     for name in frame.select(pl.selectors.categorical()).columns:
         distinct = frame[name].drop_nulls().unique()
         json = pl.lit(distinct.cast(pl.String))
