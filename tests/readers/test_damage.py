@@ -140,7 +140,7 @@ for path in sys.argv[1:]:
 def test_input_past_a_limit_is_refused_under_a_memory_cap(tmp_path):
     inputs = {
         "limit of 16 MiB": b'[{"name": "' + b"a" * (17 << 20),
-        "nests past the limit": b'[{"args": ' + b"[" * 1_000_000,
+        "limit of 256 levels": b'[{"args": ' + b"[" * 1_000_000,
         "limit of 250 times": gzip.compress(b"[") + gzip.compress(b" " * (16 << 20)) * 1024,
         "limit of 5,000": json.dumps([span("f", n, 20_000 - 2 * n) for n in range(6000)]).encode(),
         "limit of 64 GiB": b"[",

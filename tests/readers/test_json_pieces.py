@@ -51,3 +51,41 @@ def test_a_missing_path_and_an_empty_folder_are_refused(tmp_path):
         nl.load(tmp_path / "nothing")
     with pytest.raises(nl.InputError, match="holds no trace_view"):
         nl.load(tmp_path)
+
+
+def nested_event(levels):
+    """The event and its args are two of the levels."""
+    lists = levels - 2
+    return json.dumps(span("deep", 0, 1, x="HERE")).replace('"HERE"', "[" * lists + "]" * lists)
+
+
+def test_nesting_is_read_up_to_the_limit_and_brackets_in_strings_do_not_count():
+    text = f"[{nested_event(256)}, {json.dumps(span('[{' * 900, 2, 1))}, {nested_event(256)}]"
+    profile = load_text(text)
+    assert (profile.slices.height, profile.warnings) == (3, [])
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["[DEEP, FLAT]", "[FLAT, DEEP]", '{"x": [DEEP], "traceEvents": [FLAT]}', "[FLAT], [[DEEP]]"],
+)
+def test_nesting_past_the_limit_is_refused_wherever_it_is(form):
+    text = form.replace("DEEP", nested_event(257)).replace("FLAT", nested_event(3))
+    with pytest.raises(nl.InputError, match="limit of 256 levels"):
+        load_text(text)
+
+
+@pytest.mark.parametrize(
+    ("sound", "damaged", "kept"),
+    [
+        (b"}, {", b"},\x01{", "abc"),
+        (b"}, {", b"}\xff {", "abc"),
+        (b"[{", b"[\xff{", "abc"),
+        (b"[{", b"[\xff", "bc"),
+    ],
+)
+def test_a_bad_byte_outside_the_strings_spares_the_events_around_it(sound, damaged, kept):
+    events = [{"ph": "X", "name": name, "ts": 0, "dur": 1} for name in "abc"]
+    profile = load_text(json.dumps(events).encode().replace(sound, damaged, 1))
+    assert "".join(profile.slices["name"]) == kept
+    assert len(profile.warnings) == 1

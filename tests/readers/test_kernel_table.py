@@ -99,3 +99,11 @@ def test_damage_is_counted_and_placed(load_table, text, slices, warning):
     profile = load_table(text)
     assert profile.slices.height == slices
     assert re.search(warning, profile.warnings[0])
+
+
+def test_a_table_saved_as_text_is_read_and_a_workbook_is_told_how_to_be_saved(tmp_path):
+    (tmp_path / "kernel_details.txt").write_text(saved(ROWS, delimiter="\t"), encoding="utf-8")
+    assert nl.load(tmp_path / "kernel_details.txt", cache=False).kernels.height == 1
+    (tmp_path / "slow.xlsx").write_bytes(b"PK\x03\x04\x00\xff")
+    with pytest.raises(nl.InputError, match="saved as CSV UTF-8"):
+        nl.load(tmp_path / "slow.xlsx", cache=False)

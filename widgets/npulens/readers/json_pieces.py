@@ -7,7 +7,6 @@ halved until one event is left, which is then read alone, repaired or skipped.
 
 import json
 import re
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -15,19 +14,23 @@ from decimal import Decimal
 import msgspec
 
 from npulens.errors import InputError
+from npulens.readers.json_nesting import MAX_NESTING, nests_too_deep
 
 # Small enough that the events of a piece stay in the processor's cache.
 PIECE_BYTES = 128 << 10
 MAX_EVENT_BYTES = 16 << 20
 MAX_HEADER_BYTES = 64 << 20
+_FIRST_VIEW_BYTES = 1024
 
-_BARE_ARRAY = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[\s*(?=[{\]]|$)")
+_BARE_ARRAY = re.compile(rb'(?s)(?:\xef\xbb\xbf)?\s*\[\s*(?=[{\]]|$|.*?"ph")')
 _OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
 _EVENTS_KEY = re.compile(rb'"traceEvents"\s*:\s*\[\s*')
 _LIKELY_CUT = re.compile(rb"\}\s*,\s*(?=\{)")
 _BETWEEN_EVENTS = re.compile(rb"[\s,]*")
 _EVENT_START = re.compile(rb'\{\s*"(?:ph|name|cat|pid|tid|ts|dur|id|bp|args)"\s*:')
 _PHASE_KEY = re.compile(rb'"ph"\s*:')
+# A longer run may have overwritten an event.
+_STRAY_BYTES = re.compile(rb"[\x00-\x1f\x7f-\xff]{1,4}[\s,]*(?=%b)" % _EVENT_START.pattern)
 _STRAY_BRACKET = re.compile(rb"\][\s,\[]*(?=\{)")
 # Python writes a byte that is not UTF-8, as in a path, as half of a surrogate pair.
 _ESCAPE = re.compile(r"(?i)(?P<sound>\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
@@ -113,7 +116,7 @@ class EventStream:
 
     def _growing_views(self, limit: int) -> Iterator[bytes]:
         """Ever longer views from the current place, ending at the limit or the end of the file."""
-        size = 1024
+        size = _FIRST_VIEW_BYTES
         while len(text := self._peek(min(size, limit))) == size < limit:
             yield text
             size *= 4
@@ -121,7 +124,7 @@ class EventStream:
 
     def _skip_separators(self, size: int) -> bytes:
         comma_at = None
-        while gap := _match_length(_BETWEEN_EVENTS, text := self._peek(self._piece_bytes)):
+        while gap := _match_length(_BETWEEN_EVENTS, text := self._peek(_FIRST_VIEW_BYTES)):
             if (comma := text.find(b",", 0, gap)) >= 0:
                 comma_at = self.offset + comma
             self._at += gap
@@ -147,6 +150,8 @@ class EventStream:
     def _close_array(self) -> bool:
         """Take the text from a closing bracket on, unless the bracket is a stray one."""
         rest = self._peek(MAX_HEADER_BYTES)
+        _check_nesting(self.envelope, "before the events")
+        _check_nesting(rest, f"from byte {self.offset:,}")
         if not _is_json(self.envelope + rest):
             if resumed := _STRAY_BRACKET.match(rest):
                 self.faults.repaired.append(self.offset)
@@ -163,7 +168,12 @@ class EventStream:
 
     def _take_one(self) -> list[Event]:
         offset, is_cut = self.offset, False
+        if stray := _match_length(_STRAY_BYTES, self._peek(_FIRST_VIEW_BYTES)):
+            self.faults.repaired.append(offset)
+            self._at += stray
+            return []
         for text in self._growing_views(MAX_EVENT_BYTES):
+            _check_nesting(text, f"from byte {offset:,}")
             # Latin-1 keeps one character to a byte, so that positions are byte offsets.
             characters = text.decode("latin-1")
             try:
@@ -173,12 +183,7 @@ class EventStream:
                 if _ran_out_of_text(error):
                     continue
                 break
-            except RecursionError:
-                limit = f"{sys.getrecursionlimit():,} levels"
-                raise InputError(
-                    f"the JSON at byte {offset:,} nests past the limit of about {limit}"
-                ) from None
-            except ValueError:
+            except (ValueError, RecursionError):
                 is_cut = False
                 break
             self._at += length
@@ -214,6 +219,11 @@ class EventStream:
             self._at += len(text)
 
 
+def _check_nesting(text: bytes, where: str) -> None:
+    if nests_too_deep(text):
+        raise InputError(f"the JSON {where} nests past the limit of {MAX_NESTING} levels")
+
+
 def _match_length(pattern: re.Pattern[bytes], text: bytes) -> int:
     match = pattern.match(text)
     return match.end() if match else 0
@@ -233,6 +243,8 @@ def _last_likely_cut(text: bytes) -> int | None:
 
 
 def _parse(events: bytes) -> list[Event] | None:
+    if nests_too_deep(events):
+        return None
     try:
         # msgspec does not check the encoding of what it leaves raw.
         events.decode()

@@ -16,6 +16,8 @@ _EXPORT_ID = r"(?:_slice_\d+|_\d+)+"
 _ASCEND_TRACE = re.compile(rf"(?:trace_view|msprof{_EXPORT_ID})\.json(?:\.gz)?")
 _DATABASE = re.compile(r"(?:ascend_(?:pytorch|mindspore)_profiler|msprof)(?:_\d+)?\.db")
 _KERNEL_TABLE = re.compile(rf"(?:kernel_details|op_summary(?:{_EXPORT_ID})?)\.csv")
+# A workbook is refused by the reader of tables, which says how to save it.
+_SAVED_TABLE = re.compile(r"(?i).*\.(?:[ct]sv|xlsx?|ods)|(?:kernel_details|op_summary).*\.txt")
 _ANY_TRACE = re.compile(r"(?!step_trace).*trace.*\.json(?:\.gz)?")
 _RANK_TRACE = re.compile(r"(?!\.|step_trace|.*rank_?table).*(?:trace|rank|\d).*\.json(?:\.gz)?")
 _NO_CAPTURES = re.compile(r"\..*|__MACOSX|cluster_analysis_output")
@@ -153,7 +155,7 @@ def _around(path: Path) -> CaptureFiles:
         is_database = file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC or path.suffix == ".db"
     if is_database:
         files, pattern = CaptureFiles(path.name, database=path), _DATABASE
-    elif path.suffix.lower() in (".csv", ".tsv"):
+    elif _SAVED_TABLE.fullmatch(path.name):
         files, pattern = CaptureFiles(path.name, kernel_tables=_parts(path)), _KERNEL_TABLE
     else:
         files, pattern = CaptureFiles(path.name, traces=_parts(path)), _ASCEND_TRACE
