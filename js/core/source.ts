@@ -136,6 +136,8 @@ export interface Summary {
   tracks: Track[];
   counters: Counter[];
   steps: { step: number; startNs: number; durNs: number }[];
+  /** A row stands for `count` events. */
+  instants: { name: TextColumn; timeNs: Float64Array; count: Float64Array };
   /** Busy shares of equal spans of the whole profile. */
   activity: Record<"host" | "compute" | "communication", Float64Array>;
   block: Block;

@@ -1,4 +1,4 @@
-/** The time ruler, with its markers. Dragging along it zooms. */
+/** The time ruler, with its markers and instant events. Dragging along it zooms. */
 
 import type { ReadonlySignal } from "@preact/signals-core";
 import { html } from "lit-html";
@@ -8,6 +8,7 @@ import { addChild, show } from "../core/lifetime";
 import { lengthNs } from "../core/span";
 import type { Store } from "../core/store";
 import { onDrag } from "./drag";
+import { instantNotches } from "./instants";
 import type { TimelineModel } from "./model";
 import { sweep } from "./pointer";
 import type { Ruler } from "./ruler";
@@ -35,7 +36,7 @@ export function mountRuler(
     const inSight = Object.entries(model.store.markers.value).filter(
       ([, ns]) => scale.window.startNs <= ns && ns <= scale.window.endNs,
     );
-    return html`${labels}${repeat(
+    return html`${labels}${instantNotches(model.store.summary.instants, scale)}${repeat(
       inSight,
       ([name]) => name,
       ([name, ns]) => flag(model.store, name, ns, scale.toPx(ns)),

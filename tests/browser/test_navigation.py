@@ -143,6 +143,15 @@ def test_markers_are_named_and_reach_python(lab, view):
     )
 
 
+def test_instant_events_are_notches_on_the_ruler(lab):
+    times = {"<saved>": 25, "flushed": 25, "loaded": 75}
+    instants = [{"ph": "i", "name": name, "ts": ts} for name, ts in times.items()]
+    notches = explore_events(lab, [span("op", 0, 100), *instants]).root.locator(".npl-instant")
+    titles = [notch.get_attribute("title").splitlines() for notch in notches.all()]
+    names = [[line.split(" at ")[0] for line in lines] for lines in titles]
+    assert names == [["<saved>", "flushed"], ["loaded"]]
+
+
 def test_full_window_and_step_picker(lab):
     view = explore_events(lab, [span(f"ProfilerStep#{n}", 100 * n, 100) for n in range(3)])
     view.button("Fill the window").click()

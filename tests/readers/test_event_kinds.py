@@ -41,10 +41,10 @@ def test_asynchronous_spans_pair_by_id_across_threads_and_never_nest():
     assert profile.tracks.select("thread", "kind").rows() == [("Async user", "async")]
 
 
-def test_instants_are_markers_and_not_slices():
+def test_instants_are_not_slices():
     profile = load_events([span("op", 1, 5), event("i", 3, "saved"), event("I", 2, "loaded")])
     assert (profile.slices.height, profile.warnings) == (1, [])
-    assert profile.markers.select("name", "time_ns").rows() == [("loaded", 1000), ("saved", 2000)]
+    assert profile.instants.select("name", "time_ns").rows() == [("loaded", 1000), ("saved", 2000)]
 
 
 def test_a_reused_flow_id_pairs_in_order_and_an_end_alone_has_no_flow():

@@ -45,7 +45,7 @@ def test_kineto_blocks_are_paired_by_address():
     assert profile.counters.select("name", "series", "value").rows() == [
         ("CPU", "allocated", total) for total in (0, 16, 0, 4)
     ]
-    assert profile.markers.is_empty()
+    assert profile.instants.is_empty()
 
 
 def communication_as_json(output):

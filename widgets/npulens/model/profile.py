@@ -12,7 +12,7 @@ from npulens.errors import InputError
 from npulens.model.launches import LaunchIndex
 from npulens.model.layout import Layout, find_steps, steps_on_device
 from npulens.model.stacks import call_stacks
-from npulens.model.tables import ALLOCATIONS, COUNTERS, FLOWS, MARKERS, STEPS, TRAFFIC
+from npulens.model.tables import ALLOCATIONS, COUNTERS, FLOWS, INSTANTS, STEPS, TRAFFIC
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Profile:
     flows: pl.DataFrame = field(default_factory=FLOWS.to_frame)
     counters: pl.DataFrame = field(default_factory=COUNTERS.to_frame)
     allocations: pl.DataFrame = field(default_factory=ALLOCATIONS.to_frame)
-    markers: pl.DataFrame = field(default_factory=MARKERS.to_frame)
+    instants: pl.DataFrame = field(default_factory=INSTANTS.to_frame)
     traffic: pl.DataFrame = field(default_factory=TRAFFIC.to_frame)
     # A database lists its steps, even when it has no host slices to mark them.
     _listed_steps: pl.DataFrame = field(default_factory=STEPS.to_frame)

@@ -48,7 +48,7 @@ def only_steps(profile: Profile, steps: int | Iterable[int]) -> Profile:
         collectives=moved(profile.collectives).drop_nulls("slice"),
         flows=moved(profile.flows).drop_nulls(["source", "target"]),
         counters=during(profile.counters, "time_ns", covered),
-        markers=during(profile.markers, "time_ns", chosen),
+        instants=during(profile.instants, "time_ns", chosen),
         allocations=during(profile.allocations, "start_ns", chosen),
         traffic=profile.traffic.filter(is_chosen),
         _listed_steps=moved(profile._listed_steps.filter(is_chosen)),

@@ -76,7 +76,7 @@ ALLOCATIONS = pl.Schema(
     | {"device": pl.String}
 )
 
-MARKERS = pl.Schema(
+INSTANTS = pl.Schema(
     {"name": pl.String, "category": pl.String, "time_ns": pl.Int64}
     | dict.fromkeys(("pid", "tid", "args"), pl.String)
 )
@@ -105,7 +105,9 @@ def slice_ids(ids: Ints) -> pl.Series:
 
 def as_ints(column: pl.Series) -> Ints:
     """An integer column as an array, with `NO_SLICE` for null."""
-    return column.cast(pl.Int64).fill_null(NO_SLICE).to_numpy()
+    numbers = column.cast(pl.Int64)
+    # Filling starts a query, which costs more than all else in a short column.
+    return (numbers.fill_null(NO_SLICE) if numbers.has_nulls() else numbers).to_numpy()
 
 
 def expand_ranges(first: Ints, stop: Ints) -> tuple[Ints, Ints]:

@@ -14,7 +14,7 @@ from npulens.readers.trace_tables import (
     bind_flows,
     describe_lanes,
     read_counters,
-    read_markers,
+    read_instants,
     with_launchers,
 )
 
@@ -64,7 +64,7 @@ def ascend_profile(
         counters=read_counters(trace.events, layout.origin_ns),
         origin_ns=layout.origin_ns,
         _layout=layout,
-        markers=read_markers(trace.events, layout.origin_ns),
+        instants=read_instants(trace.events, layout.origin_ns),
     )
 
 

@@ -11,7 +11,7 @@ from npulens.model.profile import Capture, Profile
 from npulens.model.tables import COLLECTIVES, KERNELS, TrackKind, as_ints, conform, slice_ids
 from npulens.readers.kineto_memory import with_kineto_memory
 from npulens.readers.trace_events import Trace
-from npulens.readers.trace_tables import bind_flows, describe_lanes, read_counters, read_markers
+from npulens.readers.trace_tables import bind_flows, describe_lanes, read_counters, read_instants
 
 _CATEGORIES: dict[TrackKind, tuple[str, ...]] = {
     "host_ops": ("cpu_op", "user_annotation", "Operator"),
@@ -67,7 +67,7 @@ def kineto_profile(trace: Trace, name: str) -> Profile:
         counters=read_counters(trace.events, layout.origin_ns),
         origin_ns=layout.origin_ns + (_find_int(_BASE_TIME, trace.envelope) or 0),
         _layout=layout,
-        markers=read_markers(trace.events, layout.origin_ns),
+        instants=read_instants(trace.events, layout.origin_ns),
     )
     return with_kineto_memory(profile, trace.events.instants)
 

@@ -5,7 +5,7 @@ import polars as pl
 
 from npulens.model.arguments import decode_text, int_arg, text_arg
 from npulens.model.layout import Layout
-from npulens.model.tables import MARKERS, TrackKind, as_ints, slice_ids
+from npulens.model.tables import INSTANTS, TrackKind, as_ints, slice_ids
 from npulens.readers.event_frames import EventFrames
 from npulens.readers.kineto_memory import MEMORY_EVENT
 from npulens.readers.paired_events import ASYNC_THREAD
@@ -90,11 +90,11 @@ def read_counters(events: EventFrames, origin_ns: int) -> pl.DataFrame:
     )
 
 
-def read_markers(events: EventFrames, origin_ns: int) -> pl.DataFrame:
-    markers = events.instants.filter(pl.col("name") != MEMORY_EVENT)
+def read_instants(events: EventFrames, origin_ns: int) -> pl.DataFrame:
+    instants = events.instants.filter(pl.col("name") != MEMORY_EVENT)
     return (
-        markers.with_columns(pl.col("time_ns") - origin_ns)
-        .select(pl.col(name).cast(dtype) for name, dtype in MARKERS.items())
+        instants.with_columns(pl.col("time_ns") - origin_ns)
+        .select(pl.col(name).cast(dtype) for name, dtype in INSTANTS.items())
         .sort("time_ns", "name", "pid", "tid", "args")
     )
 

@@ -12,6 +12,7 @@ from npulens.views.chip_shelf import ChipShelf
 from npulens.views.counters import CounterIndex
 from npulens.views.details import SliceDetails
 from npulens.views.groupings import Groupings
+from npulens.views.instants import instant_marks
 from npulens.views.kernel_metrics import KernelMetrics
 from npulens.views.level_of_detail import Block, RowIndex
 from npulens.views.matches import PAGE_ROWS, match_columns, match_summary
@@ -51,6 +52,7 @@ class ProfileSource:
             "tracks": tracks.to_dicts(),
             "counters": self._counters.series.to_dicts(),
             "steps": profile.steps.to_dicts(),
+            "instants": instant_marks(profile),
             "activity": activity(profile),
             "block": rows.block(0, end_ns, end_ns / _ASSUMED_BUCKETS, None, _FIRST_PICTURE_MARKS),
             "matches": self.matches(0),
