@@ -13,28 +13,48 @@ _FILE = (
     rf"{_NAME}\.(?:py[cix]?|ipynb|cc?|cpp|cuh?|h|hpp|so|json|csv|db|ini|txt|pbtxt|pb|onnx|om|log|"
     r"gz|ya?ml|sh|pt|pth|bin|ckpt|safetensors|html)\b"
 )
+# A folder's name, where a slash after it shows how far it goes. Runs are named like "lr=1,bs(2)".
+_FOLDER = rf"{_NAME}(?:[,#()\[\]{{}}]+{_NAME})*[)\]}}]?"
+# After a line break as `repr` spells it, or after a compiler's flag.
+_GLUED = r"(?:(?<=\\[nrt])|(?<=-[IL]))(?=/)"
 # Not the middle of a path, a closing tag, a URL or an embedded image.
-_START = r"(?<![\w.+@~%$/\\<)\]}-])(?<!base64,)(?<!https:)(?<!http:)"
-_END = r"""$|[\n"'<,;:]| (?![^\s/]+(?: [^\s/]+){0,2}/)"""
+_START = rf"(?:{_GLUED}|(?<![\w.+@~%$/\\<)\]}}-])(?<!base64,)(?<!https:)(?<!http:))"
 # In a stack frame, any character can be in a folder's name.
-_FRAME_DIRECTORY = re.compile(rf"(?:^|(?<=[;\n])){_ROOT}[^;\n]*[/\\](?={_FILE}(?:\(\d+\)|:\d+))")
-_DIRECTORY_FORMS = (
-    # Only the file at the end can confirm that a space belongs to the path.
-    rf"{_START}{_ROOT}(?:{_NAME}(?: \(?{_NAME}\)?){{0,3}}{_SLASH})*(?={_FILE})",
-    rf"{_START}{_ROOT}(?:{_NAME}{_SLASH})+",
-    # Kernels and graph nodes are named like relative paths, so those count only before a file.
-    rf"{_START}(?:{_NAME}{_SLASH})+(?={_FILE})",
+_FRAME_DIRECTORY = re.compile(
+    rf"(?:^|(?<=[;\n])){_ROOT}(?![/\\])[^;\n]*[/\\](?={_FILE}(?:\(\d+\)|:\d+))"
 )
-_DIRECTORY = re.compile("|".join(_DIRECTORY_FORMS))
-# A folder where people keep their work, whose last name may be a person's too.
+_WORK_ROOT = (
+    r"(?:/(?:home|data|mnt|media|[Uu]sers|root|work|workspace|scratch|srv|opt|nfs|gpfs|lustre|tmp)"
+    r"\d*|~(?:[a-z][\w.-]*)?|[A-Z]:)"
+)
+# A folder where people keep their work, whose last name may be a person's too. Chinese puts no
+# space before it.
 _WORK_FOLDER = re.compile(
-    rf"{_START}/(?:home|data|mnt|Users|users|root|work|workspace|scratch|nfs|tmp)\d*"
-    rf"(?:/(?!{_FILE}){_NAME})+/?(?={_END})"
+    rf"(?:{_START}|(?<=[^\x00-\x7f])){_WORK_ROOT}{_SLASH}"
+    rf"(?:(?!{_FILE} ){_FOLDER}(?: (?!~){_FOLDER}){{0,2}}{_SLASH})*"
+    rf"(?:(?P<file>{_FILE})|{_NAME})/?"
 )
+# Only the file at the end can confirm that many spaces belong to the path.
+_FILE_DIRECTORY = re.compile(
+    rf"{_START}{_ROOT}(?:{_FOLDER}(?: \(?{_FOLDER}){{0,3}}{_SLASH})*(?={_FILE})"
+)
+_OTHER_DIRECTORY = re.compile(
+    rf"{_START}{_ROOT}(?:{_FOLDER}{_SLASH})+"
+    # Kernels and graph nodes are named like relative paths, so those count only before a file.
+    # A call, as in `x/np.log(2)`, is none.
+    rf"|{_START}(?:{_NAME}{_SLASH})+(?={_FILE}(?!\((?!\d+\):)))"
+)
+# Its last letter would otherwise join the word after it.
+_TERMINAL_COLOR = re.compile(r"(\x1b\[[\d;]*m)")
 _ADDRESS = re.compile(r"(?<![\d.])(?:\d{1,3}\.){3}\d{1,3}(?!\.?\d)")
 _NAME_FORMS = (
     re.compile(rf"[/\\](?:home\d*|[Uu]sers){_SLASH}([\w.@-]+)"),
     re.compile(r"\b(?:tcp|ssh|hdfs)://([\w.@-]+)"),
+    # A shell's prompt, or a place that scp copies from.
+    re.compile(r"(?<![\w.-])([\w.-]+)@([\w.-]+):[/~]"),
+    # Printed settings, and arguments that hold a dictionary.
+    re.compile(r"""(?i)\b(?:host[ _]?name|user(?:[ _]?name)?)["']? ?[:=] ?["']([\w.@-]+)"""),
+    re.compile(r"\b(?:HOSTNAME|USER|LOGNAME)=([\w.@-]+)"),
     # Both profilers name a capture after its host and process.
     re.compile(r"(?<![\w.-])([\w.-]+?)_\d+(?:_\d{14,}_ascend_(?:pt|ms)|\.\d+\.pt\.trace)"),
 )
@@ -57,7 +77,9 @@ def own_names() -> set[str]:
 
 def names_in(text: str) -> set[str]:
     """The users and hosts that a text gives away."""
-    return {name for form in _NAME_FORMS for name in form.findall(text)}
+    plain = _TERMINAL_COLOR.sub("", text)
+    found = (match for form in _NAME_FORMS for match in form.finditer(plain))
+    return {name for match in found for name in match.groups()}
 
 
 def is_naming(label: str) -> bool:
@@ -73,6 +95,11 @@ class Scrubber:
         self._name = re.compile(rf"(?<![^\W_])(?:{either})(?![^\W_])")
 
     def __call__(self, text: str) -> str:
-        text = _WORK_FOLDER.sub("[folder]", _FRAME_DIRECTORY.sub("", text))
-        text = _DIRECTORY.sub("", text)
+        return "".join(map(self._scrub, _TERMINAL_COLOR.split(text)))
+
+    def _scrub(self, text: str) -> str:
+        if "/" in text or "\\" in text:
+            text = _FILE_DIRECTORY.sub("", _FRAME_DIRECTORY.sub("", text))
+            text = _WORK_FOLDER.sub(lambda path: path["file"] or "[folder]", text)
+            text = _OTHER_DIRECTORY.sub("", text)
         return self._name.sub("[name]", _ADDRESS.sub("[address]", text))
