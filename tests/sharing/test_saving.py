@@ -6,6 +6,7 @@ import pytest
 
 import npulens as nl
 from npulens.sharing.page import Page
+from npulens.sharing.recording import record
 from npulens.sharing.thinning import by_importance, thinned
 from npulens.views.base import View
 from tests.sharing.pages import manifest_of, unpack
@@ -52,6 +53,15 @@ def test_a_long_trace_fits_its_limit_and_keeps_the_saved_window(tmp_path):
     assert set(range(30_000, 30_101)) <= set(kept)
     assert (unpack(path, "details index")[30_000:30_101] >= 0).all()
     assert f"{len(kept):,} of 40,000 slices" in manifest_of(path)[0]["notes"][0]
+
+
+def test_many_views_of_a_thinned_profile_fit_together():
+    profile = load_events([span(f"op{i}", 10 * i, 1 + i % 7) for i in range(5000)])
+    views = [nl.Timeline(profile) for _ in range(12)]
+    page = Page((25_000_000 - Page(25).room_bytes + 250_000) / 1e6)
+    recordings = record(views, page.room_bytes)
+    assert "thinned" in recordings[-1].notes[0]
+    assert len(page.html(recordings, "study")) <= page.max_mb * 1e6
 
 
 def test_a_parent_is_more_important_than_its_children(synthetic):

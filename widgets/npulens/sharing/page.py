@@ -16,8 +16,10 @@ from npulens.sharing.recording import Recording
 from npulens.views.base import STATIC
 
 _MB = 1_000_000
-# The notes on thinning, and the manifest but for its entries of parts.
-_MANIFEST_BYTES = 4000
+# For the title, and for parts that redaction makes a little longer.
+_SPARE_BYTES = 4000
+# Chromium otherwise parses plotly's nested modules again at each level, which takes twice as long.
+_COMPILE_AT_ONCE = "//# allFunctionsCalledOnLoad\n"
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("npulens.sharing"), autoescape=True)
 
 
@@ -40,7 +42,7 @@ class Page:
     @property
     def room_bytes(self) -> int:
         """What the limit leaves for recordings."""
-        return int(self.max_mb * _MB) - len(self._render([], "")) - _MANIFEST_BYTES
+        return int(self.max_mb * _MB) - len(self._render([], "")) - _SPARE_BYTES
 
     def html(self, recordings: Sequence[Recording], title: str) -> bytes:
         html = self._render(recordings, title)
@@ -57,7 +59,7 @@ class Page:
         notices = "".join(
             f"// {line}\n" for line in _static("THIRD_PARTY_NOTICES.txt").splitlines()
         )
-        return compress(f"{notices}{plotly}\n;{_static('page.js')}".encode())
+        return compress(f"{_COMPILE_AT_ONCE}{notices}{plotly}\n;{_static('page.js')}".encode())
 
     def _render(self, recordings: Sequence[Recording], title: str) -> bytes:
         parts = {"npulens-code": self._code}

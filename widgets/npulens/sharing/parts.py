@@ -5,8 +5,10 @@ import math
 
 from npulens.views import wire
 
-# The element around a part, and its entry in the manifest.
-_WRAPPING_BYTES = 160
+# The element around a part.
+_WRAPPING_BYTES = 70
+# A part's entry in the manifest. Each view that uses the part has one.
+_ENTRY_BYTES = 70
 
 
 def compress(data: bytes) -> bytes:
@@ -18,6 +20,7 @@ def pack(value: object) -> bytes:
     return compress(wire.encode(value))
 
 
-def cost(*parts: bytes) -> int:
+def cost(*parts: bytes, views: int = 1) -> int:
     """The bytes that these parts add to a page, where they are base64."""
-    return sum(4 * math.ceil(len(part) / 3) + _WRAPPING_BYTES for part in set(parts))
+    own = sum(4 * math.ceil(len(part) / 3) + _WRAPPING_BYTES for part in set(parts))
+    return own + _ENTRY_BYTES * len(parts) * views

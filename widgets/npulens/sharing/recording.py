@@ -16,6 +16,8 @@ from npulens.views.embedded import EmbeddedProfile
 from npulens.views.profile_view import ProfileView
 
 _NOT_STATE = {"_esm", "_css", "_bundle", "_bundle_digest", "_kind", "_summary", "_anywidget_id"}
+# What else the manifest says of a view, such as its notes on thinning.
+_VIEW_BYTES = 1000
 
 
 @dataclass
@@ -42,6 +44,7 @@ def record(views: Sequence[View], room_bytes: int) -> list[Recording]:
     inside = {view: view._embedded() for view in views}
     recordings = {view: _record_answers(view) for view in views}
     room_bytes -= cost(*(part for each in recordings.values() for part in each.all_parts()))
+    room_bytes -= _VIEW_BYTES * len(views)
     by_profile: dict[Profile, dict[Shown, Recording]] = defaultdict(dict)
     for view, recording in recordings.items():
         for shown in [view] if isinstance(view, ProfileView) else inside[view]:
@@ -50,7 +53,7 @@ def record(views: Sequence[View], room_bytes: int) -> list[Recording]:
     profiles = sorted(by_profile, key=lambda profile: profile.slices.height)
     for done, profile in enumerate(profiles):
         saved = save_slices(list(by_profile[profile]), room_bytes // (len(profiles) - done))
-        room_bytes -= cost(*saved.parts.values())
+        room_bytes -= cost(*saved.parts.values(), views=len(by_profile[profile]))
         for shown, recording in by_profile[profile].items():
             name = shown.name if isinstance(shown, EmbeddedProfile) else None
             for key, part in saved.parts.items():

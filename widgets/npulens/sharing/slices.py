@@ -45,9 +45,10 @@ def save_slices(views: Sequence[Shown], room_bytes: int) -> SavedSlices:
     findings = pl.concat(_findings(view) for view in views)
     order = by_importance(profile, [view.window for view in views], findings)
     places, placed = _fit_places(views[0], order, int(room_bytes * _PLACES_SHARE))
-    room_bytes -= cost(places)
+    room_bytes -= cost(places, views=len(views))
     groupings = _fit_groupings(views[0], room_bytes // 2) if placed == len(order) else {}
-    pages = _fit_details(views[0], order[:placed], room_bytes - cost(*groupings.values()))
+    room_bytes -= cost(*groupings.values(), views=len(views))
+    pages = _fit_details(views, order[:placed], room_bytes)
     parts = {f"details {number}": part for number, (_, part) in enumerate(pages)}
     parts |= groupings | {"slices": places, "details index": _index_of([ids for ids, _ in pages])}
     described = sum(len(ids) for ids, _ in pages)
@@ -116,16 +117,16 @@ def _fit_groupings(view: Shown, room_bytes: int) -> dict[str, bytes]:
     return parts if cost(*parts.values()) <= room_bytes else {}
 
 
-def _fit_details(view: Shown, order: Ints, room_bytes: int) -> list[tuple[Ints, bytes]]:
+def _fit_details(views: Sequence[Shown], order: Ints, room_bytes: int) -> list[tuple[Ints, bytes]]:
     """Pages of the kernel's own answers, in order, until the room is used up."""
-    describe = view._source.answers()["details"]
+    describe = views[0]._source.answers()["details"]
     pages: list[tuple[Ints, bytes]] = []
     size = _MOST_PER_PAGE
     with tqdm(desc="Saving", unit=" slices", delay=2, leave=False) as bar:
         while len(order) and size >= _FEWEST_PER_PAGE:
             ids = np.sort(order[:size])
             part = pack(describe(slices=ids.tolist()))
-            needed = cost(part) + _INDEX_BYTES * len(ids)
+            needed = cost(part, views=len(views)) + _INDEX_BYTES * len(ids)
             if needed > room_bytes:
                 size //= 2
                 continue
