@@ -14,7 +14,7 @@ _SLICE_IDS = ("slice", "parent", "launcher", "launch_call", "source", "target")
 _TIMES = ("start_ns", "end_ns", "time_ns")
 # What shows the rank. A memory counter is named after the device of its allocations.
 _LABELS = {"tracks": "process", "counters": "name", "allocations": "device"}
-_FRAMES = ("kernels", "collectives", "flows", "counters", "allocations", "markers", "traffic")
+_FRAMES = ("kernels", "collectives", "flows", "counters", "allocations", "instants", "traffic")
 
 
 class _StackedProfile(Profile):
