@@ -9,6 +9,7 @@ import polars as pl
 
 from npulens.chips.chip import Chip
 from npulens.chips.lookup import chip as find_chip
+from npulens.graphs.collector import collector_paused
 from npulens.graphs.dtypes import dtype_bytes, is_packed
 from npulens.graphs.model import Graph, Node, Subgraph, Tensor
 from npulens.graphs.passes.reduce_block import ReduceBlock, candidate_axes, reduce_block
@@ -32,6 +33,7 @@ _BARE_TYPES = {"Sum", "Mean", "Max", "Min", "Prod", "All", "Any"}
 _AXIS_ATTRS = ("axes", "axis", "dimension", "dim")
 
 
+@collector_paused()
 def merge_reduce_axes(
     graph: Graph, *, chip: Chip | str | None = None, profile: Profile | None = None
 ) -> PassResult:
