@@ -18,7 +18,7 @@ from npulens.views.base import STATIC
 _MB = 1_000_000
 # For the title, and for parts that redaction makes a little longer.
 _SPARE_BYTES = 4000
-# Chromium otherwise parses plotly's nested modules again at each level, which takes twice as long.
+# Chromium otherwise parses plotly's nested modules again at each level.
 _COMPILE_AT_ONCE = "//# allFunctionsCalledOnLoad\n"
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("npulens.sharing"), autoescape=True)
 
