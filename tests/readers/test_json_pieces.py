@@ -89,3 +89,8 @@ def test_a_bad_byte_outside_the_strings_spares_the_events_around_it(sound, damag
     profile = load_text(json.dumps(events).encode().replace(sound, damaged, 1))
     assert "".join(profile.slices["name"]) == kept
     assert len(profile.warnings) == 1
+
+
+def test_an_argument_too_large_for_a_float_is_infinite():
+    text = json.dumps([span("op", 0, 1, scale=2.5, bound="HERE")]).replace('"HERE"', "1e999")
+    assert load_text(text).args(0) == {"scale": 2.5, "bound": float("inf")}

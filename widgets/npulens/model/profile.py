@@ -76,7 +76,8 @@ class Profile:
     def args(self, slice_id: int) -> dict[str, Any]:
         """The arguments recorded with a slice, apart from its call stack."""
         text = self._layout.recorded["args"][self._checked(slice_id)]
-        arguments = msgspec.json.decode(text or "{}")
+        # Without the hook, a number too large for a float is an error.
+        arguments = msgspec.json.Decoder(float_hook=float).decode(text or "{}")
         return arguments if isinstance(arguments, dict) else {"args": arguments}
 
     def call_stack(self, slice_id: int) -> list[str]:
