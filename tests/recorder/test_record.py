@@ -52,6 +52,19 @@ def test_a_block_that_ends_early_says_so():
         multiply()
 
 
+def test_an_empty_last_step_does_not_count():
+    with nl.record(steps=2) as run:
+        multiply()
+        run.step()
+    assert run.profile.warnings == ["The block ended after 1 of 2 steps."]
+    with nl.record(steps=1, warmup=1) as run:
+        run.step()
+        multiply()
+    assert run.profile.warnings == []
+    with pytest.raises(nl.InputError, match="1 of 1 warm-up steps"), nl.record(warmup=1) as run:
+        run.step()
+
+
 def test_a_folder_keeps_every_recording(tmp_path):
     paths = []
     for _ in range(2):

@@ -10,6 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from npulens.errors import InputError
 from npulens.model.profile import Profile
 from npulens.readers.load import load
@@ -75,18 +77,32 @@ def record(
         finally:
             run._profiler = None
         if run._steps_ended < warmup:
-            raise InputError(
-                f"Nothing was recorded: the block ended after {run._steps_ended} of {warmup} "
-                "warm-up steps. Call run.step() at the end of each step."
-            )
+            raise _only_warmup(run._steps_ended, warmup)
         capture = _capture_in(scratch)
         run.path = capture if folder else None
         profile = load(capture, cache=False)
+        # What follows the last `run.step()` is a step only if it did something.
+        recorded = run._steps_ended - warmup + (not run._steps_ended or _ends_with_ops(profile))
+        if not recorded:
+            raise _only_warmup(run._steps_ended, warmup)
         notes = []
-        if steps and run._steps_ended < warmup + steps - 1:
-            notes = [f"The block ended after {run._steps_ended - warmup} of {steps} steps."]
+        if steps and recorded < steps:
+            notes = [f"The block ended after {recorded} of {steps} steps."]
         named = replace(profile.capture, name=name)
         run._profile = replace(profile, capture=named, warnings=[*profile.warnings, *notes])
+
+
+def _only_warmup(ended: int, warmup: int) -> InputError:
+    return InputError(
+        f"Nothing was recorded: the block ended after {ended} of {warmup} warm-up steps. "
+        "Run more steps than that, and call run.step() at the end of each."
+    )
+
+
+def _ends_with_ops(profile: Profile) -> bool:
+    in_last_step = pl.col("start_ns") >= (profile.steps["start_ns"].max() or 0)
+    is_op = pl.col("name").str.contains("^(?:aten|npu)::")
+    return not profile.slices.filter(in_last_step, is_op).is_empty()
 
 
 def _check_count(option: str, value: object, least: int) -> None:
