@@ -1,6 +1,8 @@
+import polars as pl
 import pytest
 
 import npulens as nl
+from npulens.ranks.lateness import per_rank
 from tests.jobs import kernel, load_here, nccl, write_job, write_late_job
 
 
@@ -55,6 +57,18 @@ def test_a_delay_is_traced_through_another_group(tmp_path):
         ("dp", 1, "in another collective, ncclKernel_AllReduce_RING"),
     ]
     assert ranks.lateness.filter(rank=3)["late_ns"].item() is None
+
+
+def test_a_cause_that_recurs_under_new_numbers_adds_up(ranks):
+    cause = "in another collective, hcom_allGather__586"
+    doing = [f"{cause}_1_1", f"{cause}_2_1", "computing"]
+    arrivals = ranks.arrivals.head(3).with_columns(
+        rank=pl.lit(1, pl.Int64),
+        late_ns=pl.Series([20, 20, 30]),
+        doing=pl.Series(doing),
+        source=pl.lit("a.py:1"),
+    )
+    assert per_rank(arrivals, ranks.captures)["doing"][0] == cause
 
 
 def test_order_matches_nothing_where_counts_differ_nor_sends(tmp_path):

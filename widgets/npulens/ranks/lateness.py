@@ -10,6 +10,8 @@ from npulens.ranks.numbering import listed
 _NOTABLE_SHARE, _NOTABLE_RATIO = 0.01, 2
 # Beside a far later rank, a little lateness costs nothing.
 _SHARE_OF_LATEST = 0.25
+# The calls of one group are one cause, though each has its own number: `hcom_allReduce__586_7_1`.
+_SERIAL = r"(hcom_\w+?__\d+)(?:_\d+)+$"
 _START, _LATE = pl.col("start_ns"), pl.col("late_ns")
 
 
@@ -84,7 +86,7 @@ def per_rank(arrivals: pl.DataFrame, ranks: pl.DataFrame) -> pl.DataFrame:
     times_last = per_collective(arrivals).group_by(rank="last_rank").agg(times_last=pl.len())
     causes = (
         arrivals.drop_nulls("doing")
-        .group_by("rank", "doing", "source")
+        .group_by("rank", pl.col("doing").str.replace(_SERIAL, "$1"), "source")
         .agg(_LATE.sum())
         .sort(-_LATE, "doing", "source")
         .unique("rank", keep="first")
