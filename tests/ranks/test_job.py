@@ -30,6 +30,37 @@ def test_metadata_beats_names_and_names_beat_order(tmp_path):
     assert ranks[2].capture.rank == 2
 
 
+@pytest.mark.parametrize(
+    "name", ["rank{}/trace_100.json", "rank_id_{}.json", "{}/trace_100.json", "100/trace_{}.json"]
+)
+def test_a_step_number_in_a_name_is_not_the_rank(tmp_path, name):
+    for rank in (2, 3):
+        write_rank(tmp_path / name.format(rank), WORK)
+    ranks = load_here(tmp_path)
+    assert (list(ranks), ranks.warnings) == ([2, 3], [])
+
+
+def test_two_recordings_of_one_rank_are_not_two_ranks(tmp_path):
+    for step in (5, 10):
+        write_rank(tmp_path / f"trace_{step}.json", WORK, rank=0, clock=step)
+    assert files_by_rank(load_here(tmp_path)) == {0: "trace_10.json"}
+
+
+def test_names_that_state_ranks_settle_a_clash_in_the_metadata(tmp_path):
+    for rank in (0, 1):
+        write_rank(tmp_path / f"rank{rank}.json", WORK, rank=0)
+    assert list(load_here(tmp_path)) == [0, 1]
+
+
+def test_a_warning_that_ranks_share_is_given_once(tmp_path):
+    for path in (tmp_path / f"rank{rank}/trace.json" for rank in (0, 1)):
+        write_rank(path, WORK * 3)
+        path.write_text(path.read_text()[:-20])
+    ranks = load_here(tmp_path)
+    shared = [f"Ranks 0, 1: {warning}" for warning in ranks[0].warnings]
+    assert ranks.warnings == ranks.stack(ranks).warnings == shared != []
+
+
 def test_the_latest_capture_of_a_rank_is_used(tmp_path):
     write_rank(tmp_path / "a.trace.json", WORK, rank=0, clock=500)
     write_rank(tmp_path / "b.trace.json", WORK, rank=0)

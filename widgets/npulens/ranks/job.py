@@ -15,7 +15,7 @@ from npulens.model.profile import Profile
 from npulens.ranks.clocks import AlignOn, Clocks, align_clocks
 from npulens.ranks.lateness import find_arrivals, per_collective, per_rank, verdict
 from npulens.ranks.matching import match_collectives
-from npulens.ranks.numbering import listed, number_ranks
+from npulens.ranks.numbering import listed, number_ranks, warnings_by_rank
 from npulens.ranks.stack import stack_profiles
 from npulens.ranks.summary import RankSummary, summarise
 from npulens.ranks.workers import DaskClient, Workers
@@ -181,9 +181,7 @@ def load_ranks(
     read = [outcome for outcome in outcomes.values() if isinstance(outcome, RankSummary)]
     summaries = number_ranks(read, root, warnings.append)
     members = match_collectives(_with_rank(summaries, "collectives"), warnings.append)
-    warnings += [
-        f"Rank {rank}: {text}" for rank, each in summaries.items() for text in each.warnings
-    ]
+    warnings += warnings_by_rank({rank: each.warnings for rank, each in summaries.items()})
     failures = pl.DataFrame(
         [list(map(str, errors)), list(errors.values())],
         {"path": pl.String, "error": pl.String},

@@ -1,16 +1,19 @@
 """Gives each capture its rank: from its metadata, else its name, else its place in the list."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
 from npulens.ranks.summary import RankSummary
 from npulens.readers.notes import Warn
 
-_RANK_IN_NAME = re.compile(
-    r"(?:rank|worker|profiler|trace)[-_ ]?(\d{1,6})(?!\d)|(?:^|/)(\d{1,6})(?=/|$|\.json|_ascend)",
-    re.IGNORECASE,
+_STATED = (r"(?i)rank(?:_?id)?[-_= ]?(\d{1,6})(?!\d)", r"(?i)worker[-_ ]?(\d{1,6})(?!\d)")
+# These may count steps instead, so they never overrule the metadata.
+_HINTED = (
+    r"(?:^|/)(\d{1,6})(?=/|$|\.json|_ascend)",
+    r"(?i)(?:profiler|trace)[-_ ]?(\d{1,6})(?!\d)",
 )
 _MOST_LISTED = 6
 
@@ -19,14 +22,15 @@ def number_ranks(
     summaries: Sequence[RankSummary], root: Path, warn: Warn
 ) -> dict[int, RankSummary]:
     """By rank, in order. Of several captures of one rank, the latest is kept."""
-    named = [rank_in_name(each.path, root) for each in summaries]
+    names = [each.path.relative_to(root).as_posix() for each in summaries]
+    stated = [_number_in(name, _STATED) for name in names]
     known = [
         name if each.capture.rank is None else each.capture.rank
-        for each, name in zip(summaries, named, strict=True)
+        for each, name in zip(summaries, _ranks_in(names), strict=True)
     ]
-    if not _are_distinct(known) and _are_distinct(named):
+    if not _are_distinct(known) and _are_distinct(stated):
         warn("Several captures record the same rank, so ranks are taken from their names.")
-        known = named
+        known = stated
 
     by_rank: dict[int, RankSummary] = {}
     free = (number for number in count() if number not in known)
@@ -51,9 +55,29 @@ def number_ranks(
     return dict(sorted(by_rank.items()))
 
 
-def rank_in_name(path: Path, root: Path) -> int | None:
-    found = _RANK_IN_NAME.findall(path.relative_to(root).as_posix())
-    return int("".join(found[-1])) if found else None
+def _ranks_in(names: list[str]) -> list[int | None]:
+    """In `100/trace_3.json` either number may be the rank. It is the one that differs more."""
+    readings = (
+        [_number_in(name, (*_STATED, *hints)) for name in names]
+        for hints in (_HINTED, _HINTED[::-1])
+    )
+    return max(readings, key=lambda ranks: len(set(ranks)))
+
+
+def _number_in(name: str, patterns: Iterable[str]) -> int | None:
+    """The last number that the first fitting pattern finds."""
+    return next((int(found[-1]) for each in patterns if (found := re.findall(each, name))), None)
+
+
+def warnings_by_rank(warnings: Mapping[int, list[str]]) -> list[str]:
+    """Each once, since the ranks of a job tend to share them."""
+    ranks_of = defaultdict(list)
+    for rank, texts in warnings.items():
+        for text in texts:
+            ranks_of[text].append(rank)
+    return [
+        f"Rank{'s' * (len(ranks) > 1)} {listed(ranks)}: {text}" for text, ranks in ranks_of.items()
+    ]
 
 
 def listed(items: Iterable[object]) -> str:

@@ -9,6 +9,7 @@ import polars.selectors as cs
 
 from npulens.model.layout import Layout, steps_on_device
 from npulens.model.profile import Profile
+from npulens.ranks.numbering import warnings_by_rank
 
 _SLICE_IDS = ("slice", "parent", "launcher", "launch_call", "source", "target")
 _TIMES = ("start_ns", "end_ns", "time_ns")
@@ -60,9 +61,7 @@ def stack_profiles(
         origin_ns=origin_ns,
         _layout=Layout(merged["tracks"], merged["slices"], recorded, origin_ns),
         _listed_steps=merged["steps"],
-        warnings=[
-            f"Rank {rank}: {text}" for rank, each in profiles.items() for text in each.warnings
-        ],
+        warnings=warnings_by_rank({rank: each.warnings for rank, each in profiles.items()}),
         **{key: merged[key] for key in _FRAMES},
     )
 
