@@ -54,12 +54,17 @@ function collectiveRow({ chosen }: Cluster, each: Collective) {
     chosen.value = each.collective;
   };
   return html`<button class="npl-row" aria-current=${chosen.value === each.collective} @click=${choose}>
-    <span class="npl-clip" title=${each.name}>${each.name}</span>
+    <span class="npl-clip" title=${each.name}>${brief(each.name)}</span>
     <span class="npl-number">${each.step ?? UNKNOWN}</span>
     <span class="npl-number">${formatDuration(each.waitingNs)}</span>
     <span class="npl-number">${formatDuration(each.transferNs)}</span>
     <span class="npl-number">${each.lastRank ?? UNKNOWN}</span>
   </button>`;
+}
+
+/** Names differ at their ends, which a narrow column cuts off. */
+function brief(name: string): string {
+  return name.replace(/^(hcom|nccl(Dev)?Kernel)_/, "");
 }
 
 function arrivalsTitle(cluster: Cluster) {
