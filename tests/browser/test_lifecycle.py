@@ -61,6 +61,8 @@ def test_rerunning_a_cell_frees_its_view_unless_a_variable_holds_it(lab, trace):
 
 
 def test_a_reload_restores_the_window_and_selection(lab, trace):
+    # The rerun closes this view, but not the box around it.
+    lab.run_cell(f"import ipywidgets; ipywidgets.VBox([nl.Timeline({trace})])")
     view = explore(lab, trace)
     window = view.after(view.groups.first.click)
     lab.expect_python("explorer.window", window)

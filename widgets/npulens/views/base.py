@@ -54,6 +54,13 @@ class View(anywidget.AnyWidget):
         self.on_msg(self._reply)
         note_cell(self)
 
+    @property
+    def model_id(self) -> str:
+        """Outlives `close`. A box that holds a view with no id stops a page reload for all."""
+        if self.comm is not None:
+            self._last_model_id: str = self.comm.comm_id
+        return self._last_model_id
+
     def close(self) -> None:
         """Remove the view from the page and let go of its data."""
         for companion in self.__dict__.pop("_companions", []):
