@@ -8,6 +8,7 @@ import hashlib
 import io
 import os
 import tempfile
+import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -72,7 +73,7 @@ def fetch(entry: Path) -> Profile | None:
     except Exception:
         return None
     with suppress(OSError):
-        os.utime(entry)
+        _mark_used(entry)
     frames: dict[str, Any] = dict(
         zip(parts, pl.collect_all(map(pl.scan_parquet, parts.values())), strict=True)
     )
@@ -103,7 +104,13 @@ def store(profile: Profile, entry: Path) -> None:
             Path(partial).replace(entry)
         finally:
             Path(partial).unlink(missing_ok=True)
+        _mark_used(entry)
         _evict(entry.parent)
+
+
+def _mark_used(entry: Path) -> None:
+    # The file system's own clock ticks too slowly to order two quick loads.
+    os.utime(entry, ns=(time.time_ns(),) * 2)
 
 
 def _parquet(frame: pl.DataFrame) -> bytes:
