@@ -5,6 +5,7 @@ import polars as pl
 
 from npulens.advice.findings import occurrences
 from npulens.analysis.breakdown import device_work
+from npulens.model.layout import find_steps
 from npulens.model.profile import Profile
 from npulens.model.stacks import source_lines
 from npulens.model.tables import NO_SLICE, Ints, TrackKind, as_ints, slice_ids
@@ -74,9 +75,12 @@ def host_activity(profile: Profile, gaps: pl.DataFrame) -> Ints:
     on_thread = as_ints(gaps["launcher"].fill_null(on_busiest))
     start, quarter = as_ints(gaps["start_ns"]), as_ints(gaps["dur_ns"]) // 4
 
+    # Stacked ranks list the steps of one rank only.
+    step_slices = as_ints(find_steps(profile._layout)["slice"])
+
     def innermost(kind: TrackKind) -> Ints:
         found = index.enclosing(index.beside(on_thread, kind), start + quarter, start + 3 * quarter)
-        return np.where(np.isin(found, as_ints(profile.steps["slice"])), NO_SLICE, found)
+        return np.where(np.isin(found, step_slices), NO_SLICE, found)
 
     op = innermost("host_ops")
     return np.where(op != NO_SLICE, op, innermost("python_frames"))
