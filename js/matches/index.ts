@@ -2,6 +2,7 @@
 
 import { computed } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
+import { live } from "lit-html/directives/live.js";
 import { baseName, formatCount, formatDuration, formatTime, UNKNOWN } from "../core/format";
 import { addChild, show, watch } from "../core/lifetime";
 import type { Panel } from "../core/panel";
@@ -64,17 +65,21 @@ export const mountMatches: Panel = (element, { store, lifetime }) => {
 
 function headings({ matches }: Store) {
   const sort = matches.sort.value;
-  return html`<div class="npl-row">
-    ${COLUMNS.map(({ key, label, style }) => {
-      const isTime = key === "duration" || key === "device";
-      const reorder = () => {
-        const isDescending = key === sort.key ? sort.sign > 0 : isTime;
-        matches.sort.value = { key, sign: isDescending ? -1 : 1 };
-      };
-      return html`<button class="npl-clip ${style}" aria-pressed=${key === sort.key} @click=${reorder}
-        >${label}${key === sort.key ? (sort.sign > 0 ? " ↑" : " ↓") : nothing}</button>`;
-    })}
-  </div>`;
+  const reorder = (key: SortKey) => {
+    const isDescending = key === sort.key ? sort.sign > 0 : key === "duration" || key === "device";
+    matches.sort.value = { key, sign: isDescending ? -1 : 1 };
+  };
+  const [first, ...others] = COLUMNS.map(
+    ({ key, label, style }) =>
+      html`<button class="npl-clip ${style}" aria-pressed=${key === sort.key} @click=${() => reorder(key)}
+        >${label}${key === sort.key ? (sort.sign > 0 ? " ↑" : " ↓") : nothing}</button>`,
+  );
+  // A narrow table hides some columns, which must still be there to sort by.
+  const menu = html`<select class="npl-if-narrow" aria-label="Sort by"
+    @change=${(event: Event) => reorder((event.target as HTMLSelectElement).value as SortKey)}>
+    ${COLUMNS.map(({ key, label }) => html`<option value=${key} .selected=${live(key === sort.key)}>by ${label.toLowerCase()}</option>`)}
+  </select>`;
+  return html`<div class="npl-row"><span class="npl-match-line">${first}${menu}</span>${others}</div>`;
 }
 
 function occurrence(store: Store, match: Match, isChosen: boolean) {

@@ -62,6 +62,8 @@ def test_sorting_and_filtering(lab):
         "explorer.matches.sort('host_ns', descending=True, maintain_order=True)['start_ns'][0]"
     )
     assert span_of(view.rows.first)[0] == longest
+    view.root.get_by_label("Sort by").select_option("by thread")
+    assert span_of(view.rows.first)[0] == lab.python("explorer.matches['start_ns'].min()")
     view.root.get_by_label("Filter matches").fill("RSQRT")
     expect(view.groups).to_have_count(1)
     view.after(view.rows.first.click)
