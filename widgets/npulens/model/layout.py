@@ -91,9 +91,10 @@ def lay_out(spans: pl.DataFrame, lanes: pl.DataFrame) -> tuple[Layout, pl.Series
 
 def find_steps(layout: Layout) -> pl.DataFrame:
     """One row per `ProfilerStep#N` on the host: step, slice, start_ns, dur_ns."""
+    on_host = layout.tracks.filter(kind="host_ops")["id"].implode()
     return (
-        layout.slices_of(pl.col("kind") == "host_ops")
-        .filter(pl.col("name").str.starts_with("ProfilerStep#"))
+        layout.slices.filter(pl.col("name").str.starts_with("ProfilerStep#"))
+        .filter(pl.col("track").is_in(on_host))
         .select(
             pl.col("name").str.split("#").list.last().cast(pl.Int64, strict=False).alias("step"),
             pl.col("id").alias("slice"),
