@@ -62,8 +62,12 @@ def test_sorting_and_filtering(lab):
         "explorer.matches.sort('host_ns', descending=True, maintain_order=True)['start_ns'][0]"
     )
     assert span_of(view.rows.first)[0] == longest
+    # The chosen match's card narrows the table, whose other columns move into a menu.
+    view.after(view.groups.filter(has_text="npu_rotary_mul").first.click)
+    view.root.get_by_role("button", name="All APIs").click()
     view.root.get_by_label("Sort by").select_option("by thread")
-    assert span_of(view.rows.first)[0] == lab.python("explorer.matches['start_ns'].min()")
+    starts = view.rows.evaluate_all("rows => rows.map((row) => Number(row.dataset.startNs))")
+    assert starts == sorted(starts)
     view.root.get_by_label("Filter matches").fill("RSQRT")
     expect(view.groups).to_have_count(1)
     view.after(view.rows.first.click)
