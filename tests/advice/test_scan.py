@@ -1,7 +1,7 @@
 """The automaton against a matcher that tries every way through a pattern in turn."""
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from npulens.advice.patterns import Choice, Op, Pattern, Repeat, Run, may_be_empty
@@ -85,6 +85,7 @@ def naive(pattern, ops, through):
 
 
 @settings(max_examples=300)
+@example(Pattern(Run((Op("a"), Choice((Op("a"), Op("b")))))), frozenset({Op("b")}), [[0, 2, 0]])
 @given(
     PATTERNS,
     st.frozensets(OPS, max_size=2),

@@ -62,15 +62,22 @@ class OpText:
         walls = self._borders + np.arange(len(self._borders))
         return (in_text - walls.searchsorted(in_text)).reshape(-1, len(groups) + 1).T
 
-    def _any_of(self, ops: Iterable[Op]) -> str:
-        letters = {
+    def _taken_by(self, ops: Iterable[Op]) -> set[str]:
+        return {
             letter
             for op in ops
             for letter, kind in self._letters.get(op.name.rstrip("_"), ())
             if op.accepts(*kind)
         }
+
+    def _any_of(self, ops: Iterable[Op]) -> str:
         # A class may not be empty, and the text never holds a mark.
-        return f"[{''.join(sorted(letters)) or _MARK}]"
+        return f"[{''.join(sorted(self._taken_by(ops))) or _MARK}]"
+
+    def _is_one_class(self, options: Sequence[Node], gap: str) -> bool:
+        """Single ops can share a class, unless the gap may skip one to reach a preferred one."""
+        ops = [option for option in options if isinstance(option, Op)]
+        return len(ops) == len(options) and not any(letter in gap for letter in self._taken_by(ops))
 
     def _may_hold(self, node: Node) -> bool:
         """Most models lack some op that a given pattern needs, which saves reading the text."""
@@ -91,10 +98,13 @@ class OpText:
                 return gap + self._any_of([node])
             case Run(parts):
                 return "".join(self._following(part, gap) for part in parts)
-            case Choice(options) if all(isinstance(option, Op) for option in options):
+            case Choice(options) if self._is_one_class(options, gap):
                 return gap + self._any_of(ops_in(node))
             case Choice(options):
-                return f"(?:{'|'.join(self._following(option, gap) for option in options)})"
+                # The mark never matches. Without it the regex compiler factors the gap out of the
+                # options, and then prefers the nearest op to the first option.
+                branches = [*(self._following(option, gap) for option in options), _MARK]
+                return f"(?:{'|'.join(branches)})"
             case Repeat(part, is_optional, is_unbounded):
                 sign = "?" if not is_unbounded else "*" if is_optional else "+"
                 return f"(?:{self._following(part, gap)}){sign}"
