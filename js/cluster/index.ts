@@ -6,6 +6,7 @@ import { plural } from "../core/format";
 import type { MountView } from "../core/host";
 import { addChild, show } from "../core/lifetime";
 import { addRoot } from "../core/profile-view";
+import { notices, SYNTHETIC } from "../explorer/header";
 import { saveButton } from "../sharing/save-button";
 import { mountCollectives } from "./collectives";
 import { mountHeatMap } from "./heat-map";
@@ -19,11 +20,7 @@ export const mountCluster: MountView<ClusterSummary> = (parent, host) => {
   const { root, theme } = addRoot(parent, lifetime);
   root.dataset.npulens = "cluster";
   show(lifetime, addChild(root, "npl-bar npl-header"), () => header(cluster));
-  show(lifetime, addChild(root, "npl-notices"), () =>
-    [cluster.source.trouble.value, ...cluster.summary.warnings].map((text) =>
-      text ? html`<p class="npl-warning" role="alert">${text}</p>` : nothing,
-    ),
-  );
+  show(lifetime, addChild(root, "npl-notices"), () => notices(host));
   show(lifetime, addChild(root, "npl-late-rank"), () => cluster.waits.value.verdict);
   show(lifetime, addChild(root, "npl-bar npl-clocks"), () => clocks(cluster));
   mountHeatMap(root, cluster, { theme, lifetime });
@@ -34,8 +31,7 @@ export const mountCluster: MountView<ClusterSummary> = (parent, host) => {
 function header({ summary, source }: Cluster) {
   return html`<b class="npl-clip" title=${summary.name}>${summary.name}</b>
     <span class="npl-tag">${plural(summary.ranks.length, "rank")}</span>
-    <span class="npl-tag npl-warning" ?hidden=${!summary.isSynthetic}
-      >Synthetic: times are modelled, not measured</span>
+    ${summary.isSynthetic ? SYNTHETIC : nothing}
     <span class="npl-fill"></span>
     ${saveButton(source)}`;
 }

@@ -5,6 +5,7 @@ import { latestAnswer } from "../core/answer";
 import { type Host, mirror } from "../core/host";
 import type { Source } from "../core/source";
 import { padded, rounded } from "../core/span";
+import type { Selection } from "../core/store";
 import type { TextColumn } from "../core/wire";
 
 /** A number is the id of a collective. */
@@ -66,7 +67,11 @@ export class Cluster {
   readonly summary: ClusterSummary;
   readonly source: Source;
   readonly stacked = signal<number[]>([]);
-  readonly window = signal<[number, number] | null>(null);
+  readonly window = signal([0, 1]);
+  /** In the stacked ranks. */
+  readonly selected = signal<Selection | null>(null);
+  /** Whether the timeline should scroll into sight once it is there. */
+  readonly isAwaited = signal(false);
   readonly chosen = signal<number | null>(null);
   readonly alignOn = signal<AlignOn>("collectives");
   readonly waits: ReadonlySignal<Waits>;
@@ -76,6 +81,7 @@ export class Cluster {
     [this.summary, this.source] = [summary, source];
     bind("stacked", mirror(this.stacked));
     bind("window", mirror(this.window));
+    bind("_selected", mirror(this.selected));
     bind("collective", mirror(this.chosen));
     bind("align_on", mirror(this.alignOn));
     const realigned = latestAnswer(lifetime, () => {
@@ -110,6 +116,7 @@ export class Cluster {
     const first = rank.length - 1;
     const endNs = startNs[0] + waitingNs[0] + transferNs[0];
     batch(() => {
+      this.isAwaited.value = true;
       this.window.value = rounded(padded({ startNs: startNs[first], endNs }, ZOOM_MARGIN));
       if (this.source.hasKernel && !this.stacked.value.includes(rank[0])) {
         this.stacked.value = [rank[0], rank[first]].sort((a, b) => a - b);

@@ -1,6 +1,6 @@
 /** The chosen ranks, in the explorer, on one time axis. */
 
-import { untracked } from "@preact/signals-core";
+import { type Signal, untracked } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
 import { latestAnswer } from "../core/answer";
 import { embeddedSource } from "../core/embedded";
@@ -25,43 +25,47 @@ export function mountStack(root: HTMLElement, cluster: Cluster, lifetime: AbortS
   });
   show(lifetime, addChild(root, "npl-bar npl-stacked"), () => bar(cluster, answer.value !== null));
   const place = addChild(root, "npl-stacked-view");
-  let shown = new AbortController();
-  lifetime.addEventListener("abort", () => shown.abort());
+  let shown: AbortController | null = null;
+  lifetime.addEventListener("abort", () => shown?.abort());
   watch(lifetime, () => {
     const summary = answer.value;
     untracked(() => {
-      shown.abort();
-      shown = new AbortController();
-      if (summary) mountRanks(place, cluster, summary, shown.signal);
+      if (shown) {
+        shown.abort();
+        // Its ids and times were those of the last stack.
+        cluster.selected.value = null;
+      }
+      shown = summary && new AbortController();
+      if (summary && shown) mountRanks(place, cluster, summary, shown.signal);
     });
   });
 }
 
 function mountRanks(place: HTMLElement, cluster: Cluster, summary: Summary, lifetime: AbortSignal) {
   const bind = (trait: string, binding: Binding<unknown>) => {
-    if (trait === "window") shareWindow(cluster, binding, summary.durationNs, lifetime);
+    if (trait === "window") share(cluster.window, binding, lifetime);
+    if (trait === "_selected") share(cluster.selected, binding, lifetime);
     if (trait === "_lanes") binding.write(compactLanes(summary));
   };
   const source = embeddedSource(cluster.source, "timeline");
   profileView(mountExplorer)(place, { summary, source, bind, lifetime });
+  watch(lifetime, () => {
+    if (!cluster.isAwaited.value) return;
+    cluster.isAwaited.value = false;
+    place.querySelector("[data-npulens=timeline]")?.scrollIntoView({ block: "nearest" });
+  });
 }
 
-/** The window belongs to the cluster view, so that it outlasts a change of ranks. */
-function shareWindow(
-  { window }: Cluster,
-  own: Binding<unknown>,
-  endNs: number,
-  lifetime: AbortSignal,
-) {
-  const wanted = () => window.value ?? [0, endNs];
-  const differs = () => String(wanted()) !== String(own.read());
+/** The state belongs to the cluster view, whose traits outlast a change of ranks. */
+function share(state: Signal<unknown>, own: Binding<unknown>, lifetime: AbortSignal) {
+  const differs = () => JSON.stringify(state.value) !== JSON.stringify(own.read());
   watch(lifetime, () => {
-    const span = wanted();
-    untracked(() => differs() && own.write(span));
+    const wanted = state.value;
+    untracked(() => differs() && own.write(wanted));
   });
   watch(lifetime, () => {
-    const span = own.read() as [number, number];
-    if (untracked(differs)) window.value = span;
+    const shown = own.read();
+    if (untracked(differs)) state.value = shown;
   });
 }
 

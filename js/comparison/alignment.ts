@@ -4,6 +4,7 @@ import { batch, signal, untracked } from "@preact/signals-core";
 import { embeddedSource } from "../core/embedded";
 import { type Host, mirror } from "../core/host";
 import { watch } from "../core/lifetime";
+import { selectionBinding } from "../core/profile-view";
 import { padded, rounded, type Span, shifted } from "../core/span";
 import { Store } from "../core/store";
 import { type ComparisonSummary, type FindingPlace, SIDES, type Step } from "./data";
@@ -72,7 +73,10 @@ export class AlignedRuns {
         }
       });
     });
-    for (const run of stores.keys()) this.follow(stores, run);
+    for (const [run, store] of stores.entries()) {
+      this.follow(stores, run);
+      this.host.bind(`_selected_${SIDES[run]}`, selectionBinding(store));
+    }
     return stores;
   }
 

@@ -7,6 +7,7 @@ import { type MountView, mirror } from "../core/host";
 import { addChild, show } from "../core/lifetime";
 import { addRoot } from "../core/profile-view";
 import { mountTabs } from "../core/tabs";
+import { notices } from "../explorer/header";
 import { saveButton } from "../sharing/save-button";
 import { AlignedRuns } from "./alignment";
 import { breakdownTable } from "./breakdown";
@@ -31,11 +32,7 @@ export const mountComparison: MountView<ComparisonSummary> = (parent, host) => {
     html`<span class="npl-fill"></span>`,
     saveButton(source),
   ]);
-  show(lifetime, addChild(root, "npl-notices"), () =>
-    [source.trouble.value ?? [], summary.warnings]
-      .flat()
-      .map((text) => html`<p class="npl-warning" role="alert">${text}</p>`),
-  );
+  show(lifetime, addChild(root, "npl-notices"), () => notices(host));
   show(lifetime, addChild(root, "npl-step-changes"), () => breakdownTable(summary.breakdown));
   const tabs = [
     { id: "operators", label: () => "Operators", mount: mountOperatorChanges },

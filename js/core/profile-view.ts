@@ -1,7 +1,7 @@
 /** Makes a widget of a panel that shows a profile. */
 
 import type { Query } from "../search/query";
-import { type MountView, mirror } from "./host";
+import { type Binding, type MountView, mirror } from "./host";
 import { addChild } from "./lifetime";
 import type { Panel } from "./panel";
 import type { Summary } from "./source";
@@ -24,6 +24,10 @@ export function alone(panel: Panel): Panel {
   return (root, context) => panel(addChild(root, "npl-alone"), context);
 }
 
+export function selectionBinding(store: Store): Binding<Selection | null> {
+  return { read: () => store.selection.value, write: (selection) => store.adopt(selection) };
+}
+
 export function profileView(panel: Panel): MountView<Summary> {
   return (parent, { summary, source, bind, lifetime }) => {
     const store = new Store(summary, source, lifetime);
@@ -31,10 +35,7 @@ export function profileView(panel: Panel): MountView<Summary> {
       read: () => rounded(store.settledWindow.value),
       write: ([startNs, endNs]) => store.zoomTo({ startNs, endNs }),
     });
-    bind<Selection | null>("_selected", {
-      read: () => store.selection.value,
-      write: (selection) => store.adopt(selection),
-    });
+    bind("_selected", selectionBinding(store));
     bind<Query | null>("_query", {
       read: () => store.search.query.value,
       write: (query) => store.search.start(query),

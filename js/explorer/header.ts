@@ -4,11 +4,12 @@ import { html, nothing } from "lit-html";
 import { breakdownStrip } from "../advice/breakdown";
 import { addChild, show } from "../core/lifetime";
 import type { Panel } from "../core/panel";
+import type { Source } from "../core/source";
 import type { Store } from "../core/store";
 import { headerChip } from "../platform/picker";
 import { saveButton } from "../sharing/save-button";
 
-const SYNTHETIC = html`<span class="npl-tag npl-warning">Synthetic: times are modelled, not measured</span>`;
+export const SYNTHETIC = html`<span class="npl-tag npl-warning">Synthetic: times are modelled, not measured</span>`;
 
 export function header(store: Store) {
   const { name, rank, level, cannVersion, isSynthetic } = store.summary.capture;
@@ -47,9 +48,9 @@ export function titled(panel: Panel): Panel {
   };
 }
 
-export function notices(store: Store) {
-  const trouble = store.source.trouble.value;
-  return [...store.summary.warnings, ...(trouble ? [trouble] : [])].map(
+export function notices({ summary, source }: { summary: { warnings: string[] }; source: Source }) {
+  const trouble = source.trouble.value;
+  return [...summary.warnings, ...(trouble ? [trouble] : [])].map(
     (text) => html`<p class="npl-warning" role="alert">${text}</p>`,
   );
 }

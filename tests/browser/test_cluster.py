@@ -15,10 +15,12 @@ def test_from_the_heat_map_to_the_stacked_ranks(lab):
     lab.expect_python("cluster.stacked, cluster.window", ([0, 1], stack.painted()))
     start_ns, end_ns = stack.painted()
     assert start_ns < 100_000 < 450_000 < end_ns < 1_000_000
+    stack.click_mark("ncclKernel_AllReduce_RING")
+    lab.expect_python("cluster.selection['rank', 'dur_ns'].rows()", [(0, 350_000)])
 
     heat_map = root.locator("[data-npulens=heat-map]")
     heat_map.click(position={"x": heat_map.bounding_box()["width"] - 20, "y": 30})
-    lab.expect_python("cluster.stacked", [0, 1, 2])
+    lab.expect_python("cluster.stacked, cluster.selection.height", ([0, 1, 2], 0))
     expect(stack.timeline).to_contain_text("Rank 2")
     assert ExplorerPage(root).painted() == (start_ns, end_ns)
 

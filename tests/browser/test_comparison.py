@@ -63,6 +63,7 @@ def test_changes_lead_to_timelines_that_move_together(lab):
     start, end = span_of(view.row("npu_rms_norm"))
     window = before.after(view.row("npu_rms_norm").click)
     assert window[0] < start < end < window[1] < end + 20_000
+    lab.expect_python("both.selection['run', 'name'].row(0)", ("before", "aten::pow"))
     view.expect_offset(0)
 
 

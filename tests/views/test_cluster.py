@@ -9,12 +9,20 @@ from tests.jobs import load_here, write_job, write_late_job
 
 def test_state_is_checked_and_read_back(tmp_path):
     view = nl.explore(load_here(write_late_job(tmp_path)))
-    assert view.selection["rank"].to_list() == [0, 2, 1]
+    assert view.arrivals["rank"].to_list() == [0, 2, 1]
     for trait, value in [("stacked", [9]), ("collective", 2), ("align_on", "steps")]:
         with pytest.raises(nl.InputError):
             setattr(view, trait, value)
     view.align_on = "recorded"
-    assert view.selection["rank"].to_list() == [0, 1, 2]
+    assert view.arrivals["rank"].to_list() == [0, 1, 2]
+
+
+def test_it_links_to_a_view_of_its_stack_and_has_that_selections_columns(tmp_path):
+    view = nl.explore(load_here(write_late_job(tmp_path)))
+    timeline = nl.Timeline(view.ranks.stack([0, 1]))
+    nl.link(view, timeline)
+    assert view.window == timeline.window == (0, 1_000_000)
+    assert view.selection.drop("rank").schema == timeline.selection.schema
 
 
 def test_the_snapshot_names_the_late_rank_and_draws_every_cell(tmp_path):

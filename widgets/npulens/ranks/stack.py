@@ -36,7 +36,9 @@ def stack_profiles(
         device = pl.col("device").replace(own_devices, range(devices, devices + len(own_devices)))
         frames = {key: getattr(profile, key) for key in (*_FRAMES, "steps")} | {
             "slices": profile.slices.with_columns(pl.col("id") + slices, pl.col("track") + tracks),
-            "tracks": profile.tracks.with_columns(pl.col("id") + tracks),
+            "tracks": profile.tracks.with_columns(
+                pl.col("id") + tracks, rank=pl.lit(rank, pl.Int64)
+            ),
         }
         for key in ("tracks", "kernels", "collectives"):
             frames[key] = frames[key].with_columns(device.fill_null(_host_or(devices, key)))

@@ -20,23 +20,28 @@ from npulens.views.snapshot import Snapshot
 class ClusterView(View):
     """A heat map of ranks and steps, the matched collectives, and a timeline of chosen ranks.
 
-    Read, set or observe `stacked` (the ranks in the timeline), `window` (its span, or None for
-    all), `collective` (the chosen one's id) and `align_on` (as for `Ranks.aligned`).
+    Read, set or observe `stacked` (the ranks in the timeline), `window` (its span),
+    `collective` (the chosen one's id) and `align_on` (as for `Ranks.aligned`).
+    `selection` holds the selected slices of the stacked ranks, each with its `rank`.
     """
 
     _source: ClusterSource
     _kind = traitlets.Unicode("cluster").tag(sync=True)
 
-    stacked = traitlets.List(traitlets.CInt()).tag(sync=True)
-    window = Window(None, allow_none=True).tag(sync=True)
+    stacked = traitlets.Any().tag(sync=True)
+    window = Window().tag(sync=True)
     collective = traitlets.Int(None, allow_none=True).tag(sync=True)
     align_on = traitlets.Any().tag(sync=True)
+    selection = traitlets.Instance(pl.DataFrame, read_only=True)
+    _selected = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
 
     def __init__(self, ranks: Ranks | str | os.PathLike[str], *, rules: Rules = None) -> None:
         job = ranks if isinstance(ranks, Ranks) else load_ranks(ranks)
-        super().__init__(ClusterSource(job, rules))
-        self.align_on = job.align_on
+        end_ns = job.captures.select((pl.col("shift_ns") + pl.col("dur_ns")).max()).item()
+        super().__init__(ClusterSource(job, rules), window=(0, max(end_ns, 1)))
+        self.align_on, self.stacked = job.align_on, []
         self.collective = next(iter(longest_waits(job)["collective"]), None)
+        self._resolve_selection(None)
 
     @property
     def ranks(self) -> Ranks:
@@ -44,7 +49,7 @@ class ClusterView(View):
         return self._source.aligned(self.align_on)
 
     @property
-    def selection(self) -> pl.DataFrame:
+    def arrivals(self) -> pl.DataFrame:
         """The rows of `ranks.arrivals` for the chosen collective."""
         return self.ranks.arrivals.filter(pl.col("collective").eq_missing(self.collective))
 
@@ -63,12 +68,21 @@ class ClusterView(View):
             raise InputError(f"No collective has id {chosen}. See ranks.collectives.")
         return chosen
 
+    @traitlets.observe("stacked", "align_on")
+    def _drop_selection(self, _: object) -> None:
+        """Its ids and times were those of the last stack."""
+        self.set_trait("_selected", None)
+
+    @traitlets.observe("_selected")
+    def _resolve_selection(self, _: object) -> None:
+        self.set_trait("selection", self._source.select(self._selected))
+
     def _title(self) -> str:
         return self.ranks.name
 
     def _embedded(self) -> list[EmbeddedProfile]:
         stack = self._source.read_stack(self.stacked, self.align_on)
-        if stack and self.window:
+        if stack:
             stack.window = self.window
         return [stack] if stack else []
 
@@ -76,7 +90,7 @@ class ClusterView(View):
         alignment = {"align_on": self.align_on}
         yield "waits", alignment
         listed = longest_waits(self.ranks)["collective"]
-        for collective in pl.concat([listed, self.selection["collective"]]).unique().sort():
+        for collective in pl.concat([listed, self.arrivals["collective"]]).unique().sort():
             yield "arrivals", alignment | {"collective": collective}
         for stack in self._embedded():
             yield "stack", alignment | {"ranks": self.stacked}

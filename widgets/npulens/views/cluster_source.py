@@ -14,6 +14,11 @@ HEAT_PARTS = {
     "exposed_communication_ns": "Exposed communication",
     "free_ns": "Free",
 }
+_SELECTION = pl.Schema(
+    dict.fromkeys(("rank", "id", "track", "depth", "parent"), pl.Int64())
+    | dict.fromkeys(("name", "category"), pl.String())
+    | dict.fromkeys(("start_ns", "dur_ns", "self_ns"), pl.Int64())
+)
 _MOST_LISTED = 300
 # Below this share of a step, a difference between ranks is never drawn at full strength.
 _FAINT_SHARE = 0.1
@@ -110,6 +115,12 @@ class ClusterSource:
                 self._stack = _Stack("timeline", profile, self._rules)
             self._stacked = (list(ranks), align_on)
         return self._stack
+
+    def select(self, selected: object) -> pl.DataFrame:
+        if not self._stack:
+            return _SELECTION.to_frame()
+        rank = pl.lit(self._stack.profile.tracks["rank"]).gather(pl.col("track"))
+        return self._stack.select(selected).select(rank, pl.all())
 
     def answers(self) -> Answers:
         own: Answers = {"waits": self.waits, "arrivals": self.arrivals, "stack": self.stack}

@@ -30,12 +30,16 @@ class Comparison(View):
     """Two runs, as frames and as a view. Make one with `compare`. Times are means per step.
 
     `aligned_steps` is the step of each run on which the timelines are aligned: read it or set it.
+    `selection` holds the slices selected in the timelines, each with its `run`.
     """
 
     _kind = traitlets.Unicode("comparison").tag(sync=True)
     _source: ComparisonSource
 
     aligned_steps = traitlets.Tuple(traitlets.CInt(), traitlets.CInt()).tag(sync=True)
+    selection = traitlets.Instance(pl.DataFrame, read_only=True)
+    _selected_before = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
+    _selected_after = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
     # From the start of the aligned steps. Empty until the timelines have been shown.
     _window = traitlets.List(traitlets.CInt()).tag(sync=True)
     _tab = traitlets.Unicode("operators").tag(sync=True)
@@ -50,6 +54,7 @@ class Comparison(View):
         by_length = [side.steps.sort("dur_ns", "step")["step"] for side in source.sides]
         typical = tuple(steps[(len(steps) - 1) // 2] for steps in by_length)
         super().__init__(source, aligned_steps=typical)
+        self._resolve_selection(None)
 
     @property
     def warnings(self) -> list[str]:
@@ -92,6 +97,15 @@ class Comparison(View):
                     f"steps {known.min()!r} to {known.max()!r}."
                 )
         return steps
+
+    @traitlets.observe("_selected_before", "_selected_after")
+    def _resolve_selection(self, _: object) -> None:
+        selected = self._selected_before, self._selected_after
+        rows = pl.concat(
+            shown.select(own).select(pl.lit(shown.name).alias("run"), pl.all())
+            for shown, own in zip(self._source.embedded, selected, strict=True)
+        )
+        self.set_trait("selection", rows)
 
     def _embedded(self) -> Sequence[EmbeddedProfile]:
         """Each with the window on show, which a thinned page keeps in detail."""

@@ -9,6 +9,7 @@ from npulens.advice.rulebook import Rules
 from npulens.model.profile import Profile
 from npulens.views.base import Answers
 from npulens.views.matches import PAGE_ROWS
+from npulens.views.selection import selected_rows
 from npulens.views.source import ProfileSource
 
 _TIMELINE_QUESTIONS = (
@@ -33,6 +34,10 @@ class EmbeddedProfile:
     @cached_property
     def _source(self) -> ProfileSource:
         return ProfileSource(self.profile, self._with_hidden)
+
+    def select(self, selected: object) -> pl.DataFrame:
+        self.selection = selected_rows(self.profile, self._with_hidden, selected)
+        return self.selection
 
     def answers(self) -> Answers:
         own = self._source.answers()

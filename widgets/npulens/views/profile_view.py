@@ -23,6 +23,7 @@ from npulens.views.base import View
 from npulens.views.chip_shelf import ChipChoice
 from npulens.views.matches import PAGE_ROWS
 from npulens.views.panel_snapshots import finding_rows, profile_notes
+from npulens.views.selection import selected_rows
 from npulens.views.snapshot import Snapshot
 from npulens.views.source import ProfileSource
 from npulens.views.timeline_snapshot import timeline_picture
@@ -130,19 +131,7 @@ class ProfileView(ChipChoice, View):
 
     @traitlets.observe("_selected")
     def _resolve_selection(self, _: object) -> None:
-        slices = self.profile.slices
-        match self._selected:
-            case {"kind": "slice", "id": slice_id}:
-                rows = slices[[slice_id]]
-            case {"kind": "slices", "ids": ids} if ids:
-                rows = slices[ids]
-            case {"kind": "match", "index": index}:
-                rows = slices[self._with_hidden["slices"][index]]
-            case {"kind": "range", "startNs": start_ns, "endNs": end_ns}:
-                rows = slices.filter(pl.col("start_ns").is_between(start_ns, end_ns, closed="left"))
-            case _:
-                rows = slices.clear()
-        self.set_trait("selection", rows)
+        self.set_trait("selection", selected_rows(self.profile, self._with_hidden, self._selected))
 
     def _title(self) -> str:
         return self.profile.capture.name
