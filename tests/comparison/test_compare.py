@@ -112,10 +112,24 @@ def test_other_shapes_are_warned_of_and_can_be_told_apart():
     steps = [{"mm": 10}] * 2
     comparison = nl.compare(run(*steps), run(*steps, shape=(8, 4)))
     assert comparison.warnings == [
-        "The runs differ in shapes, such as aten::mm 4×4 before and aten::mm 8×4 after."
+        "The runs differ in shapes: aten::mm has 4×4 before and 8×4 after."
     ]
     verdicts = by_group(comparison.operators(by="shape"), "verdict")
     assert verdicts == {"aten::mm 4×4": "gone", "aten::mm 8×4": "new"}
+
+
+def test_one_op_that_drops_a_shape_and_another_that_adds_one_is_a_rewrite():
+    def calls(*named_sizes):
+        return load_events(
+            [
+                span(f"aten::{name}", 10 * at, 5, **{"Input Dims": [[size]]})
+                for at, (name, size) in enumerate(named_sizes)
+            ]
+        )
+
+    shared = ("mm", 1), ("add", 1)
+    warnings = nl.compare(calls(*shared, ("mm", 2)), calls(*shared, ("add", 2))).warnings
+    assert not any("shapes" in warning for warning in warnings)
 
 
 def test_flame_paths_survive_an_edit_that_moves_a_function():

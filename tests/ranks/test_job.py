@@ -88,6 +88,19 @@ def test_nothing_to_read_is_an_error(tmp_path):
         load_here(tmp_path)
 
 
+def test_wrong_arguments_are_named(tmp_path):
+    ranks = load_here(write_job(tmp_path, WORK))
+    for mistake, message in [
+        (lambda: ranks[[0, 1]], "has no rank"),
+        (lambda: ranks.stack(0), "list of ranks"),
+        (lambda: nl.ClusterView(ranks[0]), "not a Profile"),
+        (lambda: nl.ClusterView(ranks, rules="absent.toml"), "no rule file"),
+        (lambda: nl.compare(ranks, ranks), "one rank of each"),
+    ]:
+        with pytest.raises(nl.InputError, match=message):
+            mistake()
+
+
 def test_stacked_ranks_share_an_axis_and_no_ids(tmp_path):
     ranks = load_here(write_late_job(tmp_path))
     stack = ranks.stack([1, 2])

@@ -3,7 +3,9 @@ import pytest
 
 import npulens as nl
 from npulens.ranks.lateness import per_rank
+from npulens.ranks.matching import match_collectives
 from tests.jobs import kernel, load_here, nccl, write_job, write_late_job
+from tests.traces import span
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +85,24 @@ def test_matching_without_groups_is_flagged(tmp_path):
     ranks = load_here(write_job(tmp_path, [nccl(0, 9, None)], [nccl(5, 9, None)]))
     assert ranks.collectives["last_rank"].to_list() == [1]
     assert "do not name their process groups" in ranks.warnings[0]
+
+
+def test_a_job_on_cpus_is_judged_by_its_gloo_calls(tmp_path):
+    def gloo(start):
+        return span("gloo:all_reduce", start, 450 - start, cat="user_annotation", tid=2)
+
+    ranks = load_here(write_job(tmp_path, [gloo(100)], [span("read_file", 0, 390), gloo(400)]))
+    assert ranks.collectives.select("step", "waiting_ns", "last_rank", "doing").rows() == [
+        (1, 300_000, 1, "host in read_file")
+    ]
+
+
+@pytest.mark.parametrize("stem", ["hcom_allReduce_", "hcom_allReduce_AicpuKernel"])
+def test_hccl_names_tell_groups_apart_where_no_table_does(stem):
+    calls = pl.DataFrame(
+        {"rank": range(4), "name": [f"{stem}_{group}_0_1" for group in (503, 503, 612, 612)]}
+    ).with_columns(op_type=pl.lit("allReduce"), group=pl.lit(None, pl.String), step=1)
+    assert match_collectives(calls, pytest.fail)["collective"].to_list() == [0, 0, 1, 1]
 
 
 def test_the_sample_job_shows_what_was_planted(tmp_path):

@@ -63,7 +63,8 @@ def test_dask_gives_the_same_results_and_sees_changed_files(client, job, monkeyp
     monkeypatch.chdir(job.parent)
     there, here = nl.load_ranks(Path("job"), executor=client), load_here(job)
     assert there.arrivals.equals(here.arrivals)
-    assert nl.advise(there).equals(nl.advise(here))
+    Path("own.toml").write_text('[[rule]]\nname = "own"\napi = "own"\npattern = "exp exp"')
+    assert nl.advise(there, rules="own.toml").equals(nl.advise(here))
     (job / "rank-2.json").write_text("oops")
     assert list(nl.load_ranks(job, executor=client)) == [0, 1]
 

@@ -95,6 +95,11 @@ def test_bad_counts_are_refused(options):
         pass
 
 
+def test_a_count_in_place_of_the_name_is_refused():
+    with pytest.raises(nl.InputError, match="name, not 5"), nl.record(5):
+        pass
+
+
 def test_without_torch_the_package_imports_and_record_says_what_to_install():
     code = "import sys; sys.modules['torch'] = None; import npulens; npulens.record().__enter__()"
     failure = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)

@@ -88,9 +88,8 @@ def _shapes(before: Side, after: Side) -> Iterator[str]:
     for of in subjects:
         was, now = _time_by_shape(before, of), _time_by_shape(after, of)
         if was.height and now.height:
-            (was_share, was_top), (now_share, now_top) = _unmatched(was, now), _unmatched(now, was)
-            if min(was_share, now_share) > _RESHAPED_SHARE:
-                yield f"The runs differ in shapes, such as {was_top} before and {now_top} after."
+            if example := _reshaped(was, now):
+                yield f"The runs differ in shapes: {example}."
             return
     recorded = [any(_time_by_shape(side, of).height for of in subjects) for side in (before, after)]
     if any(recorded):
@@ -111,9 +110,24 @@ def _time_by_shape(side: Side, of: Subject) -> pl.DataFrame:
     )
 
 
-def _unmatched(own: pl.DataFrame, other: pl.DataFrame) -> tuple[float, str | None]:
-    """Of the time in ops that both runs call, the share in shapes that only `own` has, and one."""
-    shared = own.join(other, on="name", how="semi")
-    alone = shared.join(other, on="group", how="anti").sort("self_ns", "group", descending=True)
-    costliest = alone["group"][0] if alone.height else None
-    return int(alone["self_ns"].sum()) / max(int(shared["self_ns"].sum()), 1), costliest
+def _reshaped(was: pl.DataFrame, now: pl.DataFrame) -> str | None:
+    """An op that changed its shapes, if such ops take a notable share of both runs."""
+
+    def only_in(own: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
+        shared = own.join(other, on="name", how="semi")
+        return (
+            shared.join(other, on="group", how="anti")
+            .sort("self_ns", "group", descending=True)
+            .group_by("name")
+            .agg(
+                shapes=pl.col("group").str.strip_prefix(pl.col("name") + " ").first(),
+                share=pl.col("self_ns").sum() / max(int(shared["self_ns"].sum()), 1),
+            )
+        )
+
+    both = only_in(was, now).join(only_in(now, was), on="name", suffix="_now")
+    if min(both["share"].sum(), both["share_now"].sum()) <= _RESHAPED_SHARE:
+        return None
+    name, old, new = both.sort("share", "name").select("name", "shapes", "shapes_now").row(-1)
+    # A CUDA kernel's name goes on with its whole signature.
+    return f"{name.partition('<')[0]} has {old} before and {new} after"

@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 import polars as pl
 
 from npulens.errors import InputError
-from npulens.ranks.numbering import listed
+from npulens.ranks.wording import listed
 
 # Every collective, the clocks as recorded, or the id of one collective.
 AlignOn: TypeAlias = Literal["collectives", "recorded"] | int

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from numbers import Integral
 from pathlib import Path
 
 import polars as pl
@@ -15,9 +16,10 @@ from npulens.model.profile import Profile
 from npulens.ranks.clocks import AlignOn, Clocks, align_clocks
 from npulens.ranks.lateness import find_arrivals, per_collective, per_rank, verdict
 from npulens.ranks.matching import match_collectives
-from npulens.ranks.numbering import listed, number_ranks, warnings_by_rank
+from npulens.ranks.numbering import number_ranks
 from npulens.ranks.stack import stack_profiles
 from npulens.ranks.summary import RankSummary, summarise
+from npulens.ranks.wording import listed, named_ranks, warnings_by_rank
 from npulens.ranks.workers import DaskClient, Workers
 from npulens.readers.load import load
 from npulens.readers.locate import captures_below
@@ -55,8 +57,9 @@ class Ranks:
         return iter(self._summaries)
 
     def __getitem__(self, rank: int) -> Profile:
-        self._check_known([rank])
-        profile = load(self._summaries[rank].path, cache=self._cache)
+        rank = self._known(rank)
+        path = self._summaries[rank].path
+        profile = load(path, cache=self._cache, progress=self._workers.shows_progress)
         return replace(profile, capture=replace(profile.capture, rank=rank))
 
     @property
@@ -98,20 +101,22 @@ class Ranks:
         if not chosen:
             raise InputError("Give at least one rank to stack.")
         shifts_ns = dict(self._clocks.shifts.select("rank", "shift_ns").iter_rows())
-        name = f"{self.name}, rank{'s' * (len(chosen) > 1)} {listed(chosen)}"
+        name = f"{self.name}, {named_ranks(chosen)}"
         profiles = {rank: self[rank] for rank in chosen}
         return stack_profiles(profiles, shifts_ns, self._clocks.origin_ns, name)
 
     def _stackable(self, ranks: Iterable[int]) -> list[int]:
-        chosen = list(dict.fromkeys(ranks))
-        self._check_known(chosen)
+        if not isinstance(ranks, Iterable):
+            raise InputError(f"Give a list of ranks to stack, such as [0, 1], not {ranks!r}.")
+        chosen = list(dict.fromkeys(map(self._known, ranks)))
         if len(chosen) > MOST_STACKED:
             raise InputError(f"At most {MOST_STACKED} ranks stack at once, not {len(chosen)}.")
         return chosen
 
-    def _check_known(self, ranks: list[int]) -> None:
-        if unknown := [rank for rank in ranks if rank not in self._summaries]:
-            raise InputError(f"{self.name} has no rank {unknown[0]!r}. It has {listed(self)}.")
+    def _known(self, rank: object) -> int:
+        if not isinstance(rank, Integral) or int(rank) not in self._summaries:
+            raise InputError(f"{self.name} has no rank {rank!r}. It has {listed(self)}.")
+        return int(rank)
 
     @cached_property
     def _recorded(self) -> pl.DataFrame:
@@ -130,11 +135,9 @@ class Ranks:
         """A frame of `RankSummary` for all ranks. Other rules mean reading the ranks again."""
         if rules is None:
             return _with_rank(self._summaries, frame)
-        if rules != "insight":
-            # A mistake in them should be reported once, and before any rank is read.
-            rulebook(rules)
         paths = [summary.path for summary in self._summaries.values()]
-        outcomes = self._workers.run(partial(summarise, cache=self._cache, rules=rules), paths)
+        task = partial(summarise, cache=self._cache, rules=_portable(rules))
+        outcomes = self._workers.run(task, paths)
         summaries = {}
         for rank, outcome in zip(self, outcomes.values(), strict=True):
             if isinstance(outcome, str):
@@ -169,8 +172,8 @@ def load_ranks(
     A capture that cannot be read is listed in `failures` and `warnings`, and the others load.
     """
     pool = Workers(executor, workers, progress)
-    root, paths = _find_captures([path] if isinstance(path, str | os.PathLike) else path)
-    kept = cache if isinstance(cache, bool) else Path(cache).expanduser().resolve()
+    root, paths = _find_captures(path)
+    kept = _absolute(cache) if isinstance(cache, str | os.PathLike) else bool(cache)
     outcomes = pool.run(partial(summarise, cache=kept), paths)
     errors = {path: error for path, error in outcomes.items() if isinstance(error, str)}
     if len(errors) == len(paths):
@@ -196,10 +199,11 @@ def is_job(path: str | os.PathLike[str]) -> bool:
     return folder.is_dir() and len(captures_below(folder.resolve())) > 1
 
 
-def _find_captures(given: Iterable[str | os.PathLike[str]]) -> tuple[Path, list[Path]]:
-    """The folder that holds them all, and the captures. Absolute, as workers run elsewhere."""
+def _find_captures(given: object) -> tuple[Path, list[Path]]:
+    """The folder that holds them all, and the captures."""
+    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     found: list[Path] = []
-    for path in (Path(each).expanduser().resolve() for each in given):
+    for path in map(_absolute, several):
         if not path.exists():
             raise InputError(f"{path} does not exist. Give the folder that holds the captures.")
         captures = captures_below(path) if path.is_dir() else [path]
@@ -209,6 +213,24 @@ def _find_captures(given: Iterable[str | os.PathLike[str]]) -> tuple[Path, list[
     if not found:
         raise InputError("The list of captures is empty.")
     return Path(os.path.commonpath([path.parent for path in found])), list(dict.fromkeys(found))
+
+
+def _absolute(path: object) -> Path:
+    """Workers may run in another folder."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(
+            f"Give a job's folder or a list of its captures' paths, not a {type(path).__name__}."
+        )
+    return Path(path).expanduser().resolve()
+
+
+def _portable(rules: Rules) -> Rules:
+    """A mistake in them is reported here, once, and not by every worker."""
+    if rules == "insight":
+        return rules
+    rulebook(rules)
+    sources = rules if isinstance(rules, list | tuple) else [rules]
+    return [each if isinstance(each, Mapping) else _absolute(each) for each in sources]
 
 
 def _with_rank(summaries: Mapping[int, RankSummary], name: str) -> pl.DataFrame:

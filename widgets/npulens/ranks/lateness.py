@@ -4,14 +4,13 @@ from pathlib import PurePosixPath
 
 import polars as pl
 
-from npulens.ranks.numbering import listed
+from npulens.ranks.matching import HCCL_NAME
+from npulens.ranks.wording import listed
 
 # A rank stands out if it is late by this share of its profile, and this many times the median rank.
 _NOTABLE_SHARE, _NOTABLE_RATIO = 0.01, 2
 # Beside a far later rank, a little lateness costs nothing.
 _SHARE_OF_LATEST = 0.25
-# The calls of one group are one cause, though each has its own number: `hcom_allReduce__586_7_1`.
-_SERIAL = r"(hcom_\w+?__\d+)(?:_\d+)+$"
 _START, _LATE = pl.col("start_ns"), pl.col("late_ns")
 
 
@@ -26,6 +25,8 @@ def find_arrivals(members: pl.DataFrame, shifts: pl.DataFrame) -> pl.DataFrame:
     doing = (
         pl.when((_LATE == 0) | (most <= 0))
         .then(None)
+        .when(idle == most, "is_on_host")
+        .then(pl.coalesce("host in " + host_call, pl.lit("host in several short calls")))
         .when(idle == most, host_call.is_not_null())
         .then(_phrase("device idle", ", host in ", host_call))
         .when(idle == most)
@@ -86,7 +87,8 @@ def per_rank(arrivals: pl.DataFrame, ranks: pl.DataFrame) -> pl.DataFrame:
     times_last = per_collective(arrivals).group_by(rank="last_rank").agg(times_last=pl.len())
     causes = (
         arrivals.drop_nulls("doing")
-        .group_by("rank", pl.col("doing").str.replace(_SERIAL, "$1"), "source")
+        # The calls of one group are one cause, though each has its own number.
+        .group_by("rank", pl.col("doing").str.replace(HCCL_NAME, "$stem"), "source")
         .agg(_LATE.sum())
         .sort(-_LATE, "doing", "source")
         .unique("rank", keep="first")

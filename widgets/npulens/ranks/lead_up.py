@@ -11,14 +11,15 @@ from npulens.advice.idle_gaps import host_activity
 from npulens.analysis.breakdown import covered_ns, device_work
 from npulens.model.profile import Profile
 from npulens.model.stacks import source_lines
-from npulens.model.tables import NO_SLICE, as_ints, conform, slice_ids
+from npulens.model.tables import COLLECTIVES, NO_SLICE, as_ints, conform, slice_ids
+from npulens.ranks.matching import HCCL_NAME
 
 _SCHEMA = pl.Schema(
     dict.fromkeys(("name", "op_type", "group"), pl.String())
     | dict.fromkeys(("slice", "step", "start_ns", "dur_ns"), pl.Int64())
     | dict.fromkeys(("computing_ns", "communicating_ns", "idle_ns"), pl.Int64())
     | dict.fromkeys(("top_kernel", "top_collective", "host_call", "source"), pl.String())
-    | {"awaited_op": pl.String()}
+    | {"awaited_op": pl.String(), "is_on_host": pl.Boolean()}
 )
 _START = pl.col("start_ns")
 _END = _START + pl.col("dur_ns")
@@ -29,18 +30,33 @@ def collectives_with_lead_up(profile: Profile, steps: pl.DataFrame) -> pl.DataFr
 
     `steps` is the profile's `breakdown`.
     """
-    work = device_work(profile)
+    work, collectives = device_work(profile), profile.collectives
+    is_on_host = work.is_empty()
+    if is_on_host:
+        work = collectives = _gloo_calls(profile)
+        steps = profile.steps
     # Without a communication table, only the digits in an HCCL name tell the groups apart.
-    stream = pl.coalesce("group", pl.col("name").str.extract(r"__(\d+)_"))
+    stream = pl.coalesce("group", pl.col("name").str.extract(HCCL_NAME, 2))
     groups = (
-        profile.collectives.select("name", "op_type", "group", "slice", "start_ns", "dur_ns")
+        collectives.select("name", "op_type", "group", "slice", "start_ns", "dur_ns")
         .sort("start_ns", "slice")
         .join_asof(steps.select("step", "start_ns").sort("start_ns"), on="start_ns")
-        .with_columns(stream=stream)
+        .with_columns(stream=stream, is_on_host=is_on_host)
         .partition_by("stream")
     )
     rows = (conform(_of_group(profile, work, group), _SCHEMA).select(*_SCHEMA) for group in groups)
     return pl.concat([_SCHEMA.to_frame(), *rows]).sort("start_ns", "slice")
+
+
+def _gloo_calls(profile: Profile) -> pl.DataFrame:
+    """The collectives of a job on CPUs, which are annotations such as `gloo:all_reduce`."""
+    calls = profile.slices.filter(pl.col("name").str.starts_with("gloo:")).select(
+        *("name", "start_ns", "dur_ns"),
+        slice="id",
+        op_type=pl.col("name").str.strip_prefix("gloo:"),
+        is_collective=True,
+    )
+    return conform(calls, COLLECTIVES).sort("start_ns", "slice")
 
 
 def _of_group(profile: Profile, work: pl.DataFrame, group: pl.DataFrame) -> pl.DataFrame:

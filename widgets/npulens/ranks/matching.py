@@ -4,8 +4,10 @@ import polars as pl
 
 from npulens.readers.notes import Warn, counted
 
-# HCCL numbers each operation of a group, alike on every member: `hcom_allReduce__586_0_1`.
-_IS_NUMBERED = pl.col("name").str.contains(r"^hcom_.*__\d+_\d+")
+# HCCL numbers each operation of a group, alike on every member: `hcom_allReduce__586_0_1`, or
+# `hcom_allReduce_AicpuKernel_586_0_1`. The last digits of the stem stand for the group.
+HCCL_NAME = r"(?<stem>hcom_\w+?_(?<group>\d+))(?:_-?\d+)+$"
+_IS_NUMBERED = pl.col("name").str.contains(HCCL_NAME)
 _IS_POINT_TO_POINT = pl.col("name").str.contains(r"(?i)send|recv|receive")
 _KEY = ["group", "label", "counted_in"]
 

@@ -1,12 +1,12 @@
 """Gives each capture its rank: from its metadata, else its name, else its place in the list."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count
 from pathlib import Path
 
 from npulens.ranks.summary import RankSummary
+from npulens.ranks.wording import listed
 from npulens.readers.notes import Warn
 
 _STATED = (r"(?i)rank(?:_?id)?[-_= ]?(\d{1,6})(?!\d)", r"(?i)worker[-_ ]?(\d{1,6})(?!\d)")
@@ -15,7 +15,6 @@ _HINTED = (
     r"(?:^|/)(\d{1,6})(?=/|$|\.json|_ascend)",
     r"(?i)(?:profiler|trace)[-_ ]?(\d{1,6})(?!\d)",
 )
-_MOST_LISTED = 6
 
 
 def number_ranks(
@@ -67,23 +66,6 @@ def _ranks_in(names: list[str]) -> list[int | None]:
 def _number_in(name: str, patterns: Iterable[str]) -> int | None:
     """The last number that the first fitting pattern finds."""
     return next((int(found[-1]) for each in patterns if (found := re.findall(each, name))), None)
-
-
-def warnings_by_rank(warnings: Mapping[int, list[str]]) -> list[str]:
-    """Each once, since the ranks of a job tend to share them."""
-    ranks_of = defaultdict(list)
-    for rank, texts in warnings.items():
-        for text in texts:
-            ranks_of[text].append(rank)
-    return [
-        f"Rank{'s' * (len(ranks) > 1)} {listed(ranks)}: {text}" for text, ranks in ranks_of.items()
-    ]
-
-
-def listed(items: Iterable[object]) -> str:
-    names = [str(item) for item in items]
-    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
-    return ", ".join(names[:_MOST_LISTED]) + more
 
 
 def _are_distinct(ranks: list[int | None]) -> bool:

@@ -9,7 +9,7 @@ import polars.selectors as cs
 
 from npulens.model.layout import Layout, steps_on_device
 from npulens.model.profile import Profile
-from npulens.ranks.numbering import warnings_by_rank
+from npulens.ranks.wording import warnings_by_rank
 
 _SLICE_IDS = ("slice", "parent", "launcher", "launch_call", "source", "target")
 _TIMES = ("start_ns", "end_ns", "time_ns")

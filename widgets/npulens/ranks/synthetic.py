@@ -5,6 +5,7 @@ import os
 from bisect import bisect_left
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -41,12 +42,16 @@ def write_job(
     decode = msgspec.json.Decoder(float_hook=Decimal).decode
     encode = msgspec.json.Encoder(decimal_format="number").encode
     sources = [decode(trace) for trace in traces]
+
+    @cache
+    def trace_of(source: int, is_late: bool, host: int) -> bytes:
+        return encode(_delayed(sources[source], is_late, delay_us, host * _HOST_SKEW_US))
+
     for rank in range(ranks):
-        skew_us = rank // _RANKS_PER_HOST * _HOST_SKEW_US
-        events = _delayed(sources[rank % len(sources)], rank == late_rank, delay_us, skew_us)
+        trace = trace_of(rank % len(sources), rank == late_rank, rank // _RANKS_PER_HOST)
         output = folder / f"rank{rank}_ascend_pt/ASCEND_PROFILER_OUTPUT"
         output.mkdir(parents=True)
-        (output / "trace_view.json").write_bytes(encode(events))
+        (output / "trace_view.json").write_bytes(trace)
         settings = {"synthetic": True, "rank_id": rank}
         (output.parent / f"profiler_info_{rank}.json").write_bytes(encode(settings))
 

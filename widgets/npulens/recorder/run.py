@@ -1,13 +1,13 @@
 """`with nl.record() as run`: profiles a block and loads the result."""
 
 import os
-import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 import polars as pl
@@ -59,6 +59,8 @@ def record(
     `stacks=False` slows the host less, but findings then have no source line.
     The profiler's files are kept only if you name a `folder`, in a new folder inside it.
     """
+    if not isinstance(name, str):
+        raise InputError(f"The first argument is the recording's name, not {name!r}.")
     if steps is not None:
         _check_count("steps", steps, least=1)
     _check_count("warmup", warmup, least=0)
@@ -66,7 +68,7 @@ def record(
         if not _profiler_in_use.acquire(blocking=False):
             raise InputError("Another recording is running. End its with block first.")
         stack.callback(_profiler_in_use.release)
-        scratch = _new_folder(folder) if folder else stack.enter_context(_temporary_folder())
+        scratch = _new_folder(folder or stack.enter_context(TemporaryDirectory(prefix="npulens_")))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Profiler won't be using warmup")
             profiler = make_profiler(scratch, steps=steps, warmup=warmup, stacks=stacks)
@@ -110,17 +112,11 @@ def _check_count(option: str, value: object, least: int) -> None:
         raise InputError(f"{option} is a whole number of at least {least}, not {value!r}.")
 
 
-@contextmanager
-def _temporary_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="npulens_") as folder:
-        yield Path(folder)
-
-
 def _new_folder(parent: str | os.PathLike[str]) -> Path:
     folder = Path(parent).expanduser()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        return Path(tempfile.mkdtemp(prefix="recording_", dir=folder))
+        return Path(mkdtemp(prefix="recording_", dir=folder))
     except OSError as error:
         raise InputError(f"{folder} cannot hold a recording: {error.strerror}.") from error
 

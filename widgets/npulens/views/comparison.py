@@ -15,6 +15,7 @@ from npulens.comparison.flame import WEIGHTS, flame_changes, with_paths
 from npulens.comparison.tables import TIME_COLUMNS, Time, operator_changes
 from npulens.errors import InputError
 from npulens.model.profile import Profile
+from npulens.ranks.job import Ranks
 from npulens.readers.load import load
 from npulens.recorder.run import Run
 from npulens.views.base import View
@@ -150,4 +151,6 @@ def _loaded(run: Compared) -> Profile:
         return run
     if isinstance(run, str | os.PathLike):
         return load(run)
+    if isinstance(run, Ranks):
+        raise InputError("Compare one rank of each job, such as before[0] and after[0].")
     raise InputError(f"Compare two profiles, recordings or paths, not a {type(run).__name__}.")
