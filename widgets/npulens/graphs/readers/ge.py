@@ -9,16 +9,7 @@ from npulens.graphs.dtypes import dtype_name
 from npulens.graphs.engines import engine_and_lib
 from npulens.graphs.model import Graph, Node, Tensor
 from npulens.graphs.readers.assemble import assemble, integer_values, split_inputs
-from npulens.graphs.readers.textproto import (
-    SCALARS,
-    Message,
-    entries,
-    integers,
-    one,
-    parse,
-    text,
-    texts,
-)
+from npulens.graphs.readers.textproto import SCALARS, Message, parse
 from npulens.graphs.sizes import Shape, as_shape
 
 _UNKNOWN_RANK = -2
@@ -27,7 +18,7 @@ _UNKNOWN_RANK = -2
 def read_ge_proto(data: bytes) -> Graph:
     model = parse(data, {"op": _read_op})
     graphs = model.get("graph") or [model]
-    parts = [(text(graph, "name"), graph.get("op", [])) for graph in graphs]
+    parts = [(graph.text("name"), graph.get("op", [])) for graph in graphs]
     if "graph" in model:
         return assemble(parts, "ge_proto")
     return assemble(
@@ -37,13 +28,13 @@ def read_ge_proto(data: bytes) -> Graph:
 
 def _read_op(op: Message) -> Node:
     return ge_node(
-        text(op, "name"),
-        text(op, "type"),
-        texts(op, "input"),
-        {name: read_attr(value) for name, value in entries(op, "attr").items()},
+        op.text("name"),
+        op.text("type"),
+        op.texts("input"),
+        {name: read_attr(value) for name, value in op.entries("attr").items()},
         [read_tensor(desc) for desc in op.get("input_desc", ())],
         [read_tensor(desc) for desc in op.get("output_desc", ())],
-    )._replace(subgraphs=texts(op, "subgraph_name"))
+    )._replace(subgraphs=op.texts("subgraph_name"))
 
 
 def ge_node(
@@ -85,16 +76,16 @@ def ge_shape(dims: Sequence[int]) -> Shape | None:
 
 
 def read_tensor(desc: Message) -> Tensor:
-    attrs = entries(desc, "attr")
+    attrs = desc.entries("attr")
     tensor = Tensor(
-        ge_shape(integers(one(desc, "shape", {}), "dim")),
-        dtype_name(one(desc, "dtype", "")),
-        text(desc, "layout") or None,
+        ge_shape(desc.child("shape").integers("dim")),
+        dtype_name(desc.one("dtype", "")),
+        desc.text("layout") or None,
         is_reference="ref_port_index" in attrs,
     )
     # TorchAir notes the traced tensor here: Tensor(dtype=torch.float32, shape=torch.Size([s0, 2])
     traced = re.search(
-        r"dtype=([\w.]+), shape=[\w.]*\(?\[(.*?)\]", text(attrs.get("_meta", {}), "s")
+        r"dtype=([\w.]+), shape=[\w.]*\(?\[(.*?)\]", attrs.get("_meta", Message()).text("s")
     )
     if traced:
         sizes = filter(str.strip, re.split(r",(?![^(]*\))", traced[2]))
@@ -113,10 +104,10 @@ def read_attr(attr: Message) -> object:
         if kind == "list":
             return tuple(read(item) for key, read in SCALARS.items() for item in value.get(key, ()))
         if kind == "list_list_int":
-            return tuple(integers(row, "list_i") for row in value.get("list_list_i", ()))
+            return tuple(row.integers("list_i") for row in value.get("list_list_i", ()))
         if kind == "td":
             return read_tensor(value)
         if kind == "t":
-            tensor = read_tensor(one(value, "desc", {}))
-            return tensor._replace(values=integer_values(one(value, "data", b""), tensor.dtype))
+            tensor = read_tensor(value.child("desc"))
+            return tensor._replace(values=integer_values(value.one("data", b""), tensor.dtype))
     return None

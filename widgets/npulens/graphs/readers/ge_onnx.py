@@ -9,7 +9,7 @@ from npulens.graphs.dtypes import dtype_name
 from npulens.graphs.model import UNKNOWN_TENSOR, Graph, Node, Tensor
 from npulens.graphs.readers.assemble import assemble, integer_values
 from npulens.graphs.readers.ge import ge_node, ge_shape
-from npulens.graphs.readers.textproto import Message, integers, one, parse, readable, text, texts
+from npulens.graphs.readers.textproto import Message, parse, readable
 from npulens.graphs.sizes import as_shape
 
 # `output_desc_shape:1`, or `output_desc_1` for a whole description in JSON.
@@ -18,21 +18,20 @@ _MOST_PORTS = 100_000
 
 
 def read_ge_onnx(data: bytes) -> Graph:
-    pending = [one(parse(data, {"node": _read_node}), "graph", {})]
+    pending = [parse(data, {"node": _read_node}).child("graph")]
     parts = []
     for graph in pending:
         items = graph.get("node", [])
-        parts.append((text(graph, "name"), [item for item in items if isinstance(item, Node)]))
-        pending += [item for item in items if not isinstance(item, Node)]
+        parts.append((graph.text("name"), [item for item in items if isinstance(item, Node)]))
+        pending += [item for item in items if isinstance(item, Message)]
     return assemble(parts, "ge_onnx")
 
 
 def _read_node(node: Message) -> Node | Message:
     """A node, or the graph inside a container."""
-    attributes = {text(attribute, "name"): attribute for attribute in node.get("attribute", ())}
-    if text(node, "op_type") == "subgraph":
-        graph: Message = one(attributes["graph"], "g", {})
-        return {"name": node.get("name", []), **graph}
+    attributes = {attribute.text("name"): attribute for attribute in node.get("attribute", ())}
+    if node.text("op_type") == "subgraph":
+        return Message({"name": node.get("name", [])} | attributes["graph"].child("g"))
 
     attrs: dict[str, Any] = {}
     ports: dict[str, dict[int, dict[str, Any]]] = {
@@ -45,33 +44,33 @@ def _read_node(node: Message) -> Node | Message:
         elif port[2]:
             is_text = "s" in attribute
             ports[port[1]][int(port[3])][port[2]] = (
-                text(attribute, "s") if is_text else _value(attribute)
+                attribute.text("s") if is_text else _value(attribute)
             )
         else:
-            ports[port[1]][int(port[3])].update(json.loads(text(attribute, "s")))
+            ports[port[1]][int(port[3])].update(json.loads(attribute.text("s")))
     if "value_desc_dtype" in attrs:
         dtype = dtype_name(attrs["value_desc_dtype"])
-        contents = integer_values(one(attributes.get("value_data", {}), "s", b""), dtype)
+        contents = integer_values(attributes.get("value_data", Message()).one("s", b""), dtype)
         shape = ge_shape(attrs.get("value_desc_shape", ()))
         attrs["value"] = Tensor(shape, dtype, values=contents)
     inputs, outputs = (
         [_tensor(side.get(index)) for index in range(min(max(side, default=-1) + 1, _MOST_PORTS))]
         for side in ports.values()
     )
-    op_type = text(node, "op_type").removeprefix("ge:")
-    return ge_node(text(node, "name"), op_type, texts(node, "input"), attrs, inputs, outputs)
+    op_type = node.text("op_type").removeprefix("ge:")
+    return ge_node(node.text("name"), op_type, node.texts("input"), attrs, inputs, outputs)
 
 
 def _value(attribute: Message) -> object:
-    match one(attribute, "type"):
+    match attribute.one("type"):
         case "INT":
-            return int(one(attribute, "i", 0))
+            return int(attribute.one("i", 0))
         case "FLOAT":
-            return float(one(attribute, "f", 0))
+            return float(attribute.one("f", 0))
         case "STRING":
-            return readable(one(attribute, "s", b""))
+            return readable(attribute.one("s", b""))
         case "INTS":
-            return integers(attribute, "ints")
+            return attribute.integers("ints")
         case "FLOATS":
             return tuple(map(float, attribute.get("floats", ())))
         case "STRINGS":

@@ -11,7 +11,7 @@ from npulens.graphs.extra import require
 from npulens.graphs.model import UNKNOWN_TENSOR, Graph, Node, Port, Tensor, claim_name
 from npulens.graphs.readers.assemble import MOST_VALUES, assemble, integer_values
 from npulens.graphs.readers.textproto import readable
-from npulens.graphs.sizes import as_shape, as_size
+from npulens.graphs.sizes import as_shape
 
 _PURPOSE = "Reading an ONNX model"
 
@@ -39,6 +39,13 @@ def read_onnx_text(data: bytes) -> Graph:
 def _text(field: str | bytes) -> str:
     """protobuf gives bytes for a string that is not UTF-8."""
     return field if isinstance(field, str) else field.decode(errors="replace")
+
+
+def _size(dim: Any) -> int | str | None:
+    if dim.HasField("dim_value"):
+        return int(dim.dim_value)
+    # Inference names each size that it cannot work out.
+    return None if (name := _text(dim.dim_param)).startswith("unk__") else name
 
 
 class _ModelReader:
@@ -121,16 +128,7 @@ class _ModelReader:
 
     def _declared(self, info: Any) -> Tensor:
         declared = info.type.tensor_type
-        sizes = tuple(
-            dim.dim_value
-            if dim.HasField("dim_value")
-            # Inference names each size that it cannot work out.
-            else None
-            if _text(dim.dim_param).startswith("unk__")
-            else as_size(_text(dim.dim_param))
-            for dim in declared.shape.dim
-        )
-        shape = as_shape(sizes) if declared.HasField("shape") else None
+        shape = as_shape(map(_size, declared.shape.dim)) if declared.HasField("shape") else None
         return Tensor(shape, self._dtype(declared.elem_type))
 
     def _stored(self, stored: Any) -> Tensor:

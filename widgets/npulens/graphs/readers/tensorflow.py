@@ -9,16 +9,7 @@ from npulens.graphs.dtypes import TF_DTYPES, dtype_name
 from npulens.graphs.model import Graph, Node, Tensor
 from npulens.graphs.readers.assemble import MOST_VALUES, assemble, integer_values, split_inputs
 from npulens.graphs.readers.ge import ge_node, read_attr, read_tensor, without_blank_shapes
-from npulens.graphs.readers.textproto import (
-    SCALARS,
-    Message,
-    entries,
-    integers,
-    one,
-    parse,
-    text,
-    texts,
-)
+from npulens.graphs.readers.textproto import SCALARS, Message, parse
 from npulens.graphs.readers.tf_schema import decode_graph_def
 from npulens.graphs.sizes import Shape, as_shape
 
@@ -36,7 +27,8 @@ def read_tf_text(data: bytes) -> Graph:
 
 def read_tf_binary(data: bytes) -> Graph:
     graph = decode_graph_def(data)
-    return _assemble(graph | {"node": list(map(_read_node, graph.get("node", ())))}, "tf_pb")
+    graph["node"] = list(map(_read_node, graph.get("node", ())))
+    return _assemble(graph, "tf_pb")
 
 
 def read_torchair_pbtxt(data: bytes) -> Graph:
@@ -44,17 +36,17 @@ def read_torchair_pbtxt(data: bytes) -> Graph:
 
 
 def _assemble(graph: Message, file_format: str) -> Graph:
-    functions = len(one(graph, "library", {}).get("function", ()))
+    functions = len(graph.child("library").get("function", ()))
     unread = [f"The bodies of {functions:,} library functions are not read."] if functions else []
     return assemble([("", graph.get("node", []))], file_format, unread)
 
 
 def _read_node(node: Message) -> Node:
-    op_type = text(node, "op")
-    attrs = {name: _read_attr(value) for name, value in entries(node, "attr").items()}
+    op_type = node.text("op")
+    attrs = {name: _read_attr(value) for name, value in node.entries("attr").items()}
     shapes = attrs.get("_output_shapes")
     if shapes and not (type(shapes) is tuple and all(isinstance(s, Tensor) for s in shapes)):
-        raise InputError(f"node {text(node, 'name')!r}: its _output_shapes is no list of shapes")
+        raise InputError(f"node {node.text('name')!r}: its _output_shapes is no list of shapes")
     if not shapes and isinstance(attrs.get("value"), Tensor):
         shapes = [attrs["value"]]
     if not shapes and op_type in _SHAPED_BY_ATTR and isinstance(attrs.get("shape"), Tensor):
@@ -62,9 +54,9 @@ def _read_node(node: Message) -> Node:
         shapes = [Tensor(attrs["shape"].shape or None)]
     first, *others = shapes or [Tensor()]
     outputs = (Tensor(first.shape, _output_dtype(op_type, attrs)), *others)
-    inputs, controls = split_inputs(texts(node, "input"))
+    inputs, controls = split_inputs(node.texts("input"))
     return Node(
-        text(node, "name"), op_type, inputs, controls, (), outputs, attrs=MappingProxyType(attrs)
+        node.text("name"), op_type, inputs, controls, (), outputs, attrs=MappingProxyType(attrs)
     )
 
 
@@ -80,15 +72,15 @@ def _dtype(value: str | int) -> str | None:
 
 
 def _shape(shape: Message) -> Shape | None:
-    if SCALARS["b"](one(shape, "unknown_rank")):
+    if SCALARS["b"](shape.one("unknown_rank")):
         return None
-    return as_shape(int(one(dim, "size", 0)) for dim in shape.get("dim", ()))
+    return as_shape(int(dim.one("size", 0)) for dim in shape.get("dim", ()))
 
 
 def _constant(tensor: Message) -> Tensor:
-    shape, dtype = _shape(one(tensor, "tensor_shape", {})), _dtype(one(tensor, "dtype", ""))
-    values = integer_values(one(tensor, "tensor_content", b""), dtype)
-    listed = integers(tensor, "int_val") + integers(tensor, "int64_val")
+    shape, dtype = _shape(tensor.child("tensor_shape")), _dtype(tensor.one("dtype", ""))
+    values = integer_values(tensor.one("tensor_content", b""), dtype)
+    listed = tensor.integers("int_val") + tensor.integers("int64_val")
     if listed and shape is not None and len(shape) <= 1:
         # The last value stands for all that follow it.
         count = (shape[0] or 0) if shape else 1
@@ -101,12 +93,12 @@ _VALUE_READERS: dict[str, Callable[[Any], object]] = {
     "type": _dtype,
     "shape": lambda shape: Tensor(_shape(shape)),
     "tensor": _constant,
-    "func": lambda function: text(function, "name"),
+    "func": lambda function: function.text("name"),
 }
 
 
 def _read_attr(attr: Message) -> Any:
-    fields = one(attr, "list", attr)
+    fields = attr.one("list", attr)
     values = [read(item) for key, read in _VALUE_READERS.items() for item in fields.get(key, ())]
     return tuple(values) if "list" in attr else next(iter(values), None)
 
@@ -116,11 +108,11 @@ def _read_torchair_node(node: Message) -> Node:
     attrs: dict[str, object] = {}
     tensors: dict[str, list[Tensor]] = {"[i]": [], "[o]": []}
     for entry in node.get("attr", ()):
-        key = text(entry, "key")
-        value = parse(one(one(entry, "value", {}), "s", b""))
+        key = entry.text("key")
+        value = parse(entry.child("value").one("s", b""))
         if key[:3] in tensors:
             tensors[key[:3]].append(read_tensor(value))
         else:
             attrs[key] = read_attr(value)
-    name, op_type, inputs = text(node, "name"), text(node, "op"), texts(node, "input")
+    name, op_type, inputs = node.text("name"), node.text("op"), node.texts("input")
     return without_blank_shapes(ge_node(name, op_type, inputs, attrs, *tensors.values()))

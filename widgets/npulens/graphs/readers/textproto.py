@@ -6,12 +6,9 @@ schema lacks, so it would refuse every dump newer than this package.
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 from npulens.errors import InputError
-
-# Each field's values in order: bytes for a string, str for any other scalar, or a Message.
-Message: TypeAlias = dict[str, list[Any]]
 
 # Lazy, because a repeated group would need memory for every escape in a string of weights.
 _STRING = rb"""".*?(?<!\\)(?:\\\\)*"|'.*?(?<!\\)(?:\\\\)*'"""
@@ -27,6 +24,32 @@ _DEEPEST = 100
 _LONGEST_TEXT = 2000
 
 
+class Message(dict[str, list[Any]]):
+    """Each field's values in order: bytes for a string, str for any other scalar, or a Message."""
+
+    __slots__ = ()
+
+    def one(self, name: str, default: Any = None) -> Any:
+        """Writers leave out a field that is zero, false or empty."""
+        return self[name][-1] if self.get(name) else default
+
+    def child(self, name: str) -> "Message":
+        return self.one(name) or Message()
+
+    def text(self, name: str) -> str:
+        return str(self.one(name, b"").decode(errors="replace"))
+
+    def texts(self, name: str) -> tuple[str, ...]:
+        return tuple(value.decode(errors="replace") for value in self.get(name, ()))
+
+    def integers(self, name: str) -> tuple[int, ...]:
+        return tuple(map(int, self.get(name, ())))
+
+    def entries(self, name: str) -> dict[str, "Message"]:
+        """A map field whose values are messages."""
+        return {entry.text("key"): entry.child("value") for entry in self.get(name, ())}
+
+
 def parse(data: bytes, readers: Mapping[str, Callable[[Message], object]] | None = None) -> Message:
     """The top-level message.
 
@@ -34,7 +57,7 @@ def parse(data: bytes, readers: Mapping[str, Callable[[Message], object]] | None
     closes, so that the tree of a large dump is never in memory whole.
     """
     readers = readers or {}
-    message: Message = {}
+    message = Message()
     around: list[tuple[Message, str, int]] = []
     values: list[Any] = []
     in_list = False
@@ -43,7 +66,7 @@ def parse(data: bytes, readers: Mapping[str, Callable[[Message], object]] | None
         try:
             if kind == _OPEN and len(around) < _DEEPEST:
                 around.append((message, token[1].decode(), token.start(1)))
-                message = {}
+                message = Message()
             elif kind == _CLOSE and around:
                 inner = message
                 message, name, _ = around.pop()
@@ -97,28 +120,6 @@ def _unexpected(data: bytes, offset: int) -> str:
         return "the file is cut off, or has stray text at its end"
     found = data[offset : offset + 40].splitlines()[0].decode(errors="replace")
     return f"{found!r} is not protobuf text"
-
-
-def one(message: Message, name: str, default: Any = None) -> Any:
-    """Writers leave out a field that is zero, false or empty."""
-    return message[name][-1] if message.get(name) else default
-
-
-def text(message: Message, name: str) -> str:
-    return str(one(message, name, b"").decode(errors="replace"))
-
-
-def texts(message: Message, name: str) -> tuple[str, ...]:
-    return tuple(value.decode(errors="replace") for value in message.get(name, ()))
-
-
-def integers(message: Message, name: str) -> tuple[int, ...]:
-    return tuple(map(int, message.get(name, ())))
-
-
-def entries(message: Message, name: str) -> dict[str, Message]:
-    """A map field whose values are messages."""
-    return {text(entry, "key"): one(entry, "value", {}) for entry in message.get(name, ())}
 
 
 def readable(value: bytes) -> str:

@@ -61,7 +61,7 @@ def decode_graph_def(data: bytes) -> Message:
 
 
 def _as_message(proto: Any) -> Message:
-    return {
-        field.name: [_as_message(value) if field.message_type else value for value in values]
+    return Message(
+        (field.name, [_as_message(value) if field.message_type else value for value in values])
         for field, values in proto.ListFields()
-    }
+    )
