@@ -2,7 +2,8 @@ import polars as pl
 
 import npulens as nl
 from tests.corpus import ALEXNET, CORPUS, needs_corpus
-from tests.graphs.files import kernel, profile_of
+from tests.graphs.files import kernel
+from tests.platforms import load_kernels
 
 
 def layout_findings(profile):
@@ -11,7 +12,7 @@ def layout_findings(profile):
 
 def test_findings_are_estimates_ranked_by_time_and_placed_at_the_costliest_kernel():
     findings = layout_findings(
-        profile_of(
+        load_kernels(
             kernel("a", "ReduceSum", 10, inputs="4096,3;1", outputs="4096", dtype="FLOAT16;INT64"),
             kernel("b", "ReduceSum", 30, inputs="4096,3;1", outputs="4096", dtype="FLOAT16;INT64"),
             kernel("c", "ConcatD", 50, inputs="1;1", outputs="2"),
@@ -29,14 +30,14 @@ def test_findings_are_estimates_ranked_by_time_and_placed_at_the_costliest_kerne
 
 def test_ambiguous_axes_show_every_candidate():
     [row] = layout_findings(
-        profile_of(kernel("a", "ReduceMax", inputs="3,3;1", outputs="3"))
+        load_kernels(kernel("a", "ReduceMax", inputs="3,3;1", outputs="3"))
     ).to_dicts()
     assert "may waste" in row["title"]
     assert ["axes [0]: RA" in row["advice"], "axes [1]: AR" in row["advice"]] == [True, True]
 
 
 def test_aligned_packed_and_undecidable_kernels_are_left_alone():
-    profile = profile_of(
+    profile = load_kernels(
         kernel("a", "ReduceSum", inputs="32,1000;1", outputs="1,1000"),
         kernel("b", "ReduceSum", inputs="3", outputs=""),
         kernel("c", "ReduceSum", inputs="64,3", outputs="64", layout="FRACTAL_NZ"),

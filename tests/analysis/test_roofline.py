@@ -229,7 +229,9 @@ def test_the_figure_says_what_it_does_not_know(llama, synthetic):
         nl.roofline_figure(llama)
 
 
-@pytest.mark.parametrize("ceilings", [{"gm": 1600}, {"gm_gb_per_s": 0}, {"gm_gb_per_s": "fast"}])
+@pytest.mark.parametrize(
+    "ceilings", [{"gm": 1600}, {"gm_gb_per_s": 0}, {"gm_gb_per_s": "fast"}, 1600]
+)
 def test_a_bad_ceiling_is_refused(llama, ceilings):
     with pytest.raises(nl.InputError, match="gm_gb_per_s"):
         nl.roofline(llama, ceilings=ceilings)

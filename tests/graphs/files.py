@@ -1,12 +1,9 @@
 """Small graph files in every format, and kernel tables to go with them."""
 
-import csv
-import io
 import tempfile
 from pathlib import Path
 
 import npulens as nl
-from tests.traces import load_text
 
 GE_OPS = r"""
 op { name: "x" type: "Data" input: ""
@@ -68,12 +65,3 @@ def kernel(
         "Input Formats": layout,
         "Output Shapes": f'"{outputs}"',
     }
-
-
-def profile_of(*kernels):
-    """A profile of a kernel table alone, with a kernel every millisecond."""
-    text = io.StringIO()
-    writer = csv.DictWriter(text, ["Start Time(us)", *kernels[0]])
-    writer.writeheader()
-    writer.writerows({"Start Time(us)": 1000 * index} | row for index, row in enumerate(kernels))
-    return load_text(text.getvalue(), "kernel_details.csv")

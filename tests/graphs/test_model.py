@@ -3,7 +3,8 @@ import pytest
 
 import npulens as nl
 from npulens.graphs.sizes import as_size
-from tests.graphs.files import edge_names, kernel, profile_of
+from tests.graphs.files import edge_names, kernel
+from tests.platforms import load_kernels
 
 
 def test_the_builder_passes_shapes_on_and_wires_ports():
@@ -30,6 +31,8 @@ def test_the_builder_passes_shapes_on_and_wires_ports():
         (("y", "Abs", "z"), {}, "no node named 'z'"),
         (("y", "Abs", "x:1"), {}, "no output 1"),
         (("y", "Abs"), {"shape": [1.5]}, "A size is"),
+        ((1, "Abs"), {}, "are text"),
+        (("y", "Abs"), {"shape": [1], "shapes": [[2]]}, "not both"),
         (("y", "Load"), {"shape": [2, 2], "strides": [1]}, "one stride for each axis"),
     ],
 )
@@ -53,7 +56,7 @@ def test_kernels_join_by_name_then_bare_name_then_original_name_and_count_once()
     builder.add("idle", "Data")
     rows = [("add", 1), ("add", 2), ("mul", 4), ("relu", 8), ("other", 5)]
     join = nl.join_kernels(
-        builder.build(), profile_of(*(kernel(name, dur=dur) for name, dur in rows))
+        builder.build(), load_kernels(*(kernel(name, dur=dur) for name, dur in rows))
     )
     assert join.nodes.select("kernels", "device_ns").rows() == [
         (1, 8000),
@@ -91,3 +94,22 @@ def test_a_path_in_place_of_a_graph_or_profile_names_the_loader(run):
         run("dump.txt", profile=None)
     with pytest.raises(nl.InputError, match=r"Profile, not a str.*nl\.load"):
         run(nl.GraphBuilder().build(), profile="worker_ascend_pt")
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda graph: nl.load_graph(graph), "not a Graph"),
+        (lambda graph: nl.GraphView(graph, passes=5), "passes takes results"),
+        (lambda graph: nl.merge_reduce_axes(graph, chip=910), "A chip is a name"),
+        (lambda graph: nl.cluster_tf_ops(graph, auto_threads=None), "auto_threads is"),
+        (lambda graph: nl.GraphBuilder().add("x", "If", subgraphs=graph), "list of built graphs"),
+        (lambda graph: nl.PlatformInspector(graph), "not a Graph"),
+        (lambda _: nl.merged_reduce_shape([4], [1], [0], "fp16"), "bytes of an element"),
+        (lambda _: nl.reduce_params(4, 1, 1, 0, 2, pattern="AR"), "A shape is a list"),
+        (lambda _: nl.ReduceExplainer([2] * 9, 0, "fp16"), "1 to 8 axes"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_named(call, message):
+    with pytest.raises(nl.InputError, match=message):
+        call(nl.GraphBuilder().build())

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 import npulens as nl
 from npulens.graphs.passes.reduce_block import candidate_axes
 from tests.corpus import CORPUS, needs_corpus
-from tests.graphs.files import TF_TEXT, kernel, load_graph_text, profile_of
+from tests.graphs.files import TF_TEXT, kernel, load_graph_text
+from tests.platforms import TOY_CHIP, load_kernels
 
 
 def vectors(table):
@@ -109,6 +110,7 @@ def test_fit_is_unknown_without_a_chip_or_with_symbols():
     ]
     assert fits == [True, False, None]
     assert nl.reduce_block([8], 0, "fp32").fits_ub is None
+    assert nl.reduce_block([ub_floats], 0, "fp32", chip=TOY_CHIP).fits_ub is False
 
 
 @pytest.mark.parametrize(
@@ -145,7 +147,7 @@ def test_the_pass_annotates_reduces_and_ranks_them_by_time():
     builder.add("collective", "ReduceScatter", "x")
     graph = builder.build()
     result = nl.merge_reduce_axes(
-        graph, profile=profile_of(kernel("given", dur=1), kernel("lost", dur=2))
+        graph, profile=load_kernels(kernel("given", dur=1), kernel("lost", dur=2))
     )
     assert result.findings.select("node", "outcome", "pattern", "device_ns").rows() == [
         ("lost", "ambiguous", "RA", 2000),

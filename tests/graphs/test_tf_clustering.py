@@ -7,7 +7,8 @@ import pytest
 import npulens as nl
 from npulens.graphs.model import Port
 from npulens.graphs.passes.engine_cut import cut_by_engine
-from tests.graphs.files import edge_names, kernel, profile_of
+from tests.graphs.files import edge_names, kernel
+from tests.platforms import load_kernels
 
 AICPU = "DNN_VM_AICPU"
 KINDS = {
@@ -112,7 +113,7 @@ def test_the_fused_node_is_wired_labelled_and_timed():
     builder.add("b", "Tf", "/a", "w", engine=AICPU, after=["c"], dtype="fp32")
     builder.add("u", "Other", "/a")
     builder.add("v", "Other", "b", after=["b", "/a"])
-    profile = profile_of(kernel("a", dur=3), kernel("b", dur=4))
+    profile = load_kernels(kernel("a", dur=3), kernel("b", dur=4))
     result = nl.cluster_tf_ops(builder.build(), profile=profile)
     assert edge_names(result.graph) == [
         ("in", 0, "a", 0),
@@ -183,7 +184,7 @@ def test_evidence_comes_from_a_list_a_json_file_or_a_profile(tmp_path):
         nl.cluster_tf_ops(graph, tf_ops="Unique")
 
     assumed = nl.cluster_tf_ops(
-        graph, profile=profile_of(*(kernel(name, core="AI_CPU") for name in "ab"))
+        graph, profile=load_kernels(*(kernel(name, core="AI_CPU") for name in "ab"))
     )
     assert (outcomes(assumed), "assuming" in assumed.summary) == ((["a b"], ""), True)
 

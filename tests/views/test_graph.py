@@ -6,7 +6,8 @@ import pytest
 import npulens as nl
 from npulens.views.graph_groups import ROOT, fold
 from npulens.views.wire import encode
-from tests.graphs.files import kernel, profile_of
+from tests.graphs.files import kernel
+from tests.platforms import load_kernels
 
 
 def paths(graph, clusters=()):
@@ -72,7 +73,7 @@ def test_a_view_takes_one_result_alone_and_a_name_of_any_depth():
 
 
 def test_a_closed_view_lets_go_of_its_graph_and_profile():
-    view = nl.GraphView(nl.GraphBuilder().build(), profile=profile_of(kernel("x", "Abs")))
+    view = nl.GraphView(nl.GraphBuilder().build(), profile=load_kernels(kernel("x", "Abs")))
     held = [weakref.ref(view.graph), weakref.ref(view.profile)]
     view.close()
     gc.collect()
@@ -86,7 +87,8 @@ def test_the_layout_library_is_in_no_other_views_bundle():
 
 
 @pytest.mark.parametrize(
-    "typed", ["4096, 3", "[4096,3]", "(4096, 3,)", "4096x3", " 4096 3", "4096 × 3"]
+    "typed",
+    ["4096, 3", "[4096,3]", "(4096, 3,)", "4096x3", " 4096 3", "4096 × 3", "4096 x3", "4096X3"],
 )
 def test_the_explainer_reads_shapes_as_people_type_them(typed):
     source = nl.ReduceExplainer([2, 2, 2], [1, 2], "fp16")._source
@@ -95,3 +97,10 @@ def test_the_explainer_reads_shapes_as_people_type_them(typed):
         "axes": [1],
         "dtype": "FLOAT16",
     }
+
+
+def test_the_explainer_keeps_an_expression_whole_and_takes_no_sign_for_a_symbol():
+    view = nl.ReduceExplainer(["s0 + 4"], 0, "fp16")
+    assert view.block == nl.reduce_block(["s0 + 4"], 0, "fp16")
+    for typed in ("batch × 3", "batch x 3", "batch 3"):
+        assert view._source.explanation(typed, [1], "FLOAT16")["sizes"] == ["batch", 3]

@@ -61,8 +61,7 @@ def chosen_ceilings(
 ) -> tuple[Chip | None, dict[str, float]]:
     """The chip given, else the likeliest, and its ceilings with the overrides applied."""
     found = identify(profile)
-    name = found.likeliest if chip is None else chip
-    chosen = None if name is None else as_chip(name)
+    chosen = as_chip(found.likeliest if chip is None else chip)
     own = profile_ceilings(chosen, found) if chosen else {}
     return chosen, own | checked_ceilings(overrides or {})
 
@@ -73,6 +72,8 @@ def profile_ceilings(chip: Chip, found: Identification) -> dict[str, float]:
 
 
 def checked_ceilings(ceilings: Mapping[str, float]) -> dict[str, float]:
+    if not isinstance(ceilings, Mapping):
+        raise InputError(f"ceilings is a dict such as {{'gm_gb_per_s': 1600}}, not {ceilings!r}.")
     for name, value in ceilings.items():
         if name not in _CEILINGS:
             raise InputError(f"No ceiling is named {name!r}. Choose from: {', '.join(_CEILINGS)}.")

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
+from typing import overload
 
 from npulens.chips.catalogue import catalogue, lookalikes
 from npulens.chips.chip import Chip
@@ -28,6 +29,8 @@ def chip(name: str | os.PathLike[str], *, paths: str | os.PathLike[str] | None =
     """
     if not isinstance(name, str | os.PathLike):
         raise InputError(f"A chip is a name such as '910B3' or the path of an .ini, not {name!r}.")
+    if not isinstance(paths, str | os.PathLike | None):
+        raise InputError(f"paths is the path of a platforminfo.ini, not {paths!r}.")
     if isinstance(name, str) and not re.search(r"[/\\]|\.ini$", name, re.IGNORECASE):
         found = _by_name(name)
     else:
@@ -39,8 +42,12 @@ def chip(name: str | os.PathLike[str], *, paths: str | os.PathLike[str] | None =
     return replace(found, _graph=graph, warnings=(*found.warnings, *warnings))
 
 
-def as_chip(given: ChipLike) -> Chip:
-    return given if isinstance(given, Chip) else chip(given)
+@overload
+def as_chip(given: ChipLike) -> Chip: ...
+@overload
+def as_chip(given: None) -> None: ...
+def as_chip(given: ChipLike | None) -> Chip | None:
+    return given if given is None or isinstance(given, Chip) else chip(given)
 
 
 def name_key(name: str) -> str:

@@ -81,9 +81,6 @@ class MemoryGraph:
         ends = {end for edge in self.edges for end in edge}
         return tuple(memory for memory in MEMORY_TYPES if memory in ends)
 
-    def has_direct_path(self, source: MemoryType, target: MemoryType) -> bool:
-        return (source, target) in self.edges
-
     def nearest_path(self, source: MemoryType, target: MemoryType) -> list[MemoryType]:
         """The route of fewest hops, with both ends. Empty if there is none, or nowhere to go."""
         nodes = self.nodes
@@ -92,7 +89,7 @@ class MemoryGraph:
         while frontier:
             here = frontier.popleft()
             for there in nodes:
-                if there not in routes and self.has_direct_path(here, there):
+                if there not in routes and (here, there) in self.edges:
                     routes[there] = [*routes[here], there]
                     frontier.append(there)
         return [] if source == target else routes.get(target, [])

@@ -39,12 +39,18 @@ class GraphBuilder:
         inputs. The output has `shape`, or there is one for each of `shapes`. Shape and dtype
         default to those of the first input. `in_place` makes input 0 and output 0 references.
         """
+        if not (isinstance(name, str) and isinstance(op_type, str)):
+            raise InputError(f"A node's name and op type are text, unlike {name!r}, {op_type!r}.")
+        if not (isinstance(subgraphs, Sequence) and all(isinstance(g, Graph) for g in subgraphs)):
+            raise InputError(f"The subgraphs of {name!r} must be a list of built graphs.")
         if name in self._nodes:
             raise InputError(f"There is already a node named {name!r}.")
         ports = tuple(None if text is None else self._port(text) for text in inputs)
         received = [self._tensor_at(port) for port in ports]
         first = received[0] if received else UNKNOWN_TENSOR
-        listed = shapes if shapes is not None else None if shape is None else [shape]
+        if shape is not None and shapes is not None:
+            raise InputError(f"Give {name!r} a shape or shapes, not both.")
+        listed = shapes if shape is None else [shape]
         outputs = [
             Tensor(
                 sizes,
@@ -80,7 +86,7 @@ class GraphBuilder:
         return Graph(subgraphs, "built")
 
     def _port(self, text: str) -> Port:
-        if text in self._nodes:
+        if isinstance(text, str) and text in self._nodes:
             return Port(text)
         name, _, output = str(text).rpartition(":")
         if name not in self._nodes or not output.isdecimal():

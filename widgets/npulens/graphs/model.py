@@ -73,9 +73,6 @@ class Node(NamedTuple):
         """The nodes that must run first, through data or control edges."""
         return [port.node for port in self.inputs if port] + list(self.control_inputs)
 
-    def with_attrs(self, **attrs: object) -> "Node":
-        return self._replace(attrs=MappingProxyType({**self.attrs, **attrs}))
-
 
 @dataclass(frozen=True)
 class Subgraph:
@@ -154,6 +151,10 @@ class Graph:
             f"{self.edges.height:,} edges{f', {nested:,} subgraphs' if nested else ''}"
             + "".join(f"\n  Warning: {warning}" for warning in self.warnings)
         )
+
+
+def with_attrs(node: Node, **attrs: object) -> Node:
+    return node._replace(attrs=MappingProxyType({**node.attrs, **attrs}))
 
 
 def claim_name(wanted: str, taken: set[str]) -> str:

@@ -9,7 +9,7 @@ from npulens.graphs.model import ORIGINAL_NAMES, PASSIVE_TYPES, Graph
 from npulens.model.profile import Profile
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class KernelJoin:
     """`nodes` is `graph.nodes` with `kernels`, `device_ns`, `core` and `slices`, or nulls.
 

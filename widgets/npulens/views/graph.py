@@ -8,8 +8,7 @@ from typing import Any
 import polars as pl
 import traitlets
 
-from npulens.chips.chip import Chip
-from npulens.chips.lookup import chip as find_chip
+from npulens.chips.lookup import ChipLike, as_chip
 from npulens.errors import InputError
 from npulens.graphs.model import Graph
 from npulens.graphs.passes import reduce_nodes, split_concat, tf_clustering
@@ -49,7 +48,7 @@ class GraphView(View):
         *,
         profile: Profile | str | os.PathLike[str] | None = None,
         passes: PassResult | Iterable[PassResult] | None = None,
-        chip: Chip | str | None = None,
+        chip: ChipLike | None = None,
         tf_ops: TfOps | None = None,
     ) -> None:
         if not isinstance(graph, Graph | str | os.PathLike):
@@ -58,8 +57,10 @@ class GraphView(View):
             )
         self.graph = graph if isinstance(graph, Graph) else load_graph(graph)
         self.profile = profile if profile is None or isinstance(profile, Profile) else load(profile)
-        passes = [passes] if isinstance(passes, PassResult) else passes
-        steps = self._default_passes(chip, tf_ops) if passes is None else list(map(_given, passes))
+        if passes is None:
+            steps = self._default_passes(chip, tf_ops)
+        else:
+            steps = list(map(_given, passes if isinstance(passes, Iterable) else [passes]))
         self._graphs = GraphSource(self.graph, self.profile, steps)
         whole = (0, max(self.profile.duration_ns if self.profile else 0, 1))
         super().__init__(self._graphs, window=whole)
@@ -71,12 +72,11 @@ class GraphView(View):
             self.__dict__.pop(name, None)
 
     def _default_passes(
-        self, chip: Chip | str | None, tf_ops: TfOps | None
+        self, chip: ChipLike | None, tf_ops: TfOps | None
     ) -> list[tuple[str, Callable[[], PassResult]]]:
-        chip = find_chip(chip) if isinstance(chip, str) else chip
         runs: dict[str, Callable[..., PassResult]] = {
             tf_clustering.TITLE: partial(tf_clustering.cluster_tf_ops, tf_ops=tf_ops),
-            reduce_nodes.TITLE: partial(reduce_nodes.merge_reduce_axes, chip=chip),
+            reduce_nodes.TITLE: partial(reduce_nodes.merge_reduce_axes, chip=as_chip(chip)),
             split_concat.TITLE: split_concat.eliminate_split_concat,
         }
         return [

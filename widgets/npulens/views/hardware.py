@@ -1,5 +1,6 @@
 """The widgets that show a chip, by itself or under a profile's kernels."""
 
+import os
 import re
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import traitlets
 from npulens.chips.chip import Chip
 from npulens.chips.identify import Identification
 from npulens.chips.lookup import ChipLike, as_chip
+from npulens.errors import InputError
 from npulens.model.profile import Profile
 from npulens.views.base import Answers, View
 from npulens.views.chip_shelf import ChipChoice, ChipShelf
@@ -38,6 +40,9 @@ class PlatformInspector(ChipChoice, View):
 def _is_chip(subject: Profile | ChipLike) -> bool:
     if isinstance(subject, Profile | Chip):
         return isinstance(subject, Chip)
+    if not isinstance(subject, str | os.PathLike):
+        kind = type(subject).__name__
+        raise InputError(f"PlatformInspector takes a chip, a profile or a path, not a {kind}.")
     path = Path(subject)
     is_bare_name = re.fullmatch(r"[\w -]+", str(path)) and not path.exists()
     return bool(is_bare_name) or path.suffix.lower() == ".ini"

@@ -7,7 +7,7 @@ from itertools import combinations, product
 import traitlets
 
 from npulens.chips.chip import Chip
-from npulens.chips.lookup import chip as find_chip
+from npulens.chips.lookup import ChipLike, as_chip
 from npulens.errors import InputError
 from npulens.graphs.passes.reduce_block import AxisGroup, ReduceBlock, reduce_block
 from npulens.graphs.sizes import round_up
@@ -18,6 +18,9 @@ from npulens.views.snapshot import LINE_COLOR, SERIES_COLORS, Picture, Snapshot
 _DTYPES = ("FLOAT", "FLOAT16", "INT8", "INT64")
 # CANN's own limit. A saved page holds an answer for every set of axes.
 _HIGHEST_RANK = 8
+_COMMA = re.compile(r"[,;\uff0c]")
+# Spaces around an operator, as in `s0 + 4`, lie within one size.
+_GAP = re.compile(r"\s*×\s*|(?<=\d)[xX]|\s+[xX](?=[\s\d])|(?<=\w)\s+(?=-?\w)")
 
 
 class ReduceSource:
@@ -35,8 +38,7 @@ class ReduceSource:
     def block(self, shape: str, axes: list[int], dtype: str) -> ReduceBlock:
         """`shape` is as people type it: `4096, 3`, `[4096, 3]`, `4096 3` or `4096x3`."""
         bare = re.sub(r"^\s*[\[(](.*)[\])]\s*$", r"\1", shape).strip()
-        separator = r"[,;\uff0c]" if re.search(r"[,;\uff0c]", bare) else r"(?<=\d)\s*[x×]\s*|\s+"
-        sizes = list(filter(str.strip, re.split(separator, bare)))
+        sizes = list(filter(str.strip, (_COMMA if _COMMA.search(bare) else _GAP).split(bare)))
         if not 0 < len(sizes) <= _HIGHEST_RANK or re.search(r"\d\.\d", bare):
             raise InputError(f"Give 1 to {_HIGHEST_RANK} whole sizes or symbols, such as 4096, 3.")
         return reduce_block(
@@ -67,10 +69,12 @@ class ReduceExplainer(View):
         axes: int | Iterable[int] | None,
         dtype: object,
         *,
-        chip: Chip | str | None = None,
+        chip: ChipLike | None = None,
     ) -> None:
-        chip = find_chip(chip) if isinstance(chip, str) else chip
+        chip = as_chip(chip)
         block = reduce_block(shape, axes, dtype, chip=chip)
+        if not 0 < len(block.shape) <= _HIGHEST_RANK:
+            raise InputError(f"The explainer draws 1 to {_HIGHEST_RANK} axes. Use nl.reduce_block.")
         self._blocks = ReduceSource(block, chip)
         super().__init__(self._blocks, _reduce=_arguments(block))
 
@@ -116,20 +120,20 @@ def _explanation(block: ReduceBlock) -> dict[str, object]:
     def drawn(group: AxisGroup) -> dict[str, object]:
         return {"axes": group.axes, "size": plain(group.size), "is_reduced": group.is_reduced}
 
-    padded_row = round_up(block.tile[-1].size, block.unit) if block.tile else block.unit
+    padded_row = round_up(block._tile[-1].size, block._unit) if block._tile else block._unit
     return {
         "reduce": _arguments(block),
         "sizes": list(map(plain, block.shape)),
-        "groups": list(map(drawn, block.groups)),
-        "tile": list(map(drawn, block.tile)),
+        "groups": list(map(drawn, block._groups)),
+        "tile": list(map(drawn, block._tile)),
         "pattern": block.pattern,
         "first": plain(block.first),
         "last": plain(block.last),
-        "unit": block.unit,
+        "unit": block._unit,
         "padded_row": plain(padded_row),
         "waste": block.waste,
         "block_bytes": plain(block.block_bytes),
-        "ub_bytes": block.ub_bytes,
+        "ub_bytes": block._ub_bytes,
         "fits_ub": block.fits_ub,
         "advice": block.advice(),
     }

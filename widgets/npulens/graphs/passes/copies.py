@@ -20,6 +20,7 @@ _UNDECIDED_TYPES = {
     **dict.fromkeys(("Pack", "Unpack"), "it changes the rank"),
 }
 COPY_TYPES = CONCAT_TYPES | SPLIT_TYPES | SLICE_TYPES | set(_UNDECIDED_TYPES)
+_MOST_LISTED = 4
 
 
 class DiffDim(NamedTuple):
@@ -84,7 +85,9 @@ def judge_copy(op_type: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
     if element_bytes is None or any(None in part[axis:] for part in parts):
         return Copy("strided", f"Not removable, because {pieces}.")
     blocks = list(dict.fromkeys(math.prod(part[axis:]) * element_bytes for part in parts))
-    sizes = ", ".join(map(_grouped, blocks[:6])) + (", …" if len(blocks) > 6 else "")
+    sizes = " or ".join(map(_grouped, blocks[:_MOST_LISTED])) + " or …" * (
+        len(blocks) > _MOST_LISTED
+    )
     is_unaligned = any(isinstance(block, int) and block % ALIGNMENT_BYTES for block in blocks)
     fault = (
         f" Blocks that are not a multiple of {ALIGNMENT_BYTES} bytes move slowly." * is_unaligned

@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import TypeAlias
 
-from npulens.graphs.model import Node, Port, Subgraph, Tensor, claim_name
+from npulens.graphs.model import Node, Port, Subgraph, Tensor, claim_name, with_attrs
 from npulens.graphs.order import topological
 from npulens.graphs.sizes import Size, dense_strides, is_known, provably_equal
 
@@ -188,7 +188,7 @@ def _narrowed_tensor(
 
 
 def _offset(node: Node, elements: Size) -> Node:
-    return node.with_attrs(offset=node.attrs.get("offset", 0) + elements)
+    return with_attrs(node, offset=node.attrs.get("offset", 0) + elements)
 
 
 def _rewired(

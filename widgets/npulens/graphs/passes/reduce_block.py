@@ -7,8 +7,7 @@ from itertools import combinations, groupby
 from numbers import Integral
 from typing import Literal, NamedTuple
 
-from npulens.chips.chip import Chip
-from npulens.chips.lookup import chip as find_chip
+from npulens.chips.lookup import ChipLike, as_chip
 from npulens.errors import InputError
 from npulens.graphs.dtypes import dtype_bytes, given_dtype
 from npulens.graphs.passes.reduce_merge import ALIGNMENT_BYTES, merged_reduce_shape
@@ -33,36 +32,37 @@ class ReduceBlock:
     """A whole tensor as one tile of `first × last` elements. Every figure is an estimate.
 
     `pattern` is AR if `last` is reduced, RA if `first` is, and "copy" if only axes of size 1 are.
-    `groups` are the merged axes in the tensor's order, and `tile` the same in the block's order.
+    `docs/graph-passes.md` lists the members.
     """
 
     shape: tuple[Size, ...]
     axes: tuple[int, ...]
     dtype: str
     pattern: Literal["AR", "RA", "copy"]
-    groups: tuple[AxisGroup, ...]
-    tile: tuple[AxisGroup, ...]
     first: Size
     last: Size
-    element_bytes: int
-    ub_bytes: int | None
+    # The merged axes in the tensor's order, and the same in the block's.
+    _groups: tuple[AxisGroup, ...]
+    _tile: tuple[AxisGroup, ...]
+    _element_bytes: int
+    _ub_bytes: int | None
 
     @property
-    def unit(self) -> int:
+    def _unit(self) -> int:
         """The innermost group is padded to a multiple of this many elements."""
-        return ALIGNMENT_BYTES // self.element_bytes
+        return ALIGNMENT_BYTES // self._element_bytes
 
     @property
     def waste(self) -> float | None:
         """The share of the block that is padding. None if it depends on a symbol."""
         if self.pattern == "copy":
             return 0.0
-        row = self.tile[-1].size
-        return 1 - row / int(round_up(row, self.unit)) if isinstance(row, int) else None
+        row = self._tile[-1].size
+        return 1 - row / int(round_up(row, self._unit)) if isinstance(row, int) else None
 
     @property
     def block_bytes(self) -> Size:
-        return self.first * self.last * self.element_bytes
+        return self.first * self.last * self._element_bytes
 
     @property
     def fits_ub(self) -> bool | None:
@@ -72,32 +72,32 @@ class ReduceBlock:
     @property
     def is_wasteful(self) -> bool:
         # A single row is short of less than 32 bytes, whatever the share.
-        return len(self.tile) > 1 and (self.waste or 0) >= NOTABLE_WASTE
+        return len(self._tile) > 1 and (self.waste or 0) >= NOTABLE_WASTE
 
     @property
     def is_reordered(self) -> bool:
-        return len(self.groups) > 2
+        return len(self._groups) > 2
 
     def advice(self) -> list[str]:
         notes = []
         if self.is_wasteful:
             notes.append(
-                f"The innermost size {self.tile[-1].size} is padded to a multiple of {self.unit}. "
-                "Choose such a size, or move a long axis innermost."
+                f"The innermost size {self._tile[-1].size} is padded to a multiple of "
+                f"{self._unit}. Choose such a size, or move a long axis innermost."
             )
         if self.is_reordered:
             notes.append(
                 "Kept and reduced axes alternate, which forces a reordered, strided load. "
                 "Make the reduced axes adjacent."
             )
-        if self.pattern == "AR" and self._fits(self.last * self.element_bytes) is False:
+        if self.pattern == "AR" and self._fits(self.last * self._element_bytes) is False:
             notes.append("One row is longer than the UB, so partial results must be combined.")
         return notes
 
     def _fits(self, size_bytes: Size) -> bool | None:
-        if self.ub_bytes is None or not isinstance(size_bytes, int):
+        if self._ub_bytes is None or not isinstance(size_bytes, int):
             return None
-        return size_bytes <= self.ub_bytes
+        return size_bytes <= self._ub_bytes
 
     def __repr__(self) -> str:
         subject = f"{shape_text(self.shape)} {self.dtype} over axes {list(self.axes)}"
@@ -113,7 +113,7 @@ def reduce_block(
     axes: int | Iterable[int] | None,
     dtype: object,
     *,
-    chip: Chip | str | None = None,
+    chip: ChipLike | None = None,
 ) -> ReduceBlock:
     """The block for reducing a tensor over `axes`, or over all of them if that is None.
 
@@ -128,9 +128,7 @@ def reduce_block(
     element_bytes = dtype_bytes(name)
     if name is None or element_bytes is None:
         raise InputError(f"{dtype!r} is not a dtype of whole bytes, such as 'float16' or 'bf16'.")
-    ub_bytes = (
-        (find_chip(chip) if isinstance(chip, str) else chip).memory_bytes("UB") if chip else None
-    )
+    ub_bytes = None if chip is None else as_chip(chip).memory_bytes("UB")
     reduced = _normalised(axes, len(sizes))
     live = [axis for axis, size in enumerate(sizes) if size != 1]
     runs = [(kind, tuple(run)) for kind, run in groupby(live, reduced.__contains__)]
@@ -146,7 +144,7 @@ def reduce_block(
         # Of the destination's strides, only which are zero matters.
         destination = [int(not group.is_reduced) for group in tile]
         block = merged_reduce_shape(repeats, source, destination, element_bytes) or block
-    return ReduceBlock(sizes, reduced, name, pattern, groups, tile, *block, element_bytes, ub_bytes)
+    return ReduceBlock(sizes, reduced, name, pattern, *block, groups, tile, element_bytes, ub_bytes)
 
 
 def _normalised(axes: int | Iterable[int] | None, rank: int) -> tuple[int, ...]:

@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from numbers import Real
 from typing import Literal
 
 from npulens.errors import InputError
@@ -81,7 +82,7 @@ def merged_reduce_shape(
     """The block `(first, last)` in elements, padding included. None if the input is invalid."""
     sizes = _known(repeats)
     plan = merged_reduce_plan(src_strides, dst_strides)
-    if plan is None or len(sizes) != len(src_strides) or not 1 <= dtype_size <= ALIGNMENT_BYTES:
+    if plan is None or len(sizes) != len(src_strides) or not _fits_block(dtype_size):
         return None
     first = math.prod(sizes[axis] for axis in plan.first_axis_indices)
     if plan.align_last_axis:
@@ -108,12 +109,11 @@ def reduce_params(
 
     `multi_reduce` means that a loop of `merge_times` turns runs over a reduced axis of the tile.
     """
+    rank, output = len(_known(input_repeats)), _known(output_dims)
     demands = {
-        "one input stride for each of at least one size": 0
-        < len(input_repeats)
-        == len(input_strides),
-        "output dims and strides": len(output_dims) > 0 and len(output_strides) > 0,
-        f"a dtype size from 1 to {ALIGNMENT_BYTES} bytes": 1 <= dtype_size <= ALIGNMENT_BYTES,
+        "one input stride for each of at least one size": 0 < rank == len(_known(input_strides)),
+        "output dims and strides": output and _known(output_strides),
+        f"a dtype size from 1 to {ALIGNMENT_BYTES} bytes": _fits_block(dtype_size),
         "the pattern 'AR' or 'RA'": pattern in ("AR", "RA"),
         "merge_times, since it is a multi-reduce": not multi_reduce or merge_times is not None,
     }
@@ -123,11 +123,17 @@ def reduce_params(
         reduce_type,
         pattern,
         merge_mode="Copy" if multi_reduce else "None",
-        merge_size=math.prod(_known(output_dims)),
+        merge_size=math.prod(output),
         merge_times=_known([merge_times])[0] if multi_reduce else 1,
         merged_dims=merged_reduce_shape(input_repeats, input_strides, output_strides, dtype_size),
         is_reuse_source=is_reuse_source,
     )
+
+
+def _fits_block(dtype_size: int) -> bool:
+    if not isinstance(dtype_size, Real):
+        raise InputError(f"dtype_size is the bytes of an element, such as 2, not {dtype_size!r}.")
+    return 1 <= dtype_size <= ALIGNMENT_BYTES
 
 
 def _known(values: Sequence[Size]) -> tuple[Size, ...]:

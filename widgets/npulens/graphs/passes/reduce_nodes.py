@@ -8,10 +8,10 @@ from numbers import Integral
 import polars as pl
 
 from npulens.chips.chip import Chip
-from npulens.chips.lookup import chip as find_chip
+from npulens.chips.lookup import ChipLike, as_chip
 from npulens.graphs.collector import collector_paused
 from npulens.graphs.dtypes import dtype_bytes, is_packed
-from npulens.graphs.model import Graph, Node, Subgraph, Tensor
+from npulens.graphs.model import Graph, Node, Subgraph, Tensor, with_attrs
 from npulens.graphs.passes.reduce_block import ReduceBlock, candidate_axes, reduce_block
 from npulens.graphs.passes.result import (
     Finding,
@@ -35,15 +35,16 @@ _AXIS_ATTRS = ("axes", "axis", "dimension", "dim")
 
 @collector_paused()
 def merge_reduce_axes(
-    graph: Graph, *, chip: Chip | str | None = None, profile: Profile | None = None
+    graph: Graph, *, chip: ChipLike | None = None, profile: Profile | None = None
 ) -> PassResult:
     """Estimate each reduce's merged block, and note it in the node's `merged_block` attribute.
 
     Where a dump has lost the axes they are inferred from shapes, with one finding per candidate.
     """
     join = join_if_profiled(graph, profile)
-    resolved = find_chip(chip) if isinstance(chip, str) else chip
+    resolved = as_chip(chip)
     blocks_of = cache(lambda *reduce: possible_blocks(*reduce, chip=resolved))
+    describe = cache(lambda block: " ".join([f"{block}.", *block.advice()]))
     findings: list[Finding] = []
     blocks: list[ReduceBlock | None] = []
 
@@ -66,9 +67,8 @@ def merge_reduce_axes(
         for block in found:
             note("ambiguous" if len(found) > 1 else _outcome(block), describe(block), block)
         texts = (f"{block.pattern} {block.first} × {block.last}" for block in found)
-        return node.with_attrs(merged_block=" or ".join(texts))
+        return with_attrs(node, merged_block=" or ".join(texts))
 
-    describe = cache(lambda block: " ".join([f"{block}.", *block.advice()]))
     subgraphs = tuple(
         Subgraph(part.name, tuple(merged(part.name, node) for node in part.nodes))
         for part in graph.subgraphs
@@ -144,5 +144,4 @@ def _summary(findings: pl.DataFrame) -> str:
     nodes = findings.unique(["subgraph", "node"])
     if nodes.is_empty():
         return "The graph has no reduce."
-
     return f"{counted(nodes.height, 'reduce')}: {tally(nodes)}. The blocks are estimates."

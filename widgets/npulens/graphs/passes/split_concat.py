@@ -3,6 +3,8 @@
 from dataclasses import replace
 from functools import cache
 
+import polars as pl
+
 from npulens.graphs.collector import collector_paused
 from npulens.graphs.model import Graph, Node, Subgraph
 from npulens.graphs.passes.copies import COPY_TYPES, Copy, DiffDim, judge_copy, resolve_diff_dim
@@ -67,17 +69,14 @@ def eliminate_split_concat(graph: Graph, *, profile: Profile | None = None) -> P
             for name, (outcome, reason) in verdicts.items()
         ]
     frame = findings_frame(findings, join)
+    after = replace(graph, subgraphs=tuple(subgraphs)) if moves else graph
+    return PassResult(TITLE, _summary(frame), graph, after, mapping_frame(graph, moves), frame)
 
-    return PassResult(
-        TITLE,
-        f"{counted(len(findings), 'copy', 'copies')}: {tally(frame)}."
-        if findings
-        else "The graph has no Split, Concat or Slice.",
-        graph,
-        replace(graph, subgraphs=tuple(subgraphs)) if moves else graph,
-        mapping_frame(graph, moves),
-        frame,
-    )
+
+def _summary(findings: pl.DataFrame) -> str:
+    if findings.is_empty():
+        return "The graph has no Split, Concat or Slice."
+    return f"{counted(findings.height, 'copy', 'copies')}: {tally(findings)}."
 
 
 def _stepped(node: Node) -> Copy | None:

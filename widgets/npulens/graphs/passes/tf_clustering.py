@@ -44,8 +44,7 @@ def cluster_tf_ops(
     join = join_if_profiled(graph, profile)
     kernels = find_tf_kernels(graph, tf_ops, join)
     kernels = kernels and replace(kernels, debug=debug)
-    named = [auto_threads] if isinstance(auto_threads, str) else auto_threads
-    automatic = {graph.node(name).name for name in (() if isinstance(named, bool) else named)}
+    automatic = {graph.node(name).name for name in _names(auto_threads)}
     settings = Settings(
         max(min_size, _SMALLEST_CLUSTER),
         fusion,
@@ -70,6 +69,14 @@ def cluster_tf_ops(
         mapping_frame(graph, moves),
         findings,
     )
+
+
+def _names(auto_threads: bool | Collection[str]) -> Collection[str]:
+    if not isinstance(auto_threads, bool | Collection):
+        raise InputError(f"auto_threads is True, False or names of nodes, not {auto_threads!r}.")
+    if isinstance(auto_threads, bool):
+        return ()
+    return [auto_threads] if isinstance(auto_threads, str) else auto_threads
 
 
 def _summary(findings: pl.DataFrame, kernels: TfKernels) -> str:

@@ -34,6 +34,8 @@ def load_graph(path: str | os.PathLike[str]) -> Graph:
 
     Damage that leaves the rest usable is listed in `Graph.warnings`; worse raises `InputError`.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"load_graph takes the path of a file, not a {type(path).__name__}.")
     file = Path(path).expanduser()
     if file.is_dir():
         dumps = sorted(file.glob("**/ge_proto*_Build.txt*"))
