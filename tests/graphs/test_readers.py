@@ -171,8 +171,10 @@ def test_onnx_infers_shapes_and_reads_branches(write):
         (onnx_model().SerializeToString()[:100], "byte 100 or before"),
         (str(onnx_model())[:200], r"line \d+"),
         (b"\x08\x01\x12\x80\x01" + bytes(128), "SavedModel"),
+        (GE_PROTO.replace('name: "root"', "name: 3"), "field 'name' is not text"),
+        (TF_TEXT + 'node: "x"', "field 'node' is not a block"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_bad_files_are_refused_with_the_place(content, message):
     with pytest.raises(nl.InputError, match=f"^graph.txt.*{message}"):

@@ -17,8 +17,8 @@ _UNKNOWN_RANK = -2
 
 def read_ge_proto(data: bytes) -> Graph:
     model = parse(data, {"op": _read_op})
-    graphs = model.get("graph") or [model]
-    parts = [(graph.text("name"), graph.get("op", [])) for graph in graphs]
+    graphs = model.each("graph", Message) or [model]
+    parts = [(graph.text("name"), graph.each("op", Node)) for graph in graphs]
     if "graph" in model:
         return assemble(parts, "ge_proto")
     return assemble(

@@ -22,8 +22,9 @@ def read_ge_onnx(data: bytes) -> Graph:
     parts = []
     for graph in pending:
         items = graph.get("node", [])
-        parts.append((graph.text("name"), [item for item in items if isinstance(item, Node)]))
         pending += [item for item in items if isinstance(item, Message)]
+        graph["node"] = [item for item in items if not isinstance(item, Message)]
+        parts.append((graph.text("name"), graph.each("node", Node)))
     return assemble(parts, "ge_onnx")
 
 

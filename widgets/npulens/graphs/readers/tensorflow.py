@@ -38,7 +38,7 @@ def read_torchair_pbtxt(data: bytes) -> Graph:
 def _assemble(graph: Message, file_format: str) -> Graph:
     functions = len(graph.child("library").get("function", ()))
     unread = [f"The bodies of {functions:,} library functions are not read."] if functions else []
-    return assemble([("", graph.get("node", []))], file_format, unread)
+    return assemble([("", graph.each("node", Node))], file_format, unread)
 
 
 def _read_node(node: Message) -> Node:

@@ -6,7 +6,7 @@ schema lacks, so it would refuse every dump newer than this package.
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from npulens.errors import InputError
 
@@ -22,6 +22,7 @@ _OPEN, _NAMED_STRING, _NAMED_WORD, _LIST, _CLOSE, _MORE_STRING, _MORE_WORD, _LIS
 )
 _DEEPEST = 100
 _LONGEST_TEXT = 2000
+_Value = TypeVar("_Value")
 
 
 class Message(dict[str, list[Any]]):
@@ -34,13 +35,20 @@ class Message(dict[str, list[Any]]):
         return self[name][-1] if self.get(name) else default
 
     def child(self, name: str) -> "Message":
-        return self.one(name) or Message()
+        return (self.each(name, Message) or [Message()])[-1]
+
+    def each(self, name: str, kind: type[_Value]) -> list[_Value]:
+        values = self.get(name, [])
+        for value in values:
+            if not isinstance(value, kind):
+                raise InputError(f"field {name!r} is not {'text' if kind is bytes else 'a block'}")
+        return values
 
     def text(self, name: str) -> str:
-        return str(self.one(name, b"").decode(errors="replace"))
+        return (self.each(name, bytes) or [b""])[-1].decode(errors="replace")
 
     def texts(self, name: str) -> tuple[str, ...]:
-        return tuple(value.decode(errors="replace") for value in self.get(name, ()))
+        return tuple(value.decode(errors="replace") for value in self.each(name, bytes))
 
     def integers(self, name: str) -> tuple[int, ...]:
         return tuple(map(int, self.get(name, ())))
