@@ -1,8 +1,8 @@
-/** The toolbar above the graph, and the status line below it. */
+/** The toolbar above the graph, the buttons on it, and the status line below it. */
 
 import { html, nothing } from "lit-html";
 import { live } from "lit-html/directives/live.js";
-import { formatCount, plural } from "../core/format";
+import { formatCount, formatShare, plural } from "../core/format";
 import { saveButton } from "../sharing/save-button";
 import { coloring } from "./colors";
 import type { Side } from "./data";
@@ -11,37 +11,28 @@ import type { GraphState } from "./state";
 const typed = (event: Event) => (event.target as HTMLInputElement).value;
 
 export function toolbar(state: GraphState) {
-  const { summary, colorBy, showsConstants } = state;
+  const { summary, colorBy } = state;
   const { step, side } = state.choice.value;
   const isChanged = state.stage.value?.isChanged;
   const sideButton = (wanted: Side, label: string) => html`
-    <button class="npl-button" aria-pressed=${side === wanted} ?hidden=${step === null}
+    <button class="npl-button" aria-pressed=${side === wanted}
       ?disabled=${wanted === "after" && !isChanged}
       title=${wanted === "after" && !isChanged ? "This pass leaves the graph as it is" : nothing}
       @click=${() => state.goTo(step, wanted)}>${label}</button>`;
   const choosePass = (event: Event) =>
     state.goTo(typed(event) ? Number(typed(event)) : null, "before");
-  const toggleConstants = () => {
-    state.aim = state.choice.value.nodes.length
-      ? { kind: "show", items: state.choice.value.nodes }
-      : { kind: "start" };
-    showsConstants.value = !showsConstants.value;
-  };
   return html`
     <select aria-label="Pass" ?hidden=${!summary.passes.length} @change=${choosePass}>
       <option value="" .selected=${live(step === null)}>No pass</option>
       ${summary.passes.map((title, index) => html`<option value=${index} .selected=${live(step === index)}>${title}</option>`)}
     </select>
-    ${sideButton("before", "Before")} ${sideButton("after", "After")} ${search(state)}
+    <span class="npl-choice" ?hidden=${step === null}>${sideButton("before", "Before")}${sideButton("after", "After")}</span>
+    ${search(state)}
     <select aria-label="Colour" ?hidden=${!summary.matchedShare}
       @change=${(event: Event) => (colorBy.value = typed(event) as "engine" | "time")}>
       <option value="engine" ?selected=${colorBy.value === "engine"}>By engine</option>
       <option value="time" ?selected=${colorBy.value === "time"}>By time</option>
     </select>
-    <button class="npl-button" aria-pressed=${showsConstants.value} title="Show or hide constant nodes"
-      ?hidden=${!state.scene.value.nodes.isConstant.includes(1)} @click=${toggleConstants}>Constants</button>
-    <button class="npl-button" ?hidden=${!state.scene.value.groups.length}
-      ?disabled=${!state.drawn.value?.folded.frames.length} @click=${() => state.foldAll()}>Fold all</button>
     ${saveButton(state.source)}`;
 }
 
@@ -68,6 +59,14 @@ function search(state: GraphState) {
     </span>`;
 }
 
+export function foldingButtons(state: GraphState) {
+  return html`
+    <button class="npl-button" aria-pressed=${state.showsConstants.value} title="Show or hide constant nodes"
+      ?hidden=${!state.scene.value.nodes.isConstant.includes(1)} @click=${() => state.toggleConstants()}>Constants</button>
+    <button class="npl-button" ?hidden=${!state.drawn.value?.folded.frames.length}
+      @click=${() => state.foldAll()}>Fold all</button>`;
+}
+
 export function statusLine(state: GraphState) {
   const { name, format, hasProfile, matchedShare, isSynthetic } = state.summary;
   const { nodes } = state.scene.value;
@@ -78,7 +77,7 @@ export function statusLine(state: GraphState) {
   const matched =
     matchedShare === null
       ? "The profile has no kernels"
-      : `${(matchedShare * 100).toFixed(1)}% of kernel time matched`;
+      : `${formatShare(matchedShare)} of kernel time matched`;
   return html`
     <span class="npl-fill npl-clip" title=${name}>${[size, format, name].filter(Boolean).join(" · ")}</span>
     <span class="npl-tag ${matchedShare ? "" : "npl-warning"}" ?hidden=${!hasProfile}

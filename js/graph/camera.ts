@@ -38,19 +38,20 @@ export class Camera {
     this.centre(box, this.scaleToFit(box));
   }
 
-  /** All of a picture if it can be read that way, and else its top. */
+  /** All of a picture if it can be read that way, else its whole width, else its first box. */
   start(whole: Box, top: Box): void {
     const scale = this.scaleToFit(whole);
     if (scale >= LEGIBLE_SCALE) {
       this.centre(whole, scale);
       return;
     }
-    const halfPx = (this.element.clientWidth / 2 - MARGIN_PX) / READABLE_SCALE;
+    const across = this.scaleToFit({ ...whole, height: 1 });
+    const k = across >= LEGIBLE_SCALE ? Math.min(across, READABLE_SCALE) : READABLE_SCALE;
+    const halfPx = (this.element.clientWidth / 2 - MARGIN_PX) / k;
     const slackPx = Math.max(whole.width / 2 - halfPx, 0);
     const middle = whole.x + whole.width / 2;
     const x = Math.min(Math.max(top.x + top.width / 2, middle - slackPx), middle + slackPx);
-    const y = MARGIN_PX - whole.y * READABLE_SCALE;
-    this.move(this.element.clientWidth / 2 - x * READABLE_SCALE, y, READABLE_SCALE);
+    this.move(this.element.clientWidth / 2 - x * k, MARGIN_PX - whole.y * k, k);
   }
 
   /** Moves only if the box is out of sight or too small to read. */

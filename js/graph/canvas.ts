@@ -5,6 +5,7 @@ import { html, nothing, svg } from "lit-html";
 import { plural } from "../core/format";
 import { addChild, show, sizeOf, watch } from "../core/lifetime";
 import { textAt } from "../core/wire";
+import { foldingButtons } from "./bars";
 import { Camera } from "./camera";
 import { coloring } from "./colors";
 import { EDGE_KINDS } from "./data";
@@ -65,6 +66,7 @@ export function mountCanvas(element: HTMLElement, state: GraphState, lifetime: A
   };
   surface.addEventListener("keydown", onKey, { signal: lifetime });
 
+  show(lifetime, addChild(element, "npl-graph-folding"), () => foldingButtons(state));
   show(
     lifetime,
     addChild(element, "npl-graph-zoom"),

@@ -121,6 +121,12 @@ export class GraphState {
     this.open.value = new Set();
   }
 
+  toggleConstants(): void {
+    const { nodes } = this.choice.value;
+    this.aim = nodes.length ? { kind: "show", items: nodes } : { kind: "start" };
+    this.showsConstants.value = !this.showsConstants.value;
+  }
+
   readFinding(index: number, movesTimeline = true): void {
     const nodes = this.nodesWhere((node) => this.scene.value.nodes.finding[node] === index);
     batch(() => {

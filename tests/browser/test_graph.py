@@ -82,6 +82,13 @@ def test_a_saved_page_lays_out_and_shows_both_sides_of_a_pass(open_saved, tmp_pa
     expect(graph.details).to_contain_text("Not removable, because axis 1 is not outermost")
     expect(graph.root.get_by_role("button", name="After")).to_be_disabled()
 
+    graph.root.page.set_viewport_size({"width": 740, "height": 900})
+    graph.find("hash")
+    toolbar = graph.root.locator(".npl-graph-toolbar")
+    assert toolbar.evaluate(
+        "bar => [bar.offsetHeight < 48, bar.scrollWidth <= bar.clientWidth]"
+    ) == [True, True]
+
 
 def test_a_large_graph_opens_folded_and_names_stay_text(open_saved, tmp_path, monkeypatch):
     monkeypatch.setattr(graph_pieces, "PIECE_BYTES", 50_000)
