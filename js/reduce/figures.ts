@@ -4,7 +4,10 @@ import { html, nothing, svg } from "lit-html";
 import { formatCount } from "../core/format";
 import type { AxisGroup, Explanation, Size } from "./data";
 
-const [LABEL_PX, AXES_PX, CHIP_PX, STEP_PX, GAP_PX] = [76, 400, 36, 70, 6];
+const [LABEL_PX, CHIP_PX, STEP_PX, GAP_PX] = [70, 36, 70, 6];
+/** The axes share `all` between them, within these limits for one. */
+const AXIS_PX = { all: 300, least: 62, most: 130 };
+const LETTER_PX = 8;
 const DRAWN_ROWS = 5;
 const DRAWN_SEGMENTS = 2;
 const LONGEST_RUN_UNITS = 5;
@@ -30,7 +33,11 @@ function placed(groups: AxisGroup[], axisPx: number): Chip[] {
 
 export function mergeFigure(explanation: Explanation, toggle: (axis: number) => void) {
   const { sizes, reduce, groups, tile, pattern, first, last } = explanation;
-  const axisPx = Math.min(AXES_PX / sizes.length, 130);
+  const neededPx = sizes.map((size) => (sizeText(size).length + 1) * LETTER_PX + GAP_PX);
+  const axisPx = Math.min(
+    Math.max(AXIS_PX.all / sizes.length, AXIS_PX.least, ...neededPx),
+    AXIS_PX.most,
+  );
   const axes = sizes.map((size, axis) => ({
     axes: [axis],
     size,
@@ -75,15 +82,16 @@ export function mergeFigure(explanation: Explanation, toggle: (axis: number) => 
     ${row.map((chip) => chipShape(chip, step ? null : () => toggle(chip.axes[0])))}
   </g>`,
   );
-  const height = (rows.length - 1) * STEP_PX + CHIP_PX;
-  return html`<svg class="npl-reduce-merge" viewBox="0 -2 ${LABEL_PX + AXES_PX} ${height + 4}">${ribbons}${chips}</svg>`;
+  const width = LABEL_PX + sizes.length * axisPx;
+  const height = (rows.length - 1) * STEP_PX + CHIP_PX + 4;
+  return html`<svg class="npl-reduce-merge" width=${width} viewBox="0 -2 ${width} ${height}">${ribbons}${chips}</svg>`;
 }
 
 function chipShape({ x, width, size, axes, isReduced }: Chip, toggle: (() => void) | null) {
   const text = sizeText(size);
   const kind = size === 1 && toggle ? "dropped" : isReduced ? "reduced" : "kept";
-  const caption = toggle ? (width > 84 ? `axis ${axes[0]}, ${kind}` : `axis ${axes[0]}`) : kind;
-  const room = Math.floor(width / 7);
+  const caption = toggle ? (width > 92 ? `axis ${axes[0]}, ${kind}` : `axis ${axes[0]}`) : kind;
+  const room = Math.floor(width / LETTER_PX);
   const onKey = (event: KeyboardEvent) => ["Enter", " "].includes(event.key) && toggle?.();
   return svg`<g class="npl-reduce-chip" transform="translate(${x},0)" ?data-reduced=${isReduced}
       role=${toggle ? "button" : nothing} tabindex=${toggle ? 0 : nothing}
@@ -128,7 +136,7 @@ export function blockFigure({ tile, first, last, unit, paddedRow, pattern }: Exp
       ${pattern === "AR" ? "Each row becomes one value." : "Each column becomes one value."}</p>
     ${Array.from({ length: Math.min(rows, DRAWN_ROWS) }, () => line)}
     ${rows > DRAWN_ROWS ? html`<p class="npl-reduce-more">⋮</p>` : nothing}
-    <p class="npl-reduce-key npl-muted"><i></i> data <i data-padding></i> padding
-      <span>${unit} cells are 32 bytes.${typeof row === "number" && row > (LONGEST_RUN_UNITS + 1) * unit ? " Long runs are drawn shorter." : ""}</span></p>
+    <p class="npl-reduce-key npl-muted"><i></i> data <i data-padding></i> padding</p>
+    <p class="npl-muted">${unit} cells are 32 bytes.${typeof row === "number" && row > (LONGEST_RUN_UNITS + 1) * unit ? " Long runs are drawn shorter." : ""}</p>
   </div>`;
 }

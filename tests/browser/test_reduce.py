@@ -12,6 +12,10 @@ def test_axes_and_shape_can_be_changed_and_read_back(lab):
     expect(verdict).to_have_text("AR 1 × 12,288, 0% padding")
     lab.expect_python("view.block.axes", (0, 1))
 
+    output.get_by_label("Shape").fill("2, 2, 2, 151936, 2, 2, 2, 2")
+    output.get_by_label("Shape").press("Enter")
+    expect(output.get_by_label("Axis 3").locator(".npl-reduce-size")).to_have_text("151,936")
+
     output.get_by_label("Shape").fill("8, 0")
     output.get_by_label("Shape").press("Enter")
     expect(output.get_by_role("alert")).to_contain_text("must be positive")
