@@ -52,7 +52,7 @@ const UB = box(320, 362, 140, 64);
 const VECTOR = box(646, 378, 78, 48);
 const OPERANDS = { left: 520, width: 98, gap: 5, tall: 36, short: 21 };
 /** The lanes above the cube side's blocks, outermost first. */
-const LANES = { toGm: 81, toL1: 100, directLoad: 114 };
+const LANES = { toGm: 79, toL1: 99, directLoad: 117 };
 /** Between L2 and the frames. */
 const GM_LABEL_X = 236;
 const BETWEEN_CORES_Y = 334;

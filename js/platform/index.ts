@@ -2,6 +2,7 @@
 
 import { signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
+import { choice as buttonRow } from "../core/controls";
 import { type MountView, mirror } from "../core/host";
 import { addChild, show } from "../core/lifetime";
 import type { Panel } from "../core/panel";
@@ -10,6 +11,7 @@ import type { Store } from "../core/store";
 import { saveButton } from "../sharing/save-button";
 import type { Chip, ChipSummary, Shelf } from "./chip";
 import { ChipChoice } from "./choice";
+import { ChipComparison } from "./comparison";
 import { diagram } from "./diagram";
 import { IntrinsicTable } from "./intrinsics";
 import { followMetrics } from "./metrics";
@@ -18,7 +20,7 @@ import { basisOf, pipeList, verdict } from "./pipe-list";
 import { describeRoute } from "./route";
 import { saveSvg } from "./save-svg";
 import { TileCheck } from "./tile-check";
-import { Comparison, hierarchy } from "./tree";
+import { hierarchy } from "./tree";
 import "./diagram.css";
 import "./platform.css";
 
@@ -43,7 +45,7 @@ function mountInspector(
   const panel = addChild(element, "npl-platform");
   panel.dataset.npulens = "platform";
   choice.keepLoaded(lifetime);
-  const [intrinsics, comparison] = [new IntrinsicTable(), new Comparison()];
+  const [intrinsics, comparison] = [new IntrinsicTable(), new ChipComparison()];
   const pages: Record<string, (chip: Chip) => unknown> = {
     Diagram: diagramPage(choice, lifetime, store),
     Hierarchy: hierarchy,
@@ -52,12 +54,7 @@ function mountInspector(
     Compare: (chip) => comparison.page(choice, chip),
   };
   const page = signal("Diagram");
-  const pageButton = (name: string) => {
-    const open = () => {
-      page.value = name;
-    };
-    return html`<button class="npl-button" aria-pressed=${page.value === name} @click=${open}>${name}</button>`;
-  };
+  const labels = Object.fromEntries(Object.keys(pages).map((name) => [name, name]));
   show(lifetime, panel, () => {
     const chip = choice.chip.value;
     const save = () => {
@@ -66,7 +63,7 @@ function mountInspector(
     };
     if (!choice.id.value) return noChip(choice, store?.summary.capture.isAscend ?? false);
     return html`<div class="npl-bar npl-platform-bar">
-        ${chipPicker(choice)} ${Object.keys(pages).map(pageButton)}
+        ${chipPicker(choice)} ${buttonRow("Page", page, labels)}
         <span class="npl-fill npl-clip npl-muted"
           >${page.value === "Diagram" ? "Click two memories for a route." : nothing}</span>
         <button class="npl-button" title="Download the diagram, for a slide" @click=${save}

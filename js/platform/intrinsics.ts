@@ -2,6 +2,7 @@
 
 import { signal } from "@preact/signals-core";
 import { html } from "lit-html";
+import { textField } from "../core/controls";
 import { formatCount } from "../core/format";
 import type { Chip, Intrinsic } from "./chip";
 
@@ -15,12 +16,8 @@ export class IntrinsicTable {
       const text = [`intrinsic_${name}`, core, category, ...variants].join(" ").toLowerCase();
       return words.every((word) => text.includes(word));
     });
-    const search = (event: Event) => {
-      this.query.value = (event.target as HTMLInputElement).value;
-    };
     return html`<div class="npl-bar">
-        <input type="search" class="npl-fill" aria-label="Search intrinsics" .value=${this.query.value}
-          placeholder="Search by name, category or dtype" @input=${search} />
+        ${textField("Search by name, category or dtype", this.query)}
         <span class="npl-muted">${formatCount(found.length)} of ${formatCount(intrinsics.length)} in ${chip.file},
           which may not list all that the chip runs</span>
       </div>

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import type { Chip, DataPath, TreeNode } from "./chip";
+import { compareTrees } from "./comparison";
 import { floorPlan } from "./floor-plan";
 import { busiestPipe } from "./metrics";
 import { describeRoute } from "./route";
 import { fitTile, parseShape } from "./tile";
-import { compareTrees } from "./tree";
 
 function chipWith(sizes: Record<string, number | null>, rates: Record<string, number | null> = {}) {
   const memories = Object.entries(sizes).map(([memory, bytes]) => ({ memory, bytes }));

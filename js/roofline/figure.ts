@@ -48,6 +48,7 @@ function markers(points: Point[], marked: Set<number>, theme: Theme): Data[] {
         text: own.map(hoverText),
         hoverinfo: "text",
         marker,
+        cliponaxis: false,
       },
     ];
   });

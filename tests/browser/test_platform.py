@@ -75,7 +75,7 @@ def test_a_file_set_from_python_brings_its_intrinsics(lab):
     lab.python(run=f"inspector.chip = {str(TOY_CHIP)!r}")
     expect(view.root).to_contain_text("toy-cube")
     view.click("Intrinsics")
-    view.root.get_by_label("Search intrinsics").fill("cubematmul S8")
+    view.root.get_by_label("Search by name").fill("cubematmul S8")
     expect(view.root.locator(".npl-rows .npl-row")).to_have_count(1)
     expect(view.root.locator(".npl-rows")).to_contain_text("mmad")
 
