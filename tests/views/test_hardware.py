@@ -76,6 +76,8 @@ def test_an_inspector_shows_a_chip_or_a_profile(synthetic, llama):
     assert names == ["Ascend910B1", "Toy7", "Ascend310P3", "Ascend910B3", None]
     assert all(isinstance(inspector, nl.PlatformInspector) for inspector in inspectors)
     assert inspectors[3].window == (0, synthetic.duration_ns)
+    inspectors[3].close()
+    assert repr(inspectors[3]) == "PlatformInspector(closed)"
 
 
 def test_still_pictures_show_the_hardware(synthetic):

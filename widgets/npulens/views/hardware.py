@@ -34,7 +34,7 @@ class PlatformInspector(ChipChoice, View):
         return chip_snapshot(self.chip, is_guess=self._chip_id is None)
 
     def __repr__(self) -> str:
-        return f"PlatformInspector({self._title()!r})"
+        return f"PlatformInspector({self._title()!r})" if self.comm else "PlatformInspector(closed)"
 
 
 def _is_chip(subject: Profile | ChipLike) -> bool:

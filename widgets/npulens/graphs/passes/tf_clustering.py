@@ -19,7 +19,8 @@ TITLE = "AICPU TF clustering"
 _SMALLEST_CLUSTER = 2
 _NO_EVIDENCE = (
     "Nothing in this graph says which ops are TF kernels, so clusters are unknown. Pass tf_ops= "
-    "(op types, or the path of CANN's tf_kernel.json) or profile=, or load the Build ge_proto dump."
+    "(op types, or the path of CANN's tf_kernel.json) or the profile= of its own run, or load the "
+    "Build ge_proto dump."
 )
 
 
