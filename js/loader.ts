@@ -1,8 +1,8 @@
 /**
  * A widget's `_esm`. It only fetches the real code from a trait when a view is rendered.
  *
- * anywidget stops updating a widget whose `_esm` takes two seconds to load, as plotly.js can on a
- * busy machine. This way the code is also evaluated once per page and not once per widget.
+ * So the code is evaluated once per page and not once per widget, and outside the two seconds that
+ * anywidget gives a widget to start.
  */
 
 import type { Render, RenderProps } from "@anywidget/types";

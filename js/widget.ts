@@ -2,6 +2,7 @@
 
 import type { AnyModel, RenderProps } from "@anywidget/types";
 import { untracked } from "@preact/signals-core";
+import { restoreHearing } from "./core/hearing";
 import type { Binding } from "./core/host";
 import { KernelSource } from "./core/kernel-source";
 import { watch } from "./core/lifetime";
@@ -9,6 +10,8 @@ import { decode } from "./core/wire";
 import { VIEWS } from "./views";
 
 export function render({ model, el, signal }: RenderProps): void {
+  // Only Jupyter has the fault, and the members that mend it.
+  restoreHearing(model).catch(() => {});
   el.classList.add("npl-widget");
   VIEWS[model.get("_kind")](el, {
     summary: decode(model.get("_summary")),

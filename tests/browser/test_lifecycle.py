@@ -102,8 +102,17 @@ def test_panels_side_by_side_share_the_width(lab, trace):
     assert left > lab.page.viewport_size["width"] / 3
 
 
-def test_a_view_whose_code_loads_slowly_still_hears_the_kernel(lab, trace):
-    delay = b"await new Promise((resume) => setTimeout(resume, 2100));"
-    slow = f"explorer._bundle += {delay!r}; explorer._bundle_digest = 'slow'"
-    view = ExplorerPage(lab.run_cell(f"explorer = nl.explore({trace}); {slow}; explorer"))
+def test_a_view_that_is_slow_to_start_still_hears_the_kernel(lab, trace):
+    delay = "await new Promise((resume) => setTimeout(resume, 2100));"
+    output = lab.run_cell(
+        f"Slow = type('Slow', (nl.Explorer,), {{'_esm': {delay!r} + str(nl.Explorer._esm)}}); "
+        f"explorer = Slow({trace}); explorer.markers = {{'early': 5}}; explorer"
+    )
+    view = ExplorerPage(output)
+    expect(view.root.get_by_label("Marker name")).to_have_value("early")
     assert view.after(lambda: lab.python(run="explorer.window = (1, 2000)")) == (1, 2000)
+    view.tab("Operators")
+    expect(view.root.locator(".npl-operator-table")).to_contain_text("aten::rsqrt")
+    # anywidget logs each message that it dropped.
+    assert all("Failed to initialize" in error for error in lab.errors)
+    lab.errors.clear()

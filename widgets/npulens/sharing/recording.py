@@ -15,7 +15,16 @@ from npulens.views.base import View
 from npulens.views.embedded import EmbeddedProfile
 from npulens.views.profile_view import ProfileView
 
-_NOT_STATE = {"_esm", "_css", "_bundle", "_bundle_digest", "_kind", "_summary", "_anywidget_id"}
+_NOT_STATE = {
+    "_esm",
+    "_css",
+    "_bundle",
+    "_bundle_digest",
+    "_kind",
+    "_summary",
+    "_id",
+    "_anywidget_id",
+}
 # What else the manifest says of a view, such as its notes on thinning.
 _VIEW_BYTES = 1000
 

@@ -7,12 +7,14 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from uuid import uuid4
 
 import anywidget
 import ipywidgets
 import traitlets
 from IPython.display import publish_display_data
 
+from npulens.errors import InputError
 from npulens.views import wire
 from npulens.views.page_limit import DEFAULT_MAX_MB
 from npulens.views.reruns import note_cell
@@ -44,9 +46,13 @@ class View(anywidget.AnyWidget):
     # A key of `VIEWS` in js/views.ts.
     _kind = traitlets.Unicode().tag(sync=True)
     _summary = traitlets.Bytes().tag(sync=True)
+    # anywidget does not tell the browser's code the id of its model.
+    _id = traitlets.Unicode().tag(sync=True)
 
     def __init__(self, source: Source, **state: object) -> None:
-        super().__init__(_summary=wire.encode(source.summary()), **state)
+        own_id = uuid4().hex
+        summary = wire.encode(source.summary())
+        super().__init__(model_id=own_id, _id=own_id, _summary=summary, **state)
         self._source = source
         self._download: Iterator[dict[str, object]] = iter(())
         # Widgets that exist only for this one, such as its links.
@@ -57,9 +63,7 @@ class View(anywidget.AnyWidget):
     @property
     def model_id(self) -> str:
         """Outlives `close`. A box that holds a view with no id stops a page reload for all."""
-        if self.comm is not None:
-            self._last_model_id: str = self.comm.comm_id
-        return self._last_model_id
+        return self._id
 
     def close(self) -> None:
         """Remove the view from the page and let go of its data."""
@@ -79,6 +83,8 @@ class View(anywidget.AnyWidget):
         `redact` removes directories, user names and host names from all of it. A profile that
         would take more than `max_mb` megabytes is thinned, and the page says how.
         """
+        if self.comm is None:
+            raise InputError("This view is closed, and has let go of its data. Make it again.")
         saved: Path = _saving().save(self, path, redact=redact, max_mb=max_mb)
         return saved
 
