@@ -54,6 +54,8 @@ class NpulensExporter(HTMLExporter):
         config = copy.deepcopy(config or options.get("parent", self).config)
         # The notebook runs in any case, and `--execute` would run it a second time.
         config.ExecutePreprocessor.enabled = False
+        # Other users of a shared server could otherwise read the kernel's traffic.
+        config.KernelManager.setdefault("transport_encryption", "auto")
         look = {"template_name": "basic", "embed_images": True, "exclude_anchor_links": True}
         prompts = {"exclude_input_prompt": True, "exclude_output_prompt": True}
         super().__init__(config=config, **look | prompts | options)
