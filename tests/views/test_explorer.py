@@ -3,7 +3,7 @@ import pytest
 import npulens as nl
 from npulens.views.details import SliceDetails
 from npulens.views.level_of_detail import RowIndex
-from tests.traces import flow, launch, load_events, ops, span
+from tests.traces import flow, launch, load_events, load_text, ops, span
 
 
 @pytest.mark.parametrize("window", [(5, 5), (1,), None, ("a", "b"), (0, float("nan")), (0, 2**60)])
@@ -48,3 +48,16 @@ def test_a_profile_whose_clocks_are_years_apart_opens():
 def test_statistics_refuse_a_scope_that_could_only_be_empty(scope):
     with pytest.raises(nl.InputError):
         nl.operator_stats(load_events([span("ProfilerStep#1", 0, 5)]), **scope)
+
+
+def test_an_argument_too_large_for_a_float_has_details():
+    profile = load_text('[{"ph": "X", "name": "a", "ts": 0, "dur": 1, "args": {"eps": 1e999}}]')
+    (record,) = SliceDetails(profile, RowIndex(profile)).describe([0])["records"]
+    assert record["args"] == [("eps", "inf")]
+
+
+def test_a_closed_view_cannot_be_saved(tmp_path):
+    explorer = nl.explore(load_events(ops("gelu")))
+    explorer.close()
+    with pytest.raises(nl.InputError, match="closed"):
+        explorer.save(tmp_path / "page.html")

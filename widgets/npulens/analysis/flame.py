@@ -4,7 +4,6 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from npulens.analysis.scope import Scope, scope_of
 from npulens.errors import InputError
@@ -108,26 +107,15 @@ def _frames_and_ops(profile: Profile, over: Over) -> tuple[Ints, Ints]:
     if over == "modules":
         is_frame &= name.str.starts_with(_MODULE)
     frames = np.flatnonzero(is_frame)
-    is_op = (name.str.starts_with("aten::") | name.str.starts_with("npu::")).to_numpy()
-    ops = np.flatnonzero(is_op & _is_on(profile, "host_ops").to_numpy())
-    ops = ops[_nearest(index.parent[ops], index.parent, is_op) == NO_SLICE]
+    is_op = name.str.starts_with("aten::") | name.str.starts_with("npu::")
+    ops = np.flatnonzero(is_op & _is_on(profile, "host_ops"))
+    ops = ops[index.nearest(index.parent[ops], is_op.gather) == NO_SLICE]
     around = index.enclosing(index.beside(ops, "python_frames"), index.start[ops], index.end[ops])
     ids = np.concatenate([frames, ops])
-    callers = np.concatenate([index.parent[frames], around])
-    callers = _nearest(callers, index.parent, is_frame.to_numpy())
+    callers = index.nearest(np.concatenate([index.parent[frames], around]), is_frame.gather)
     # Ops that no frame called, such as the backward pass, are no part of this tree.
     kept = (callers != NO_SLICE) | (np.arange(len(ids)) < len(frames))
     return ids[kept], _positions(callers[kept], frames)
-
-
-def _nearest(ids: Ints, parent: Ints, is_wanted: NDArray[np.bool_]) -> Ints:
-    """Each slice if it is wanted, else its nearest wanted ancestor."""
-    found = ids.copy()
-    pending = np.flatnonzero(found != NO_SLICE)
-    while len(pending := pending[~is_wanted[found[pending]]]):
-        found[pending] = parent[found[pending]]
-        pending = pending[found[pending] != NO_SLICE]
-    return found
 
 
 def _positions(ids: Ints, among: Ints) -> Ints:

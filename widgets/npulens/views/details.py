@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-import msgspec
 import numpy as np
 import polars as pl
 
@@ -60,7 +59,7 @@ class SliceDetails:
             ]
         )
         return {
-            "records": [_as_text(record) for record in records.to_dicts()],
+            "records": [_as_text(each, profile.args(each["id"])) for each in records.to_dicts()],
             "places": self.places(as_ints(mentioned.drop_nulls().unique().sort())),
         }
 
@@ -138,7 +137,7 @@ class SliceDetails:
         )
 
 
-def _as_text(record: dict[str, Any]) -> dict[str, Any]:
+def _as_text(record: dict[str, Any], arguments: dict[str, Any]) -> dict[str, Any]:
     """Tensors and arguments as pairs of text, since JavaScript would round large integers."""
     kernel = {key: value for key, value in (record["kernel"] or {}).items() if value is not None}
 
@@ -148,8 +147,6 @@ def _as_text(record: dict[str, Any]) -> dict[str, Any]:
 
     inputs = tensors("input") or _tensors(record["shapes"], record["dtypes"])
     outputs = tensors("output")
-    arguments = msgspec.json.decode(record["args"] or "{}")
-    arguments = arguments if isinstance(arguments, dict) else {"args": arguments}
     del record["shapes"], record["dtypes"]
     return record | {
         "inputs": inputs,
