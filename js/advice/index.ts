@@ -2,6 +2,7 @@
 
 import { batch, signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
+import { latestAnswer } from "../core/answer";
 import { baseName, formatCount, formatDuration, plural, UNKNOWN } from "../core/format";
 import { show } from "../core/lifetime";
 import type { Panel } from "../core/panel";
@@ -19,13 +20,11 @@ interface Choice {
 type Choose = (finding: Finding, position: number) => void;
 
 export const mountAdvice: Panel = (element, { store, lifetime }) => {
-  const advice = signal(store.summary.advice);
+  const { advice: given } = store.summary;
+  const advice = given
+    ? signal(given)
+    : latestAnswer(lifetime, () => store.source.ask("advice", {}));
   const chosen = signal<Choice | null>(null);
-  if (!advice.value) {
-    void store.source.ask("advice", {}).then((answer) => {
-      advice.value = answer;
-    });
-  }
   const choose: Choose = (finding, position) =>
     batch(() => {
       const occurrence = finding.occurrences?.at(position);

@@ -13,6 +13,7 @@ export type TrackKind =
   | "device_stream"
   | "communication"
   | "derived"
+  | "async"
   | "other";
 
 export interface Track {

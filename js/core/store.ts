@@ -22,7 +22,7 @@ export type Reveal = Pick<Place, "track" | "depth">;
 
 const ZOOM_MARGIN = 0.2;
 const GESTURE_END_MS = 90;
-const MOST_FOCUSED = 100;
+export const MOST_FOCUSED = 100;
 
 export class Store {
   readonly whole: Span;

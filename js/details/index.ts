@@ -26,6 +26,9 @@ const LINK_LABELS = new Map([
   ["async_task_queue", ["Enqueued by", "Dequeued as"]],
 ]);
 
+/** The frames that `model/stacks.py` passes over to find the source line. */
+const FRAMEWORK_FRAME = /^<|(?:^|\/)(?:torch(?:_npu)?\/|(?:contextlib|functools)\.py\()/;
+
 export const mountDetails: Panel = (element, context) => {
   const { store, lifetime } = context;
   const range = rangeDetails(context);
@@ -162,8 +165,7 @@ function stack({ stack: frames, isBackward }: SliceRecord) {
   return html`<section>
     <h4>${isBackward ? "Call stack of the forward op" : "Call stack, innermost first"}</h4>
     ${frames.map((frame) => {
-      const isFramework = /^<|(?:^|\/)torch(?:_npu)?\//.test(frame);
-      return html`<div class="npl-clip npl-code ${isFramework ? "npl-muted" : ""}" title=${frame}
+      return html`<div class="npl-clip npl-code ${FRAMEWORK_FRAME.test(frame) ? "npl-muted" : ""}" title=${frame}
         >${shortName(frame)}</div>`;
     })}
   </section>`;

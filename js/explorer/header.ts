@@ -9,43 +9,43 @@ import type { Store } from "../core/store";
 import { headerChip } from "../platform/picker";
 import { saveButton } from "../sharing/save-button";
 
-export const SYNTHETIC = html`<span class="npl-tag npl-warning">Synthetic: times are modelled, not measured</span>`;
+export const SYNTHETIC = html`<span class="npl-tag npl-warning" title="Times are modelled, not measured"
+  >Synthetic<span class="npl-if-roomy">: times are modelled, not measured</span></span>`;
 
-export function header(store: Store) {
-  const { name, rank, level, cannVersion, isSynthetic } = store.summary.capture;
-  const facts = [
-    rank === null ? null : `rank ${rank}`,
-    level,
-    cannVersion && `CANN ${cannVersion}`,
-  ];
-  return html`
-    <b class="npl-clip npl-capture-name" title=${name}>${name}</b>
-    ${facts.map((fact) => (fact ? html`<span class="npl-tag">${fact}</span>` : nothing))}
-    ${headerChip(store)}
-    ${isSynthetic ? SYNTHETIC : nothing}
-    <span class="npl-fill"></span>
-    ${breakdownStrip(store)}
-    ${saveButton(store.source)}
-  `;
-}
-
-/** For a panel that is shown alone, under a header of its own. */
-export function titled(panel: Panel): Panel {
+/** Puts the header above a panel. `extras` go between the profile's name and the Save button. */
+export function titled(panel: Panel, extras?: (store: Store) => unknown): Panel {
   return (root, context) => {
     const { store, lifetime } = context;
     const { name, isSynthetic } = store.summary.capture;
+    const title = [name, ...settings(store)].join("\n");
     show(
       lifetime,
       addChild(root, "npl-bar npl-header"),
       () => html`
-      <b class="npl-clip" title=${name}>${name}</b>
-      ${isSynthetic ? SYNTHETIC : nothing}
-      <span class="npl-fill"></span>
-      ${saveButton(store.source)}`,
+        <b class="npl-clip npl-capture-name" title=${title}>${name}</b>
+        ${isSynthetic ? SYNTHETIC : nothing}
+        ${extras?.(store) ?? html`<span class="npl-fill"></span>`}
+        ${saveButton(store.source)}`,
     );
     show(lifetime, addChild(root, "npl-notices"), () => notices(store));
     panel(root, context);
   };
+}
+
+/** What the timeline's header adds. */
+export function captureFacts(store: Store) {
+  const { rank } = store.summary.capture;
+  return html`
+    ${rank === null ? nothing : html`<span class="npl-tag">rank ${rank}</span>`}
+    ${settings(store).map((text) => html`<span class="npl-tag npl-setting">${text}</span>`)}
+    ${headerChip(store)}
+    <span class="npl-fill"></span>
+    ${breakdownStrip(store)}`;
+}
+
+function settings({ summary }: Store): string[] {
+  const { level, cannVersion } = summary.capture;
+  return [level, cannVersion && `CANN ${cannVersion}`].flatMap((text) => text || []);
 }
 
 export function notices({ summary, source }: { summary: { warnings: string[] }; source: Source }) {

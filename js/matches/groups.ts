@@ -71,7 +71,8 @@ function chooser(store: Store, { matches: [first] }: MatchGroup, source: string 
 function card(store: Store, group: MatchGroup) {
   const [{ api, startNs, endNs }] = group.matches;
   const filter = store.matches.filter.value;
-  const host = Number.isNaN(group.deviceNs) ? "" : ` · host ${formatDuration(group.hostNs)}`;
+  const host = Number.isNaN(group.deviceNs) ? "" : `· host ${formatDuration(group.hostNs)}`;
+  const time = timeInvolved(store, group);
   return html`<button
     class="npl-match-group"
     data-npulens="match"
@@ -85,8 +86,8 @@ function card(store: Store, group: MatchGroup) {
       <b class="npl-clip npl-fill" title=${api}>${shortApi(api)}</b>
       ${verdict(group)} ${formatCount(group.matches.length)}×
     </span>
-    <span class="npl-clip npl-muted" title="Time involved, and its share of a step"
-      >${timeInvolved(store, group)}${host}</span>
+    <span class="npl-match-times npl-muted" title="Time involved, and its share of a step: ${time} ${host}"
+      ><span>${time}</span> <span>${host}</span></span>
   </button>`;
 }
 

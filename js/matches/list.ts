@@ -1,6 +1,7 @@
 /** All matches of a profile, and the filtered, sorted view that the panel and the bands share. */
 
 import { batch, computed, signal } from "@preact/signals-core";
+import { groupBy } from "../core/group-by";
 import type { MatchColumns, Source, Summary, Track } from "../core/source";
 import { overlaps, type Span } from "../core/span";
 import { distinctColors } from "../core/theme";
@@ -92,17 +93,6 @@ export function sorted(matches: Match[], key: SortKey, sign: 1 | -1, tracks: Tra
   const keys = values.map((item) => (typeof item === "string" ? (ranks.get(item) ?? 0) : item));
   const order = Array.from(matches.keys()).sort((a, b) => sign * (keys[a] - keys[b]));
   return order.map((row) => matches[row]);
-}
-
-export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
-  const groups = new Map<K, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
 }
 
 /** Ranked by device time, or by host time when there is none. */

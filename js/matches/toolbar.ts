@@ -50,11 +50,13 @@ export function toolbar(store: Store, position: number) {
       ?disabled=${!focus?.launched.length}
       @click=${showKernels}
     >Show kernels</button>
-    <button class="npl-button" aria-label="Previous match" ?disabled=${!count}
-      @click=${() => stepThroughMatches(store, -1)}>‹</button>
-    <span class="npl-match-position" role="status"
-      >${position < 0 ? "–" : formatCount(position + 1)} / ${formatCount(count)}</span>
-    <button class="npl-button" aria-label="Next match" ?disabled=${!count}
-      @click=${() => stepThroughMatches(store, 1)}>›</button>
+    <span class="npl-match-line">
+      <button class="npl-button" aria-label="Previous match" ?disabled=${!count}
+        @click=${() => stepThroughMatches(store, -1)}>‹</button>
+      <span class="npl-match-position" role="status"
+        >${position < 0 ? "–" : formatCount(position + 1)} / ${formatCount(count)}</span>
+      <button class="npl-button" aria-label="Next match" ?disabled=${!count}
+        @click=${() => stepThroughMatches(store, 1)}>›</button>
+    </span>
   `;
 }

@@ -1,8 +1,8 @@
 /** Memory over time, and what holds it. `views/memory.py` answers. No DOM here. */
 
+import { groupBy } from "../core/group-by";
 import type { Span } from "../core/span";
 import { type TextColumn, textAt } from "../core/wire";
-import { groupBy } from "../matches/list";
 
 export interface Series {
   timeNs: Float64Array;

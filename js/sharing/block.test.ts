@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { textAt } from "../core/wire";
 import { answerBlock } from "./block";
 
 /** One row of slices, 10 ns apart. Every thousandth is the longest around it. */
@@ -24,5 +25,5 @@ test("many are merged under the longest, and none is lost", () => {
   const request = { startNs: 0, endNs: 1e6, resolutionNs: 10_000, rows: null };
   const { marks } = answerBlock(request, row(100_000));
   expect([...new Set(marks.count)]).toEqual([1000]);
-  expect([marks.id.length, marks.id[1], marks.name.values]).toEqual([100, 1007, ["long"]]);
+  expect([marks.id.length, marks.id[1], textAt(marks.name, 1)]).toEqual([100, 1007, "long"]);
 });

@@ -1,17 +1,11 @@
-/** The timeline's marks in a saved page, merged as `views/level_of_detail.py` merges them. */
+/** The timeline's marks in a saved page. */
 
-import type { Block, BlockRequest, Marks } from "../core/source";
+import type { Block, BlockRequest } from "../core/source";
 import { firstWhere } from "../core/span";
-import type { SavedSlices } from "./slices";
+import { merged } from "../timeline/marks";
+import { gather, type SavedSlices } from "./slices";
 
 const MOST_EXACT = 48_000;
-
-interface Run {
-  first: number;
-  last: number;
-  longest: number;
-  count: number;
-}
 
 export function answerBlock(
   request: BlockRequest,
@@ -25,43 +19,26 @@ export function answerBlock(
   });
   const isExact = visible.reduce((sum, row) => sum + row.length, 0) <= MOST_EXACT;
   const resolutionNs = isExact ? 0 : request.resolutionNs;
-  const runs = visible.flatMap((row) => runsOf(marks, row, resolutionNs));
-  return { ...request, resolutionNs, marks: asMarks(marks, runs) };
-}
-
-/** A wide mark alone, or the narrow ones that start in one bucket. */
-function runsOf({ startNs, endNs, count }: Marks, row: Int32Array, bucketNs: number): Run[] {
-  const runs: Run[] = [];
-  let openBucket = Number.NaN;
-  for (const at of row) {
-    const lengthNs = endNs[at] - startNs[at];
-    const bucket = lengthNs < bucketNs ? Math.floor(startNs[at] / bucketNs) : Number.NaN;
-    if (bucket === openBucket) {
-      const run = runs[runs.length - 1];
-      if (lengthNs > endNs[run.longest] - startNs[run.longest]) run.longest = at;
-      run.last = at;
-      run.count += count[at];
-    } else {
-      runs.push({ first: at, last: at, longest: at, count: count[at] });
-    }
-    openBucket = bucket;
-  }
-  return runs;
-}
-
-function asMarks(marks: Marks, runs: Run[]): Marks {
-  const codes = runs.map((run) => marks.name.codes[run.longest]);
-  const used = [...new Set(codes)].sort((a, b) => a - b);
-  const newCodes = new Map(used.map((code, index) => [code, index]));
+  // The id of a run is a position in `marks`.
+  const runs = visible.flatMap((row) =>
+    merged(0, row.length, resolutionNs, (at) => {
+      const id = row[at];
+      const startNs = marks.startNs[id];
+      const endNs = marks.endNs[id];
+      return { id, startNs, endNs, count: marks.count[id], weight: endNs - startNs };
+    }),
+  );
+  const longest = Int32Array.from(runs, (run) => run.id);
   return {
-    row: Int32Array.from(runs, (run) => marks.row[run.first]),
-    id: Int32Array.from(runs, (run) => marks.id[run.longest]),
-    startNs: Float64Array.from(runs, (run) => marks.startNs[run.first]),
-    endNs: Float64Array.from(runs, (run) => marks.endNs[run.last]),
-    count: Int32Array.from(runs, (run) => run.count),
-    name: {
-      codes: Int32Array.from(codes, (code) => newCodes.get(code) ?? -1),
-      values: used.map((code) => marks.name.values[code]),
+    ...request,
+    resolutionNs,
+    marks: {
+      row: gather(marks.row, longest),
+      id: gather(marks.id, longest),
+      name: gather(marks.name, longest),
+      startNs: Float64Array.from(runs, (run) => run.startNs),
+      endNs: Float64Array.from(runs, (run) => run.endNs),
+      count: Int32Array.from(runs, (run) => run.count),
     },
   };
 }

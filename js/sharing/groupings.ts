@@ -1,5 +1,6 @@
 /** The operator and flame panels' statistics in a saved page, as `views/groupings.py` gives them. */
 
+import { groupBy } from "../core/group-by";
 import {
   type FlameNodes,
   type GroupingRequest,
@@ -8,7 +9,6 @@ import {
   type Table,
 } from "../core/groupings";
 import type { TextColumn } from "../core/wire";
-import { groupBy } from "../matches/list";
 import type { SavedView } from "./saved-view";
 import { accumulate, gather } from "./slices";
 

@@ -2,6 +2,7 @@
 
 import { type Signal, signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
+import { reportedBySource } from "../core/answer";
 import type { Source } from "../core/source";
 import "./save-button.css";
 
@@ -27,8 +28,7 @@ export function saveButton(source: Source) {
   const { isBusy, isOpen } = state;
   const save = (redact: boolean) => async () => {
     [isOpen.value, isBusy.value] = [false, true];
-    // The source reports a failure itself.
-    await download(source, redact).catch(() => {});
+    await download(source, redact).catch(reportedBySource);
     isBusy.value = false;
   };
   const toggle = () => {

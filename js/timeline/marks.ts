@@ -14,9 +14,17 @@ export interface Mark extends Span {
   weight: number;
 }
 
-/** Takes spans in order of time, and merges narrow ones that start in the same bucket. */
-function merged(first: number, stop: number, bucketNs: number, at: (index: number) => Mark) {
-  const marks: Mark[] = [];
+/**
+ * Takes spans in order of time, and merges narrow ones that start in the same bucket.
+ * `views/level_of_detail.py` has the same rule.
+ */
+export function merged<M extends Omit<Mark, "name">>(
+  first: number,
+  stop: number,
+  bucketNs: number,
+  at: (index: number) => M,
+): M[] {
+  const marks: M[] = [];
   let lastBucket = Number.NaN;
   for (let index = first; index < stop; index++) {
     const mark = at(index);

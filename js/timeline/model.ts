@@ -1,9 +1,9 @@
 /** The timeline's own state, which its list of lanes and its pinned lanes share. No DOM here. */
 
 import { computed, signal } from "@preact/signals-core";
+import { groupBy } from "../core/group-by";
 import type { Span } from "../core/span";
 import type { Store } from "../core/store";
-import { groupBy } from "../matches/list";
 import { BlockCache } from "./blocks";
 import { LaneChoices } from "./lane-choices";
 import { Scale } from "./scale";

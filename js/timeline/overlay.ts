@@ -5,13 +5,13 @@ import type { Focus, Place } from "../core/focus";
 import { formatDuration } from "../core/format";
 import { lengthNs, overlaps, type Span } from "../core/span";
 import type { Box } from "./lanes";
-import type { Pane } from "./scene";
+import type { Hit, Pane } from "./scene";
 
 const FAR_PX = 3000;
 /** With more kernels than this, stops at the queue and the runtime would be a tangle. */
 const MOST_FULL_ROUTES = 2;
 
-export function overlay(pane: Pane) {
+export function overlay(pane: Pane, selectedMarks: Hit[]) {
   const { store, scale, sweep } = pane.model;
   const [layout, drawn, focus] = [pane.layout.value, pane.drawn.value, store.focus.value];
   const [selection, hover] = [store.selection.value, pane.hover.value];
@@ -27,6 +27,7 @@ export function overlay(pane: Pane) {
         ${hover && !hover.row.lane.isCollapsed ? outline(pane, hover.mark, hover.row, "npl-hovered") : nothing}
         ${match ? outline(pane, match, layout.boxOf(match.track, -1 - match.bandRow), "npl-selected") : nothing}
         ${focus?.selected.map(outlined("npl-selected"))}
+        ${selectedMarks.length ? outlines(pane, selectedMarks) : nothing}
         ${focus?.launched.map(outlined("npl-launched"))}
         ${focus ? hops(focus).map(([from, to]) => arrow(pane, from, to)) : nothing}
       </g>
@@ -68,6 +69,15 @@ function outline(pane: Pane, span: Span, box: Box | undefined, style: string) {
   const [leftPx, rightPx] = scale.extent(span, 10);
   return svg`<rect class=${style} x=${leftPx} y=${box.topPx} width=${rightPx - leftPx}
     height=${box.heightPx} rx="1" />`;
+}
+
+/** One path, since there may be thousands. */
+function outlines(pane: Pane, hits: Hit[]) {
+  const boxes = hits.map(({ row, mark }) => {
+    const [leftPx, rightPx] = pane.model.scale.value.extent(mark, 10);
+    return `M${leftPx} ${row.topPx}H${rightPx}v${row.heightPx}H${leftPx}z`;
+  });
+  return svg`<path class="npl-selected" d=${boxes.join("")} />`;
 }
 
 /** From edge to facing edge, so that it crosses neither slice's label. */

@@ -12,7 +12,7 @@ import { overlay } from "./overlay";
 import { type Painter, paintScenes } from "./painter";
 import { listenToPointer } from "./pointer";
 import type { Ruler } from "./ruler";
-import { Pane } from "./scene";
+import { Pane, selectedMarks } from "./scene";
 
 export interface PaneOptions {
   model: TimelineModel;
@@ -47,7 +47,10 @@ export function mountPane(
   listenToPointer({ timeline, scroller, canvas }, pane, painter.painted, lifetime);
 
   show(lifetime, names, () => laneNames(pane));
-  show(lifetime, addChild(canvas, "npl-overlay"), () => overlay(pane));
+  const selected = computed(() =>
+    selectedMarks(painter.painted.value, model.store.selection.value),
+  );
+  show(lifetime, addChild(canvas, "npl-overlay"), () => overlay(pane, selected.value));
   show(lifetime, grid, () =>
     ruler.value.ticks.map(({ xPx }) => html`<i style="left:${xPx}px"></i>`),
   );

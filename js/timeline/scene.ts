@@ -2,6 +2,7 @@
 
 import { computed, type ReadonlySignal, signal } from "@preact/signals-core";
 import { padded } from "../core/span";
+import { MOST_FOCUSED, type Selection } from "../core/store";
 import type { LaneTrack } from "./lane-choices";
 import { type Box, LaneLayout, type Row, within } from "./lanes";
 import { bandMarks, counterMarks, type Mark, markAt, sliceMarks } from "./marks";
@@ -109,6 +110,15 @@ export class Pane {
     ];
     return { ...this.drawn.value, scale, isSharp: areSharp.every(Boolean), rows: rows.map(fill) };
   }
+}
+
+/** The marks of a selection that is too large for `store.focus` to hold all of it. */
+export function selectedMarks(scene: Scene | null, selection: Selection | null): Hit[] {
+  if (!scene || selection?.kind !== "slices" || selection.ids.length <= MOST_FOCUSED) return [];
+  const ids = new Set(selection.ids);
+  return scene.rows
+    .filter((row) => row.depth >= 0 && !row.lane.track.counter)
+    .flatMap((row) => row.marks.filter((mark) => ids.has(mark.id)).map((mark) => ({ row, mark })));
 }
 
 export function hitTest(scene: Scene, scale: Scale, xPx: number, yPx: number): Hit | null {

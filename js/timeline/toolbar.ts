@@ -54,8 +54,8 @@ export function mountToolbar(
         ${button("→", "Redo zoom", "Y", () => history.move(1), !history.canRedo.value)}
         ${button("−", "Zoom out", "S", zoom(2), isWhole)}
         ${button("+", "Zoom in", "W", zoom(0.5))}
-        ${button("Reset", "Reset", "0", () => store.zoomTo(store.whole), isWhole)}
       </span>
+      ${button("Reset", "Reset", "0", () => store.zoomTo(store.whole), isWhole)}
       ${button("⤢", "Fill the window", "Esc leaves", () => toggleFullWindow(root))}
       ${button("?", "Keys", "?", toggleHelp)}
     `;
