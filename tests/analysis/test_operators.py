@@ -1,7 +1,9 @@
+import json
+
 import pytest
 
 import npulens as nl
-from tests.traces import launch, load_events, span
+from tests.traces import allocation, launch, load_events, span
 
 PROFILE = load_events(
     [
@@ -40,3 +42,14 @@ def test_device_time_is_unknown_without_kernels(llama):
 def test_a_grouping_that_does_not_exist_is_refused():
     with pytest.raises(nl.InputError, match="kernels by name, type, core, shape"):
         nl.operator_stats(PROFILE, by="core")
+
+
+@pytest.mark.parametrize(
+    "name", ["operator_stats", "flame_tree", "peak_allocations", "timeline_figure", "memory_figure"]
+)
+def test_a_path_serves_as_a_profile_and_anything_else_is_named(name, tmp_path):
+    function, path = getattr(nl, name), tmp_path / "trace.json"
+    path.write_text(json.dumps([span("aten::mul", 0, 10), allocation(1, 1, 100, 100)]))
+    assert str(function(path)) == str(function(nl.load(path)))
+    with pytest.raises(nl.InputError, match="not a DataFrame"):
+        function(PROFILE.slices)

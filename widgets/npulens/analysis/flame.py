@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 import polars as pl
 
-from npulens.analysis.scope import Scope, scope_of
+from npulens.analysis.scope import ProfileLike, Scope, as_profile, scope_of
 from npulens.errors import InputError
 from npulens.model.profile import Profile
 from npulens.model.tables import NO_SLICE, Ints, as_ints, expand_ranges
@@ -24,7 +24,7 @@ class CallTree(NamedTuple):
 
 
 def flame_tree(
-    profile: Profile,
+    profile: ProfileLike,
     *,
     over: Over = "ops",
     bottom_up: bool = False,
@@ -36,6 +36,7 @@ def flame_tree(
     Times include everything below the path. Modules and frames end in the ops that they called.
     With `bottom_up`, a path runs from where the time was spent out to the callers.
     """
+    profile = as_profile(profile)
     tree = call_tree(profile, over)
     nodes = weigh(tree, scope_of(profile, window, step))
     paths: dict[int, list[str]] = {_ROOT: []}

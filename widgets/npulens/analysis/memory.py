@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from npulens.analysis.scope import scope_of
+from npulens.analysis.scope import ProfileLike, as_profile, scope_of
 from npulens.errors import InputError
 from npulens.model.profile import Profile
 
@@ -36,7 +36,7 @@ def is_alive(time_ns: int) -> pl.Expr:
 
 
 def peak_allocations(
-    profile: Profile,
+    profile: ProfileLike,
     *,
     device: str | None = None,
     window: tuple[int, int] | None = None,
@@ -46,6 +46,7 @@ def peak_allocations(
 
     `peak_ns` is that moment. `device` is a name such as "NPU:0"; the default is the first.
     """
+    profile = as_profile(profile)
     device, scope = chosen_device(profile, device), scope_of(profile, window, step)
     time_ns, first_ns = pl.col("time_ns"), round(scope.start_ns)
     peak_ns = (

@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
-from npulens.analysis.scope import Scope, scope_of
+from npulens.analysis.scope import ProfileLike, Scope, as_profile, scope_of
 from npulens.errors import InputError
 from npulens.model.arguments import input_shapes
 from npulens.model.profile import Profile
@@ -20,7 +20,7 @@ GROUPINGS: dict[Subject, tuple[GroupBy, ...]] = {
 
 
 def operator_stats(
-    profile: Profile,
+    profile: ProfileLike,
     *,
     of: Subject = "ops",
     by: GroupBy = "name",
@@ -32,6 +32,7 @@ def operator_stats(
     Columns: group, count, total_ns, self_ns, device_ns, share (of all self time), mean_ns, p50_ns,
     p90_ns, p99_ns, max_ns. `group` is null where the type or core was not recorded.
     """
+    profile = as_profile(profile)
     return summarise(in_scope(members(profile, of, by), scope_of(profile, window, step)), "group")
 
 

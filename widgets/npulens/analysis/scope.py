@@ -1,12 +1,16 @@
-"""The part of a profile that statistics cover."""
+"""The profile, and the part of it, that statistics cover."""
 
+import os
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import polars as pl
 
 from npulens.errors import InputError
 from npulens.model.profile import Profile
+from npulens.readers.load import load
+
+ProfileLike: TypeAlias = Profile | str | os.PathLike[str]
 
 # About a hundred days.
 _FAR_NS = 2**53
@@ -21,6 +25,17 @@ class Scope:
 
     def holds(self, time_ns: pl.Expr) -> pl.Expr:
         return time_ns.is_between(round(self.start_ns), round(self.end_ns), closed="left")
+
+
+def as_profile(profile: ProfileLike) -> Profile:
+    if isinstance(profile, Profile):
+        return profile
+    if isinstance(profile, str | os.PathLike):
+        return load(profile)
+    raise InputError(
+        f"Give one profile or its path, not a {type(profile).__name__}. "
+        "A job has ranks[0], and a view or a recording has .profile."
+    )
 
 
 def checked_window(window: Any, profile: Profile | None) -> tuple[int, int]:

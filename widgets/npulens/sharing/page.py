@@ -5,7 +5,7 @@ import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 
 import jinja2
 from plotly.offline import get_plotlyjs
@@ -53,16 +53,8 @@ class Page:
             )
         return html
 
-    @cached_property
-    def _code(self) -> bytes:
-        plotly = get_plotlyjs() if self.needs_all_of_plotly else _static("plotly.js")
-        notices = "".join(
-            f"// {line}\n" for line in _static("THIRD_PARTY_NOTICES.txt").splitlines()
-        )
-        return compress(f"{_COMPILE_AT_ONCE}{notices}{plotly}\n;{_static('page.js')}".encode())
-
     def _render(self, recordings: Sequence[Recording], title: str) -> bytes:
-        parts = {"npulens-code": self._code}
+        parts = {"npulens-code": _code(self.needs_all_of_plotly)}
 
         def ids(named: dict[str, bytes]) -> dict[str, str]:
             named_ids = {name: _id_of(part) for name, part in named.items()}
@@ -88,6 +80,13 @@ class Page:
         )
         # A file's name may hold bytes that are not UTF-8.
         return html.encode(errors="replace")
+
+
+@cache
+def _code(needs_all_of_plotly: bool) -> bytes:
+    plotly = get_plotlyjs() if needs_all_of_plotly else _static("plotly.js")
+    notices = "".join(f"// {line}\n" for line in _static("THIRD_PARTY_NOTICES.txt").splitlines())
+    return compress(f"{_COMPILE_AT_ONCE}{notices}{plotly}\n;{_static('page.js')}".encode())
 
 
 def _id_of(part: bytes) -> str:

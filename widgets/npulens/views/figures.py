@@ -10,17 +10,17 @@ from plotly.colors import qualitative
 from npulens.analysis.flame import Over, flame_tree
 from npulens.analysis.memory import chosen_device, usage
 from npulens.analysis.operators import GroupBy, Subject, in_scope, members
-from npulens.analysis.scope import scope_of
+from npulens.analysis.scope import ProfileLike, as_profile, scope_of
 from npulens.errors import InputError
-from npulens.model.profile import Profile
 from npulens.views.level_of_detail import RowIndex
 
 _MAX_BARS = 3_000
 _ROW_PX = 18
 
 
-def timeline_figure(profile: Profile, *, window: tuple[int, int] | None = None) -> go.Figure:
+def timeline_figure(profile: ProfileLike, *, window: tuple[int, int] | None = None) -> go.Figure:
     """Every lane over a window. Slices too many to draw are merged, the longest giving its name."""
+    profile = as_profile(profile)
     scope, rows = scope_of(profile, window, None), RowIndex(profile)
     resolution_ns = (scope.end_ns - scope.start_ns) / _MAX_BARS
     marks = rows.block(scope.start_ns, scope.end_ns, resolution_ns, None, _MAX_BARS).marks
@@ -34,7 +34,7 @@ def timeline_figure(profile: Profile, *, window: tuple[int, int] | None = None) 
 
 
 def flame_figure(
-    profile: Profile,
+    profile: ProfileLike,
     *,
     over: Over = "ops",
     bottom_up: bool = False,
@@ -43,6 +43,7 @@ def flame_figure(
     step: int | None = None,
 ) -> go.Figure:
     """The widest paths of `flame_tree`, weighted by host time or else by device time."""
+    profile = as_profile(profile)
     tree = flame_tree(profile, over=over, bottom_up=bottom_up, window=window, step=step)
     bars = flame_bars(tree, "device_ns" if device_time else "host_ns")
     if bars.is_empty():
@@ -71,7 +72,7 @@ def flame_bars(tree: pl.DataFrame, weight: str) -> pl.DataFrame:
 
 
 def duration_figure(
-    profile: Profile,
+    profile: ProfileLike,
     group: str,
     *,
     of: Subject = "ops",
@@ -80,6 +81,7 @@ def duration_figure(
     step: int | None = None,
 ) -> go.Figure:
     """A histogram of the durations in one `group` of `operator_stats`."""
+    profile = as_profile(profile)
     rows = in_scope(members(profile, of, by), scope_of(profile, window, step)).filter(group=group)
     if rows.is_empty():
         raise InputError(f"There are no {of} in a group {group!r} here. See nl.operator_stats.")
@@ -93,8 +95,9 @@ def duration_figure(
     )
 
 
-def memory_figure(profile: Profile, *, device: str | None = None) -> go.Figure:
+def memory_figure(profile: ProfileLike, *, device: str | None = None) -> go.Figure:
     """Allocated and reserved memory over time."""
+    profile = as_profile(profile)
     device = chosen_device(profile, device)
     figure = go.Figure(layout={"xaxis_title": "time (ms)", "yaxis_title": f"{device} memory (MiB)"})
     for series in ("allocated", "reserved"):
