@@ -17,6 +17,7 @@ class ExplorerPage:
         self.canvas = self.root.locator(".npl-canvas")
         self.groups = self.root.locator(".npl-match-group[data-npulens=match]")
         self.rows = self.root.locator(".npl-row[data-npulens=match]")
+        self.first_match = self.root.locator("[data-npulens=match]:visible").first
         self.details = self.root.locator("[data-npulens=details]")
         self.painted()
 
@@ -36,6 +37,13 @@ class ExplorerPage:
         before = self.painted()
         action()
         return self.painted(other_than=before)
+
+    def assert_click_zooms(self):
+        start, end = span_of(self.first_match)
+        window = self.after(self.first_match.click)
+        assert window[0] < start < end < window[1]
+        assert window[1] - window[0] < 2 * (end - start)
+        return window
 
     def button(self, name):
         return self.root.get_by_role("button", name=name, exact=True)

@@ -1,17 +1,19 @@
+import json
+
 import nbformat
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from playwright.sync_api import expect
 
 from npulens.sharing.exporter import export
 from tests.browser.explorer import ExplorerPage
-from tests.browser.test_saved_page import assert_click_zooms
 from tests.sharing.pages import all_bytes, manifest_of, parts_of
+from tests.traces import ops
 
 CELLS = [
     "import ipywidgets, npulens as nl, plotly.graph_objects as go\n"
-    "profile = nl.sample('synthetic_ascend')  # from /home/alice/runs\n"
+    "profile = nl.load('trace.json')  # from /home/alice/runs\n"
     "nl.explore(profile)",
-    "print('<b>alice</b>')\nprofile.steps",
+    "print('<b>alice</b>')\nprofile.slices",
     "go.Figure(go.Heatmap(z=[[1, 2], [3, 4]]))",
     "second = nl.explore(profile)\nsecond.window = (1000, 9000)\n"
     "third = nl.explore(profile)\nthird.window = second.window\n"
@@ -20,11 +22,13 @@ CELLS = [
 ]
 
 
-def test_every_output_works_offline_and_is_embedded_once(open_saved, tmp_path):
+def test_every_output_works_offline_and_is_embedded_once(open_saved, tmp_path, capfd):
+    (tmp_path / "trace.json").write_text(json.dumps(ops("pow mean add rsqrt mul neg " * 3)))
     cells = [new_markdown_cell("# Why step 3 is slow"), *map(new_code_cell, CELLS)]
     nbformat.write(new_notebook(cells=cells), tmp_path / "study.ipynb")
     options = {"redact": True, "max_mb": 25, "kernel": None, "code": True}
     path = export(tmp_path / "study.ipynb", tmp_path / "study.html", **options)
+    assert "without encryption" not in capfd.readouterr().err
     first, _, second, _ = manifest_of(path)
     assert first["parts"] | {"traits": None} == second["parts"] | {"traits": None}
     assert parts_of(path)["npulens-code"].count(b"* plotly.js ") == 1
@@ -36,7 +40,7 @@ def test_every_output_works_offline_and_is_embedded_once(open_saved, tmp_path):
     expect(page.locator(".output_html table").first).to_contain_text("start_ns")
     expect(page.locator(".npl-figure .heatmaplayer image")).to_be_attached()
     expect(page.get_by_text("IntSlider needs a running kernel")).to_be_visible()
-    assert_click_zooms(ExplorerPage(page.locator("[data-saved-view='0']")))
+    ExplorerPage(page.locator("[data-saved-view='0']")).assert_click_zooms()
     second, third = (ExplorerPage(page.locator(f"[data-saved-view='{n}']")) for n in (2, 3))
     assert second.painted() == (1000, 9000)
-    assert assert_click_zooms(third) == second.painted(other_than=(1000, 9000))
+    assert third.assert_click_zooms() == second.painted(other_than=(1000, 9000))

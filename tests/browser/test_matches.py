@@ -17,11 +17,8 @@ SAMPLE = "nl.sample('synthetic_ascend'), rules='insight'"
 )
 def test_clicking_a_match_zooms_to_it(lab, profile):
     view = explore(lab, profile)
-    match = view.root.locator("[data-npulens=match]:visible").first
-    start, end = span_of(match)
-    window = view.after(match.click)
-    assert window[0] < start < end < window[1]
-    assert window[1] - window[0] < 2 * (end - start)
+    start, _ = span_of(view.first_match)
+    window = view.assert_click_zooms()
     lab.expect_python("explorer.window", window)
     lab.expect_python("explorer.selection['start_ns'].min()", start)
     expect(view.canvas.locator(".npl-selected").first).to_be_in_viewport()

@@ -12,11 +12,6 @@ def view(lab):
     forward, backward = span("aten::mul", 0, 40), span("MulBackward0", 70, 20, tid=2)
     events = [forward, span("aten::empty", 10, 20), span("aten::neg", 50, 50), backward]
     events += [span(f"f{i}.py(1): f", i, 45 - 2 * i, cat="python_function") for i in range(3)]
-    counter = {"ph": "C", "name": "load", "pid": 9, "tid": 0}
-    events += [
-        counter | {"ts": i / 100, "args": {"value": 777 if i == 5000 else i % 2}}
-        for i in range(9999)
-    ]
     events += [*flow("fwdbwd", 1, forward, backward), *launch(1, 5, 60, 30, name="mul_kernel")]
     return explore_events(lab, events)
 
@@ -125,7 +120,13 @@ def test_lanes_expand_pin_hide_and_filter(view):
     expect(lanes).to_have_count(1)
 
 
-def test_a_counter_keeps_its_peak(view):
+def test_a_counter_keeps_its_peak(lab):
+    counter = {"ph": "C", "name": "load", "pid": 9, "tid": 0}
+    samples = [
+        counter | {"ts": i / 100, "args": {"value": 777 if i == 5000 else i % 2}}
+        for i in range(9999)
+    ]
+    view = explore_events(lab, [span("op", 0, 100), *samples])
     view.root.get_by_label("Filter lanes").fill("load")
     view.painted()
     box = view.canvas.bounding_box()

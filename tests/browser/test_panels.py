@@ -21,12 +21,17 @@ EVENTS = [
 ]
 
 
+@pytest.fixture(scope="module")
+def page_path(tmp_path_factory):
+    explorer = nl.explore(load_events(EVENTS), rules="insight")
+    return explorer.save(tmp_path_factory.mktemp("panels") / "page.html")
+
+
 @pytest.fixture(params=["notebook", "saved page"])
-def view(request, tmp_path):
+def view(request, page_path):
     if request.param == "notebook":
         return explore_events(request.getfixturevalue("lab"), EVENTS, "rules='insight'")
-    path = nl.explore(load_events(EVENTS), rules="insight").save(tmp_path / "page.html")
-    return ExplorerPage(request.getfixturevalue("open_saved")(path))
+    return ExplorerPage(request.getfixturevalue("open_saved")(page_path))
 
 
 def test_the_table_follows_its_scope_and_leads_to_an_outlier(view):

@@ -1,23 +1,19 @@
 import json
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 import npulens as nl
-from tests.browser.explorer import ExplorerPage, explore, span_of
+from npulens.model.step_selection import only_steps
+from tests.browser.explorer import ExplorerPage, explore
 from tests.corpus import CORPUS, QWEN, needs_corpus
+from tests.sharing.pages import limit_leaving
 
 
-def first_match(view):
-    return view.root.locator("[data-npulens=match]:visible").first
-
-
-def assert_click_zooms(view):
-    start, end = span_of(first_match(view))
-    window = view.after(first_match(view).click)
-    assert window[0] < start < end < window[1]
-    assert window[1] - window[0] < 2 * (end - start)
-    return window
+@pytest.fixture(scope="module")
+def one_step(synthetic):
+    return only_steps(synthetic, 3)
 
 
 @needs_corpus
@@ -27,7 +23,7 @@ def test_a_match_zooms_and_its_link_reopens_it(open_saved, tmp_path):
     view = ExplorerPage(open_saved(path))
     expect(view.page.get_by_role("note")).to_have_count(0)
     expect(view.button("Save")).to_have_count(0)
-    window = assert_click_zooms(view)
+    window = view.assert_click_zooms()
     view.page.wait_for_url("**selected=*")
     linked = ExplorerPage(open_saved(path, "#" + view.page.url.split("#")[1]))
     assert linked.painted() == window
@@ -35,9 +31,9 @@ def test_a_match_zooms_and_its_link_reopens_it(open_saved, tmp_path):
     expect(linked.details).to_contain_text("Device time")
 
 
-def test_a_page_opens_as_saved_and_a_bad_link_falls_back_to_that(open_saved, synthetic, tmp_path):
-    explorer = nl.explore(synthetic)
-    kernel = synthetic.kernels.row(40, named=True)
+def test_a_page_opens_as_saved_and_a_bad_link_falls_back_to_that(open_saved, one_step, tmp_path):
+    explorer = nl.explore(one_step)
+    kernel = one_step.kernels.row(40, named=True)
     explorer.window = (kernel["start_ns"] - 5000, kernel["start_ns"] + 90_000)
     explorer._selected = {"kind": "slice", "id": kernel["slice"]}
     view = ExplorerPage(open_saved(explorer.save(tmp_path / "a.html"), '#v=1&window=["a",3]'))
@@ -54,12 +50,11 @@ def test_a_page_opens_as_saved_and_a_bad_link_falls_back_to_that(open_saved, syn
     expect(view.page.get_by_role("alert")).to_contain_text("version 2")
 
 
-def test_a_thinned_page_says_so_and_keeps_its_findings(open_saved, synthetic, tmp_path):
-    explorer = nl.explore(synthetic)
-    max_mb = explorer.save(tmp_path / "whole.html").stat().st_size / 1e6 - 0.4
-    view = ExplorerPage(open_saved(explorer.save(tmp_path / "thin.html", max_mb=max_mb)))
+def test_a_thinned_page_says_so_and_keeps_its_findings(open_saved, one_step, tmp_path):
+    path = nl.explore(one_step).save(tmp_path / "thin.html", max_mb=limit_leaving(500_000))
+    view = ExplorerPage(open_saved(path))
     expect(view.page.get_by_role("note")).to_contain_text("thinned")
-    assert_click_zooms(view)
+    view.assert_click_zooms()
     view.tab("Details")
     expect(view.details).to_contain_text("Kernels")
 
@@ -77,7 +72,7 @@ def test_markup_in_names_stays_text(open_saved, tmp_path):
 
 def test_the_save_button_downloads_the_current_window(lab, open_saved, tmp_path):
     view = explore(lab, "nl.sample('synthetic_ascend')")
-    window = view.after(first_match(view).click)
+    window = view.after(view.first_match.click)
     with view.page.expect_download() as download:
         view.button("Save").click()
     assert download.value.suggested_filename == "synthetic_ascend_pt.html"
@@ -85,9 +80,9 @@ def test_the_save_button_downloads_the_current_window(lab, open_saved, tmp_path)
     assert ExplorerPage(open_saved(tmp_path / "saved.html")).painted() == window
 
 
-def test_every_tab_is_answered_without_a_kernel(open_saved, synthetic, tmp_path):
-    view = ExplorerPage(open_saved(nl.explore(synthetic).save(tmp_path / "a.html", redact=True)))
-    view.after(first_match(view).click)
+def test_every_tab_is_answered_without_a_kernel(open_saved, one_step, tmp_path):
+    view = ExplorerPage(open_saved(nl.explore(one_step).save(tmp_path / "a.html", redact=True)))
+    view.after(view.first_match.click)
     for tab in view.root.locator(".npl-tabs").get_by_role("tab").all():
         tab.click()
         panel = view.root.locator(".npl-tab:visible")

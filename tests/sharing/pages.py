@@ -8,6 +8,13 @@ import re
 import msgspec
 import numpy as np
 
+from npulens.sharing.page import Page
+
+
+def limit_leaving(room_bytes):
+    """The `max_mb` that leaves so much room beside the page's own code."""
+    return (25_000_000 - Page(25).room_bytes + room_bytes) / 1e6
+
 
 def parts_of(path):
     found = re.findall(r'type="application/gzip" id="([^"]+)">([^<]*)', path.read_text("utf-8"))

@@ -9,7 +9,7 @@ from npulens.sharing.page import Page
 from npulens.sharing.recording import record
 from npulens.sharing.thinning import by_importance, thinned
 from npulens.views.base import View
-from tests.sharing.pages import manifest_of, unpack
+from tests.sharing.pages import limit_leaving, manifest_of, unpack
 from tests.traces import load_events, ops, span
 
 NO_FINDINGS = pl.DataFrame(
@@ -44,7 +44,7 @@ def test_a_long_trace_fits_its_limit_and_keeps_the_saved_window(tmp_path):
     profile = load_events([span(f"op{i % 50}", ts, 1 + ts % 7) for i, ts in enumerate(starts)])
     explorer = nl.explore(profile)
     explorer.window = tuple(profile.slices["start_ns"][[30_000, 30_100]])
-    max_mb = (25_000_000 - Page(25).room_bytes + 250_000) / 1e6
+    max_mb = limit_leaving(250_000)
     path = explorer.save(tmp_path / "page.html", max_mb=max_mb)
     assert 0.95 * max_mb < path.stat().st_size / 1e6 <= max_mb
     slices = unpack(path, "slices")
@@ -58,7 +58,7 @@ def test_a_long_trace_fits_its_limit_and_keeps_the_saved_window(tmp_path):
 def test_many_views_of_a_thinned_profile_fit_together():
     profile = load_events([span(f"op{i}", 10 * i, 1 + i % 7) for i in range(5000)])
     views = [nl.Timeline(profile) for _ in range(12)]
-    page = Page((25_000_000 - Page(25).room_bytes + 250_000) / 1e6)
+    page = Page(limit_leaving(250_000))
     recordings = record(views, page.room_bytes)
     assert "thinned" in recordings[-1].notes[0]
     assert len(page.html(recordings, "study")) <= page.max_mb * 1e6
