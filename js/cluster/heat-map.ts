@@ -22,6 +22,8 @@ const SHADES = 8;
 
 class Grid {
   readonly steps: number[];
+  /** None for a job without device work. */
+  readonly bands: typeof BANDS;
   readonly rowPx: number;
   readonly bandPx: number;
   readonly columnOf: Map<number, number>;
@@ -30,13 +32,17 @@ class Grid {
   constructor(readonly cluster: Cluster) {
     const { cells, ranks } = cluster.summary;
     this.steps = [...new Set(cells.step)];
+    this.bands = this.steps.length ? BANDS : [];
     this.rowPx = Math.min(ROW_PX, TALLEST_BAND_PX / this.steps.length);
     this.bandPx = this.rowPx * this.steps.length + BAND_GAP_PX;
     this.columnOf = new Map(ranks.map((rank, column) => [rank, column]));
     this.rowOf = new Map(this.steps.map((step, row) => [step, row]));
   }
 
-  /** The band after the last gives the whole height. */
+  get heightPx(): number {
+    return this.topPx(this.bands.length);
+  }
+
   topPx(band: number, row = 0): number {
     return ROW_PX + BAND_GAP_PX + band * this.bandPx + row * this.rowPx;
   }
@@ -54,15 +60,17 @@ function draw(grid: Grid, widthPx: number, theme: Theme) {
   const { cells, strongestNs, ranks } = grid.cluster.summary;
   const shapes = new Shapes();
   const paint = (rect: Rect, color: string, strength: number, ns: number) => {
-    shapes.fill(rect, color, 0.1 + (0.75 * Math.round(strength * SHADES)) / SHADES);
+    // Light text needs a darker ground.
+    const range = theme.isDark ? 0.55 : 0.75;
+    shapes.fill(rect, color, 0.1 + (range * Math.round(strength * SHADES)) / SHADES);
     const fits = widthPx / ranks.length >= VALUE_LABEL_PX && rect.bottomPx - rect.topPx >= 12;
     if (fits) shapes.label(rect, formatDuration(ns), theme.text);
   };
   const { lateness } = grid.cluster.waits.value;
   const latestNs = Math.max(lateness[0].lateNs ?? 0, strongestNs);
   for (const { rank, lateNs } of lateness) {
-    if (lateNs === null) continue;
-    paint(grid.rect(rank, 0, ROW_PX, widthPx), LATE_COLOR, lateNs / latestNs, lateNs);
+    const rect = grid.rect(rank, 0, ROW_PX, widthPx);
+    paint(rect, LATE_COLOR, (lateNs ?? 0) / latestNs, lateNs ?? Number.NaN);
   }
   BANDS.forEach(({ part, color }, band) => {
     cells.rank.forEach((rank, cell) => {
@@ -71,7 +79,7 @@ function draw(grid: Grid, widthPx: number, theme: Theme) {
       paint(grid.rect(rank, topPx, grid.rowPx, widthPx), color, strength, cells[part][cell]);
     });
   });
-  return shapes.figure({ leftPx: 0, rightPx: widthPx, topPx: 0, bottomPx: grid.topPx(3) });
+  return shapes.figure({ leftPx: 0, rightPx: widthPx, topPx: 0, bottomPx: grid.heightPx });
 }
 
 function stepName(step: number): string {
@@ -82,7 +90,7 @@ function rowLabels(grid: Grid) {
   const every = Math.ceil(STEP_LABEL_PX / grid.rowPx);
   const isLabelled = (row: number) => row % every === 0 && row + every <= grid.steps.length;
   return html`<b>Late by</b>
-    ${BANDS.map(
+    ${grid.bands.map(
       ({ label }, band) => html`<b style="top:${grid.topPx(band)}px">${label}</b>
         ${grid.steps.map((step, row) =>
           isLabelled(row)
@@ -109,14 +117,14 @@ function describe(grid: Grid, rank: number, yPx: number) {
   const cell = cells.rank.findIndex((each, at) => each === rank && Object.is(cells.step[at], step));
   const late = cluster.waits.value.lateness.find((each) => each.rank === rank);
   const action = cluster.stacked.value.includes(rank) ? "take it out of" : "stack it in";
-  const parts = BANDS.map(({ part, label }) => {
+  const parts = (cell < 0 ? [] : BANDS).map(({ part, label }) => {
     const ns = cells[part][cell];
     return html`<span class="npl-muted">${label}</span>
       <span>${formatDuration(ns)} (${formatShare(ns / cells.durNs[cell])})</span>`;
   });
   return html`<b>Rank ${rank}${cell < 0 ? "" : `, ${stepName(step)}`}</b>
     <div class="npl-facts">
-      ${cell < 0 ? nothing : parts}
+      ${parts}
       <span class="npl-muted">Late in all steps</span>
       <span>${formatDuration(late?.lateNs ?? Number.NaN)}${late?.doing ? `: ${late.doing}` : ""}</span>
     </div>
@@ -131,20 +139,16 @@ export function mountHeatMap(
   const { lifetime, theme } = context;
   const { ranks, strongestNs } = cluster.summary;
   const grid = new Grid(cluster);
-  if (!grid.steps.length) {
-    addChild(root, "npl-empty").textContent =
-      "No device work was recorded, so there is no heat map. Stack ranks to compare their hosts.";
-    return;
-  }
   const map = addChild(root, "npl-heat");
   addChild(map, "npl-muted").textContent = "Rank";
   const [axis, labels, plot] = ["ranks", "rows", "plot"].map((name) =>
     addChild(map, `npl-heat-${name}`),
   );
-  addChild(map, "npl-heat-legend npl-muted").textContent =
-    `Colour is the time above the step's least rank, strongest at ${formatDuration(strongestNs)}.`;
+  addChild(map, "npl-heat-legend npl-muted").textContent = grid.steps.length
+    ? `Colour is the time above the step's least rank, strongest at ${formatDuration(strongestNs)}.`
+    : "No device work was recorded, so steps have no breakdown.";
   plot.dataset.npulens = "heat-map";
-  plot.style.height = `${grid.topPx(BANDS.length)}px`;
+  plot.style.height = `${grid.heightPx}px`;
   const size = sizeOf(plot, lifetime);
   show(lifetime, labels, () => rowLabels(grid));
   show(lifetime, axis, () => rankLabels(cluster, size.value.width));

@@ -12,8 +12,8 @@ import { mountExplorer } from "../explorer";
 import type { Choices } from "../timeline/lane-choices";
 import type { Cluster } from "./model";
 
-/** Open lanes would push the second rank out of sight. */
-const OPEN_KINDS = ["host_ops", "device_stream", "communication"];
+/** More lanes would push the second rank out of sight. */
+const SHOWN_KINDS = ["host_ops", "device_stream", "communication"];
 
 export function mountStack(root: HTMLElement, cluster: Cluster, lifetime: AbortSignal): void {
   const { source, stacked, alignOn } = cluster;
@@ -70,13 +70,13 @@ function share(state: Signal<unknown>, own: Binding<unknown>, lifetime: AbortSig
 }
 
 function compactLanes({ tracks, counters }: Summary): Choices {
-  const isShown = tracks.some(({ kind }) => kind === "device_stream")
-    ? (kind: string) => OPEN_KINDS.includes(kind)
-    : () => true;
+  const hasDevice = tracks.some(({ kind }) => kind === "device_stream");
+  const isShown = (kind: string) => !hasDevice || SHOWN_KINDS.includes(kind);
+  const isOpen = (kind: string) => !hasDevice && kind === "host_ops";
   const idsOf = (some: Summary["tracks"]) => some.map(({ id }) => id);
   const planes = tracks.filter(({ thread }) => thread.startsWith("Plane"));
   return {
-    collapsed: idsOf(tracks.filter(({ rowCount }) => rowCount > 1)),
+    collapsed: idsOf(tracks.filter(({ kind, rowCount }) => rowCount > 2 && !isOpen(kind))),
     hidden: [
       ...idsOf([...tracks.filter(({ kind }) => !isShown(kind)), ...planes]),
       ...counters.map((_, row) => tracks.length + row),

@@ -19,6 +19,8 @@ def test_from_the_heat_map_to_the_stacked_ranks(lab):
     lab.expect_python("cluster.selection['rank', 'dur_ns'].rows()", [(0, 350_000)])
 
     heat_map = root.locator("[data-npulens=heat-map]")
+    heat_map.hover(position={"x": 20, "y": 5})
+    expect(root.locator("> .npl-tip")).to_contain_text("Late in all steps")
     heat_map.click(position={"x": heat_map.bounding_box()["width"] - 20, "y": 30})
     lab.expect_python("cluster.stacked, cluster.selection.height", ([0, 1, 2], 0))
     expect(stack.timeline).to_contain_text("Rank 2")
