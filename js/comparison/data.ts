@@ -75,6 +75,11 @@ export interface ComparisonSummary {
   firstTable: ChangeTable;
 }
 
+/** The spread between steps needs two of them. */
+export function isNoiseKnown({ runs }: ComparisonSummary): boolean {
+  return runs.every(({ steps }) => steps.length > 1);
+}
+
 declare module "../core/source" {
   interface Questions {
     changes: [{ of: string; by: string; time: string }, ChangeTable];

@@ -9,7 +9,7 @@ import type { Theme } from "../core/theme";
 import { mountFlameCanvas } from "../flame/canvas";
 import { buildTree, type FlameNode } from "../flame/tree";
 import type { ComparisonPanel } from "./context";
-import { type Change, type NodeChange, SIDES, type Side } from "./data";
+import { type Change, isNoiseKnown, type NodeChange, SIDES, type Side } from "./data";
 import { signedShare, signedTime, time, verdictTag } from "./parts";
 
 const GAIN_HUE = 208;
@@ -52,7 +52,9 @@ function treeOf(nodes: NodeChange[], sides: readonly Side[]): FlameNode {
   );
 }
 
-export const mountFlameChanges: ComparisonPanel = (element, { source, theme, lifetime }) => {
+export const mountFlameChanges: ComparisonPanel = (element, context) => {
+  const { summary, source, theme, lifetime } = context;
+  const isJudged = isNoiseKnown(summary);
   const over = signal<keyof typeof NOTHING>("ops");
   const weight = signal("host");
   const width = signal<Side | "both">("both");
@@ -63,7 +65,6 @@ export const mountFlameChanges: ComparisonPanel = (element, { source, theme, lif
 
   const panel = addChild(element, "npl-stack npl-flame");
   show(lifetime, addChild(panel, "npl-bar"), () => {
-    const isJudged = !nodes.value || nodes.value.some(({ noiseNs }) => noiseNs !== null);
     const key = (label: string, changeNs: number) => {
       const color = colorOf(
         { verdict: isJudged ? "new" : null, change: 0.75, changeNs },
@@ -75,8 +76,9 @@ export const mountFlameChanges: ComparisonPanel = (element, { source, theme, lif
       ${choice("Weight", weight, { host: "Host time", device: "Device time" })}
       <span class="npl-muted">Widths</span>
       ${choice("Widths", width, { both: "Both", before: "Before", after: "After" })}
-      <span class="npl-fill"></span>
-      ${isJudged ? [key("faster, gone", -1), key("noise", 0), key("slower, new", 1)] : [key("less", -1), key("more (noise unknown)", 1)]}`;
+      <span class="npl-flame-key">
+        ${isJudged ? [key("faster, gone", -1), key("noise", 0), key("slower, new", 1)] : [key("less", -1), key("more", 1)]}
+      </span>`;
   });
   mountFlameCanvas(panel, lifetime, {
     tree: computed(
@@ -94,7 +96,7 @@ export const mountFlameChanges: ComparisonPanel = (element, { source, theme, lif
       if (!change) return "Double-click to see all.";
       return html`<b>${node.label}</b><br />${time(change.beforeNs)} → ${time(change.afterNs)} per step<br />
         ${signedTime(change.changeNs)}${change.change === null ? nothing : `, ${signedShare(change.change)}`}
-        ${change.verdict ? verdictTag(change.verdict) : nothing}`;
+        ${verdictTag(change.verdict)}`;
     },
     empty() {
       if (nodes.value?.length) return "Only the other run recorded these.";

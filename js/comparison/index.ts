@@ -11,7 +11,7 @@ import { notices } from "../explorer/header";
 import { saveButton } from "../sharing/save-button";
 import { AlignedRuns } from "./alignment";
 import { breakdownTable } from "./breakdown";
-import { type ComparisonSummary, SIDE_LABELS, SIDES } from "./data";
+import { type ComparisonSummary, isNoiseKnown, SIDE_LABELS, SIDES } from "./data";
 import { findingsLabel, mountFindingChanges } from "./findings";
 import { mountFlameChanges } from "./flame";
 import { mountOperatorChanges } from "./operators";
@@ -23,6 +23,7 @@ export const mountComparison: MountView<ComparisonSummary> = (parent, host) => {
   const { root, theme } = addRoot(parent, lifetime);
   root.dataset.npulens = "comparison";
   root.classList.add("npl-comparison");
+  root.classList.toggle("npl-noise-unknown", !isNoiseKnown(summary));
   const tab = signal("operators");
   bind("_tab", mirror(tab));
   const context = { ...host, theme, tab, runs: new AlignedRuns(host) };

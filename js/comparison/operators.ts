@@ -4,12 +4,12 @@ import { computed, signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
 import { latestAnswer } from "../core/answer";
 import { choice, textField } from "../core/controls";
-import { formatCount, shortName } from "../core/format";
+import { formatCount, listName } from "../core/format";
 import { addChild, show } from "../core/lifetime";
 import { mountVirtualList } from "../core/virtual-list";
 import { GROUPINGS, type GroupBy } from "../operators";
 import type { ComparisonContext, ComparisonPanel } from "./context";
-import { type GroupChange, SIDES } from "./data";
+import { type GroupChange, isNoiseKnown, SIDES } from "./data";
 import { CHANGE_HEADINGS, changeCells, counts, time } from "./parts";
 
 export const mountOperatorChanges: ComparisonPanel = (element, context) => {
@@ -45,7 +45,7 @@ export const mountOperatorChanges: ComparisonPanel = (element, context) => {
       <span class="npl-muted">by</span>
       ${choice("Group by", groupBy[subject.value], GROUPINGS[subject.value])}
       ${subject.value === "ops" ? choice("Time", opTime, { self: "Self", total: "Total", device: "Device" }) : nothing}
-      ${choice("Show", shown, { all: "All", changed: "Without noise" })}
+      ${isNoiseKnown(summary) ? choice("Show", shown, { all: "All", changed: "Without noise" }) : nothing}
       ${textField("Filter rows", text)}
       ${sent < all ? html`<span class="npl-tag">top ${formatCount(sent)} of ${formatCount(all)}</span>` : nothing}`;
   });
@@ -71,7 +71,7 @@ export const mountOperatorChanges: ComparisonPanel = (element, context) => {
       const grouping = `${request.value.of}/${request.value.by}`;
       return html`<button class="npl-row" title="${label}\nClick to highlight in the timelines"
         @click=${() => highlight(row, grouping, context)}>
-        <span class="npl-clip">${label.startsWith("aten::") ? label : shortName(label)}</span>
+        <span class="npl-clip">${listName(label)}</span>
         <span class="npl-shift"><i data-verdict=${row.verdict ?? nothing} style="left:${left}%;width:${reach}%"></i></span>
         <span class="npl-number npl-muted">${counts(row.beforeCount, row.afterCount)}</span>
         <span class="npl-number">${time(row.beforeNs)}</span>

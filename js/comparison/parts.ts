@@ -31,7 +31,7 @@ export function counts(before: number | null, after: number | null): string {
 }
 
 export function verdictTag(verdict: string | null) {
-  if (!verdict) return html`<span class="npl-muted npl-number">${UNKNOWN}</span>`;
+  if (!verdict) return html`<span></span>`;
   return html`<span class="npl-tag npl-verdict" data-verdict=${verdict}>${verdict}</span>`;
 }
 
@@ -39,10 +39,10 @@ export function verdictTag(verdict: string | null) {
 export function changeCells(row: Change) {
   return html`<span class="npl-number" data-verdict=${row.verdict ?? nothing}>${signedTime(row.changeNs)}</span>
     <span class="npl-number" data-verdict=${row.verdict ?? nothing}>${signedShare(row.change)}</span>
-    <span class="npl-number npl-muted">${row.noiseNs === null ? UNKNOWN : `±${time(row.noiseNs)}`}</span>
+    <span class="npl-number npl-muted npl-noise">${row.noiseNs === null ? UNKNOWN : `±${time(row.noiseNs)}`}</span>
     ${verdictTag(row.verdict)}`;
 }
 
 export const CHANGE_HEADINGS = html`<span class="npl-number">Change</span><span></span>
-  <span class="npl-number" title="A smaller change is called noise: the 95% interval from the spread between steps, and at least 2%.">Noise</span>
+  <span class="npl-number npl-noise" title="A smaller change is called noise: the 95% interval from the spread between steps, and at least 2%.">Noise</span>
   <span></span>`;
