@@ -6,6 +6,7 @@ from npulens.advice.advise import advise as advise_one
 from npulens.advice.matches import matches as matches_of_one
 from npulens.advice.rulebook import Rules
 from npulens.analysis.breakdown import breakdown as breakdown_of_one
+from npulens.errors import InputError
 from npulens.model.profile import Profile
 from npulens.ranks.job import Ranks
 
@@ -18,7 +19,7 @@ def breakdown(profile: Profile | Ranks) -> pl.DataFrame:
     """
     if isinstance(profile, Ranks):
         return profile._gathered("breakdown")
-    return breakdown_of_one(profile)
+    return breakdown_of_one(_checked(profile))
 
 
 def matches(
@@ -36,7 +37,7 @@ def matches(
         return profile._gathered("matches", rules).filter(
             pl.col("hidden").is_null() | include_hidden
         )
-    return matches_of_one(profile, rules=rules, include_hidden=include_hidden)
+    return matches_of_one(_checked(profile), rules=rules, include_hidden=include_hidden)
 
 
 def advise(profile: Profile | Ranks, *, rules: Rules = None) -> pl.DataFrame:
@@ -49,4 +50,13 @@ def advise(profile: Profile | Ranks, *, rules: Rules = None) -> pl.DataFrame:
     if isinstance(profile, Ranks):
         findings = profile._gathered("findings", rules)
         return findings.sort("time_ns", descending=True, nulls_last=True, maintain_order=True)
-    return advise_one(profile, rules=rules)
+    return advise_one(_checked(profile), rules=rules)
+
+
+def _checked(profile: object) -> Profile:
+    if not isinstance(profile, Profile):
+        raise InputError(
+            "Give the result of load or load_ranks, or a recording's profile, "
+            f"not a {type(profile).__name__}."
+        )
+    return profile
