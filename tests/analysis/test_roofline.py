@@ -7,7 +7,7 @@ import npulens as nl
 from npulens.chips.peaks import peaks
 from npulens.views.roofline_points import roofline_points
 from tests.corpus import ALEXNET, CORPUS, needs_corpus
-from tests.platforms import cube_kernel, kernel, load_kernels
+from tests.platforms import cube_kernel, kernel, kernel_table, load_kernels
 
 QWEN3 = CORPUS / "profiles/msinsight/st/level2/rank_0_ascend_pt"
 ALEXNETS = [
@@ -218,6 +218,13 @@ def test_the_figure_draws_the_frame_under_its_ceilings():
     assert names == ["Cube bf16, 294.9 TFLOPS", "GM, 1,600 GB/s", "L2, 3,960 GB/s"]
     assert (gm.x[1], gm.y[1]) == pytest.approx((294.912 / 1.6, 294.912))
     assert figure.layout.title.subtitle.text.startswith("67% of kernel time")
+
+
+def test_a_path_serves_for_a_profile(tmp_path):
+    path = tmp_path / "kernel_details.csv"
+    path.write_text(kernel_table(MATMUL))
+    assert nl.roofline(path).equals(nl.roofline(nl.load(path)))
+    assert nl.roofline_figure(str(path)).data[0].name == "matmul"
 
 
 def test_the_figure_says_what_it_does_not_know(llama, synthetic):

@@ -10,6 +10,7 @@ import polars as pl
 
 from npulens.analysis.flops import count_flops, updated_in_place
 from npulens.analysis.pipes import pipe_measures
+from npulens.analysis.scope import ProfileLike, as_profile
 from npulens.analysis.tensors import tensors, total_bytes
 from npulens.chips.chip import Chip
 from npulens.chips.figures import CubeFlops
@@ -33,7 +34,7 @@ _WORK = pl.Schema(
 
 
 def roofline(
-    profile: Profile,
+    profile: ProfileLike,
     *,
     chip: ChipLike | None = None,
     ceilings: Mapping[str, float] | None = None,
@@ -44,6 +45,7 @@ def roofline(
     kernel time covered. `chip` defaults to the likeliest one, and `ceilings` overrides its figures,
     as in `{"gm_gb_per_s": 1600, "cube_bf16_tflops": 300}`. `docs/roofline.md` lists the columns.
     """
+    profile = as_profile(profile)
     _, limits = chosen_ceilings(profile, chip, ceilings)
     peak = pl.col("ceiling").replace_strict(limits, default=None, return_dtype=pl.Float64)
     memory_roof = pl.col("intensity") * pl.lit(limits.get("gm_gb_per_s"), pl.Float64) / 1000

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 import traitlets
 
+from npulens.analysis.scope import ProfileLike, as_profile
 from npulens.chips.lookup import ChipLike, as_chip
 from npulens.errors import InputError
 from npulens.graphs.model import Graph
@@ -16,8 +17,6 @@ from npulens.graphs.passes.result import PassResult
 from npulens.graphs.passes.tf_kernels import TfOps
 from npulens.graphs.readers.load import load_graph
 from npulens.graphs.timing import join_kernels
-from npulens.model.profile import Profile
-from npulens.readers.load import load
 from npulens.views.base import View
 from npulens.views.graph_source import GraphSource
 from npulens.views.profile_view import Window
@@ -46,7 +45,7 @@ class GraphView(View):
         self,
         graph: Graph | str | os.PathLike[str],
         *,
-        profile: Profile | str | os.PathLike[str] | None = None,
+        profile: ProfileLike | None = None,
         passes: PassResult | Iterable[PassResult] | None = None,
         chip: ChipLike | None = None,
         tf_ops: TfOps | None = None,
@@ -56,7 +55,7 @@ class GraphView(View):
                 f"GraphView takes a graph or the path of one, not a {type(graph).__name__}."
             )
         self.graph = graph if isinstance(graph, Graph) else load_graph(graph)
-        self.profile = profile if profile is None or isinstance(profile, Profile) else load(profile)
+        self.profile = None if profile is None else as_profile(profile)
         if passes is None:
             steps = self._default_passes(chip, tf_ops)
         else:

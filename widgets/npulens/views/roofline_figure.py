@@ -9,9 +9,9 @@ import polars as pl
 
 from npulens.analysis.flops import KINDS
 from npulens.analysis.roofline import chosen_ceilings, kernel_groups
+from npulens.analysis.scope import ProfileLike, as_profile
 from npulens.chips.lookup import ChipLike
 from npulens.errors import InputError
-from npulens.model.profile import Profile
 from npulens.views.roofline_points import shapes_text, why_empty
 from npulens.views.snapshot import SERIES_COLORS
 
@@ -22,9 +22,13 @@ _SLOPES = {"gm_gb_per_s": "GM", "l2_gb_per_s": "L2"}
 
 
 def roofline_figure(
-    profile: Profile, *, chip: ChipLike | None = None, ceilings: Mapping[str, float] | None = None
+    profile: ProfileLike,
+    *,
+    chip: ChipLike | None = None,
+    ceilings: Mapping[str, float] | None = None,
 ) -> go.Figure:
     """The rows of `roofline` as points, whose area is their time, under the ceilings in use."""
+    profile = as_profile(profile)
     chosen, limits = chosen_ceilings(profile, chip, ceilings)
     groups = kernel_groups(profile)
     if groups.is_empty():
