@@ -4,7 +4,7 @@ import re
 import pytest
 
 import npulens as nl
-from tests.jobs import load_here, write_job, write_late_job
+from tests.jobs import kernel, load_here, nccl, write_job, write_late_job
 
 
 def test_state_is_checked_and_read_back(tmp_path):
@@ -23,6 +23,13 @@ def test_it_links_to_a_view_of_its_stack_and_has_that_selections_columns(tmp_pat
     nl.link(view, timeline)
     assert view.window == timeline.window == (0, 1_000_000)
     assert view.selection.drop("rank").schema == timeline.selection.schema
+
+
+def test_no_cause_is_shown_for_a_rank_far_less_late_than_the_last(tmp_path):
+    job = [[kernel("gemm", 0, end), nccl(end, 500)] for end in (100, 100, 101, 400)]
+    view = nl.explore(load_here(write_job(tmp_path, *job)))
+    assert view.arrivals.drop_nulls("doing")["rank"].to_list() == [2, 3]
+    assert view._source.arrivals(0, view.align_on).drop_nulls("doing")["rank"].to_list() == [3]
 
 
 def test_the_snapshot_names_the_late_rank_and_draws_every_cell(tmp_path):

@@ -10,7 +10,7 @@ from npulens.ranks.wording import listed
 # A rank stands out if it is late by this share of its profile, and this many times the median rank.
 _NOTABLE_SHARE, _NOTABLE_RATIO = 0.01, 2
 # Beside a far later rank, a little lateness costs nothing.
-_SHARE_OF_LATEST = 0.25
+SHARE_OF_LATEST = 0.25
 _START, _LATE = pl.col("start_ns"), pl.col("late_ns")
 
 
@@ -97,7 +97,7 @@ def per_rank(arrivals: pl.DataFrame, ranks: pl.DataFrame) -> pl.DataFrame:
     stands_out = pl.max_horizontal(
         _NOTABLE_SHARE * pl.col("dur_ns"),
         _NOTABLE_RATIO * _LATE.quantile(0.5, "lower"),
-        _SHARE_OF_LATEST * _LATE.max(),
+        SHARE_OF_LATEST * _LATE.max(),
     ).lt(_LATE)
     return (
         ranks.join(totals, on="rank", how="left")

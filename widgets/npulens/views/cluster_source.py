@@ -5,7 +5,7 @@ import polars as pl
 from npulens.advice.rulebook import Rules, rulebook
 from npulens.ranks.clocks import AlignOn
 from npulens.ranks.job import MOST_STACKED, Ranks
-from npulens.ranks.lateness import verdict
+from npulens.ranks.lateness import SHARE_OF_LATEST, verdict
 from npulens.views.base import Answers
 from npulens.views.embedded import EmbeddedProfile
 
@@ -102,7 +102,9 @@ class ClusterSource:
 
     def arrivals(self, collective: int, align_on: AlignOn) -> pl.DataFrame:
         members = self.aligned(align_on).arrivals.filter(collective=collective)
-        return members.reverse().select("rank", "start_ns", "waiting_ns", "transfer_ns", "doing")
+        late = pl.col("late_ns")
+        doing = pl.when(late >= SHARE_OF_LATEST * late.max()).then("doing")
+        return members.reverse().select("rank", "start_ns", "waiting_ns", "transfer_ns", doing)
 
     def stack(self, ranks: list[int], align_on: AlignOn) -> dict[str, object] | None:
         """The summary of the stacked ranks, which are read now unless they already were."""
