@@ -47,7 +47,7 @@ export const mountFlame: Panel = (element, context) => {
     ${choice("Direction", direction, { down: "Top down", up: "Bottom up" })}
     ${choice("Weight", weight, { hostNs: "Host time", deviceNs: "Device time" })}
     ${scopePicker(store)}
-    <span class="npl-fill npl-clip npl-muted npl-number">Click to find, double-click to widen</span>`,
+    <span class="npl-fill npl-clip npl-muted npl-number npl-flame-hint">Click to find, double-click to widen</span>`,
   );
   mountFlameCanvas(panel, lifetime, {
     tree,

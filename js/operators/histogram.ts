@@ -22,6 +22,7 @@ function figure({ fromNs, toNs, count }: Histogram["bins"]): Figure {
     ],
     layout: {
       hovermode: "x",
+      minreducedheight: 20,
       xaxis: { ticksuffix: ` ${unit.name}`, fixedrange: true, nticks: 4, tickangle: 0 },
       // Logarithmic, or a lone outlier beside thousands would have no visible bar.
       yaxis: {
