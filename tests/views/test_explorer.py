@@ -1,6 +1,7 @@
 import pytest
 
 import npulens as nl
+from npulens.views.advice import advice_list
 from npulens.views.details import SliceDetails
 from npulens.views.level_of_detail import RowIndex
 from tests.traces import flow, launch, load_events, load_text, ops, span
@@ -61,3 +62,10 @@ def test_a_closed_view_cannot_be_saved(tmp_path):
     explorer.close()
     with pytest.raises(nl.InputError, match="closed"):
         explorer.save(tmp_path / "page.html")
+
+
+def test_a_finding_selects_all_its_slices(synthetic):
+    listed = advice_list(synthetic, nl.matches(synthetic))["findings"]
+    expected = nl.advise(synthetic)["slices"].fill_null([]).list.len().to_list()
+    assert [len(each["occurrences"][0]["slices"]) for each in listed] == expected
+    assert max(expected) > 20

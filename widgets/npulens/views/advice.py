@@ -10,32 +10,38 @@ from npulens.model.profile import Profile
 # Together these keep the answer to one message.
 _MOST_FINDINGS = 200
 _MOST_OCCURRENCES = 50
-_MOST_SLICES = 20
+_MOST_SLICES = 200_000
 
 
 def advice_list(profile: Profile, matches: pl.DataFrame) -> dict[str, object]:
     """The first findings, each with its costliest occurrences."""
     found = all_occurrences(profile, matches)
     findings = ranked(found)
-    occurrence = pl.struct(
-        "track",
-        "start_ns",
-        "time_ns",
-        pl.col("slices").fill_null([]).list.head(_MOST_SLICES),
-        end_ns=pl.col("start_ns") + pl.col("dur_ns"),
-    )
     costliest = (
         found.drop_nulls(["start_ns", "dur_ns"])
         .sort(-pl.col("time_ns"), "start_ns", nulls_last=True)
         .group_by(IDENTITY)
         .head(_MOST_OCCURRENCES)
-        .group_by(IDENTITY)
-        .agg(occurrences=occurrence)
+        .join(
+            findings.head(_MOST_FINDINGS),
+            on=IDENTITY,
+            how="semi",
+            nulls_equal=True,
+            maintain_order="left",
+        )
     )
+    occurrence = pl.struct(
+        "track",
+        "start_ns",
+        "time_ns",
+        pl.col("slices").fill_null([]).list.head(_MOST_SLICES // max(costliest.height, 1)),
+        end_ns=pl.col("start_ns") + pl.col("dur_ns"),
+    )
+    occurrences = costliest.group_by(IDENTITY).agg(occurrences=occurrence)
     listed = (
         findings.head(_MOST_FINDINGS)
         .drop("track", "start_ns", "dur_ns", "slices")
-        .join(costliest, on=IDENTITY, how="left", nulls_equal=True, maintain_order="left")
+        .join(occurrences, on=IDENTITY, how="left", nulls_equal=True, maintain_order="left")
     )
     return {"count": findings.height, "findings": listed.to_dicts()}
 
