@@ -22,7 +22,8 @@ function figure({ fromNs, toNs, count }: Histogram["bins"]): Figure {
     ],
     layout: {
       hovermode: "x",
-      minreducedheight: 20,
+      // Plotly has this setting, but its types do not.
+      ...{ minreducedheight: 20 },
       xaxis: { ticksuffix: ` ${unit.name}`, fixedrange: true, nticks: 4, tickangle: 0 },
       // Logarithmic, or a lone outlier beside thousands would have no visible bar.
       yaxis: {

@@ -123,7 +123,10 @@ export const mountOperators: Panel = (element, context) => {
       </button>`;
     },
   });
+  const gridSize = sizeOf(grid, lifetime);
   watch(lifetime, () => {
+    // In a narrow panel the histogram takes its room from the table.
+    void gridSize.value;
     const position = order.value.indexOf(chosenRow.value);
     if (position >= 0) requestAnimationFrame(() => list.scrollTo(position));
   });

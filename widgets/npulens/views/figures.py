@@ -82,7 +82,8 @@ def duration_figure(
 ) -> go.Figure:
     """A histogram of the durations in one `group` of `operator_stats`."""
     profile = as_profile(profile)
-    rows = in_scope(members(profile, of, by), scope_of(profile, window, step)).filter(group=group)
+    scope = scope_of(profile, window, step)
+    rows = in_scope(members(profile, of, by), scope).filter(group=str(group))
     if rows.is_empty():
         raise InputError(f"There are no {of} in a group {group!r} here. See nl.operator_stats.")
     return go.Figure(
