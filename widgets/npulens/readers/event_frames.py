@@ -10,15 +10,15 @@ from npulens.model.arguments import JSON_STRING, decode_text, int_arg
 from npulens.readers.json_pieces import Event
 from npulens.readers.times import microseconds_to_ns
 
-_FIELDS = Event.__struct_fields__
 _STACK_KEY = '"Call stack"'
 _AFTER_STACK_KEY = rf"(?s)^\s*:\s*(?<stack>{JSON_STRING})\s*(?<comma>,)?(?<rest>.*)"
 _PAIRED_PHASES = "BEbeSF"
+_ROW_BREAK = msgspec.Raw(b"\0")
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
 class EventFrames(NamedTuple):
-    """All have pid and tid, as text. Times are nanoseconds on the file's own clock."""
+    """All have pid, and all but counters tid, as text. Times are on the file's own clock."""
 
     spans: pl.DataFrame  # category, name, start_ns, dur_ns, args, call_stack, sequence
     flow_points: pl.DataFrame  # category, id, is_start, time_ns
@@ -28,59 +28,77 @@ class EventFrames(NamedTuple):
     instants: pl.DataFrame  # the same columns, for every other event
 
 
-def as_lines(events: list[Event]) -> bytes:
-    """Each field of each event on a line. One buffer is far faster than an object per value."""
+def as_rows(events: list[Event]) -> bytes:
+    """The events as CSV. One buffer reaches Polars far faster than an object per value.
+
+    msgspec ends each value with a line feed, so that is the separator, and a NUL starts each row.
+    JSON values hold neither, so nothing is quoted.
+    """
     fields: list[msgspec.Raw] = []
     for values in map(msgspec.structs.astuple, events):
+        fields.append(_ROW_BREAK)
         fields += values
     return _encode_lines(fields)
 
 
-def split_by_phase(pieces: list[bytes], word_type: pl.Categorical) -> EventFrames:
-    """Frames from the results of `as_lines`. Words stay JSON, as codes, until `concat_frames`."""
-    events = _table(pieces, word_type)
+def split_by_phase(rows: bytes, words: pl.Categories) -> EventFrames:
+    """Frames from the text of `as_rows`. Words stay JSON, as codes, until `concat_frames`."""
+    events = _table(rows, words).lazy()
     phase = pl.col("phase")
 
     def phases(letters: str) -> pl.Expr:
         return phase.is_in(list(letters))
 
+    name = pl.col("name").cast(pl.Categorical(words))
     # A filtered column would keep the text of the whole batch alive, so it is copied.
     args = pl.concat_str("args", pl.lit(""))
     point = ("pid", "tid", "category", _unquoted("id"), "time_ns")
-    rest = (*point, "phase", "name", args)
-    lazy = events.lazy()
+    rest = (*point, "phase", name, args)
     spans, *others = pl.collect_all(
         [
-            lazy.filter(phase == "X").select(
-                *("pid", "tid", "category", "name"),
+            events.filter(phase == "X").select(
+                *("pid", "tid", "category", name),
                 pl.col("args").str.splitn(_STACK_KEY, 2).struct.rename_fields(["args", "tail"]),
                 start_ns="time_ns",
                 dur_ns=microseconds_to_ns(_unquoted("dur")),
             ),
             # A step of a flow ends one arrow and starts the next.
             pl.concat(
-                lazy.filter(phases(letters)).select(*point, is_start=is_start)
+                events.filter(phases(letters)).select(*point, is_start=is_start)
                 for letters, is_start in (("st", True), ("tf", False))
             ),
-            lazy.filter(phase == "C").select("pid", "tid", "name", "time_ns", args),
-            lazy.filter(phase == "M").select("pid", "tid", "name", args),
-            lazy.filter(phases(_PAIRED_PHASES)).select(rest),
-            lazy.filter(~phases(f"XstfCM{_PAIRED_PHASES}")).select(rest),
+            events.filter(phase == "C").select("pid", name, "time_ns", args),
+            events.filter(phase == "M").select("pid", "tid", name, args),
+            events.filter(phases(_PAIRED_PHASES)).select(rest),
+            events.filter(~phases(f"XstfCM{_PAIRED_PHASES}")).select(rest),
         ]
     )
-    return EventFrames(_split_off_stacks(spans.unnest("args"), word_type), *others)
+    return EventFrames(_split_off_stacks(spans.unnest("args"), words), *others)
 
 
-def _table(pieces: list[bytes], word_type: pl.Categorical) -> pl.DataFrame:
-    text = pl.Series([piece[:-1] for piece in pieces if piece], dtype=pl.Binary).cast(pl.String)
-    values = text.str.split("\n").explode(empty_as_null=False)
-    fields = {name: values.gather_every(len(_FIELDS), at) for at, name in enumerate(_FIELDS)}
-    return pl.DataFrame(fields).select(
-        pl.col("pid", "tid", "name").cast(word_type),
-        *("id", "dur", "args"),
-        phase=_unquoted("ph"),
-        category=pl.col("cat").cast(word_type),
-        time_ns=microseconds_to_ns(_unquoted("ts")),
+def _table(rows: bytes, words: pl.Categories) -> pl.DataFrame:
+    # A line feed stands on each side of a row break too, which makes two empty columns.
+    schema = pl.Schema(dict.fromkeys(("before", *Event.__struct_fields__, "after"), pl.String))
+    schema.update(dict.fromkeys(("pid", "tid", "cat"), pl.Categorical(words)))
+    return (
+        pl.scan_csv(
+            rows,
+            has_header=False,
+            skip_rows=1,
+            separator="\n",
+            eol_char="\0",
+            quote_char=None,
+            schema=schema,
+            empty_string_is_null=False,
+            raise_if_empty=False,
+        )
+        .select(
+            *("pid", "tid", "name", "id", "dur", "args"),
+            phase=_unquoted("ph"),
+            category="cat",
+            time_ns=microseconds_to_ns(_unquoted("ts")),
+        )
+        .collect()
     )
 
 
@@ -88,7 +106,7 @@ def _unquoted(field: str) -> pl.Expr:
     return pl.col(field).str.strip_chars('"')
 
 
-def _split_off_stacks(spans: pl.DataFrame, word_type: pl.Categorical) -> pl.DataFrame:
+def _split_off_stacks(spans: pl.DataFrame, words: pl.Categories) -> pl.DataFrame:
     """Stacks are most of a trace's bytes and repeat, so only distinct ones are looked into."""
     tail, stack = pl.col("tail"), pl.col("stack")
     tails = (
@@ -98,7 +116,7 @@ def _split_off_stacks(spans: pl.DataFrame, word_type: pl.Categorical) -> pl.Data
         .unnest("parts")
         .select(
             tail,
-            call_stack=stack.cast(word_type),
+            call_stack=stack.cast(pl.Categorical(words)),
             was_last=stack.is_not_null() & pl.col("comma").is_null(),
             rest=pl.coalesce("rest", _STACK_KEY + tail),
         )
@@ -115,31 +133,21 @@ def _split_off_stacks(spans: pl.DataFrame, word_type: pl.Categorical) -> pl.Data
     )
 
 
-def concat_frames(batches: Sequence[EventFrames]) -> EventFrames:
-    frames = (pl.concat(parts) for parts in zip(*batches, strict=True))
-    return EventFrames(*map(_with_words_decoded, frames))
+def concat_frames(batches: Sequence[EventFrames], words: pl.Categories) -> EventFrames:
+    """The batches as one, with their words decoded. A missing pid, tid or name is empty."""
+    json = pl.lit(words.to_series())
+    is_string = json.str.starts_with('"')
+    text = pl.coalesce(decode_text(pl.when(is_string).then(json)), json.replace("null", ""))
+    # Gathered strings share their bytes, so each word is kept once. The last stands for null.
+    required = pl.select(text.append(pl.lit(""))).to_series()
+    optional = required.replace("", None)
 
-
-def _with_words_decoded(frame: pl.DataFrame) -> pl.DataFrame:
-    if frame.is_empty():
-        return frame.cast({pl.Categorical: pl.String})
-    for name in frame.select(pl.selectors.categorical()).columns:
-        distinct = frame[name].drop_nulls().unique()
-        json = pl.lit(distinct.cast(pl.String))
-        is_string = json.str.starts_with('"')
-        text = pl.coalesce(decode_text(pl.when(is_string).then(json)), json.replace("null", ""))
-        if name in ("category", "call_stack"):
-            text = text.replace("", None)
-        # Gathered strings share their bytes, so each word is kept once.
-        words = (
-            frame[name]
-            .to_physical()
-            .replace_strict(
-                distinct.to_physical(),
-                pl.select(text).to_series(),
-                default=None,
-                return_dtype=pl.String,
-            )
+    def decoded(frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.with_columns(
+            pl.lit(optional if name in ("category", "call_stack") else required)
+            .gather(pl.col(name).to_physical().fill_null(len(required) - 1))
+            .alias(name)
+            for name in frame.select(pl.selectors.categorical()).columns
         )
-        frame = frame.with_columns(words)
-    return frame
+
+    return EventFrames(*(decoded(pl.concat(parts)) for parts in zip(*batches, strict=True)))

@@ -13,4 +13,5 @@ def microseconds_to_ns(text: pl.Expr) -> pl.Expr:
     """
     femtoseconds = text.cast(pl.Decimal(38, 9), strict=False).to_physical()
     ns = ((femtoseconds + 500_000) // 1_000_000).cast(pl.Int64, strict=False)
-    return pl.when(ns.is_between(-_MAX_NS, _MAX_NS)).then(ns)
+    # A when/then would parse the text once for each mention of `ns`.
+    return ns.clip(-_MAX_NS, _MAX_NS).replace([-_MAX_NS, _MAX_NS], None)

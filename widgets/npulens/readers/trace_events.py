@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from npulens.errors import InputError
-from npulens.readers.event_frames import EventFrames, as_lines, concat_frames, split_by_phase
+from npulens.readers.event_frames import EventFrames, as_rows, concat_frames, split_by_phase
 from npulens.readers.json_pieces import EventStream, Faults
 from npulens.readers.notes import Warn, counted
 from npulens.readers.paired_events import paired_spans
@@ -21,7 +21,8 @@ MAX_TEXT_BYTES = 64 << 30
 MAX_GZIP_RATIO = 250
 _RATIO_FREE_BYTES = 128 << 20
 
-_BATCH_BYTES = 8 << 20
+# Each batch costs Polars about 10 ms, whatever its size.
+_BATCH_BYTES = 16 << 20
 _GZIP_MAGIC = b"\x1f\x8b"
 _ADVICE = (
     "Give the trace_view.json, msprof_*.json or torch.profiler trace of a finished capture, "
@@ -64,7 +65,7 @@ class _Text:
 
 def read_trace(parts: Sequence[Path], on_progress: Callable[[int], object], warn: Warn) -> Trace:
     """Read the files of one trace, reporting each further count of their bytes that is done."""
-    word_type = pl.Categorical(pl.Categories.random())
+    words = pl.Categories.random()
     batches: list[Future[EventFrames]] = []
     notes: list[str] = []
     envelope = b""
@@ -78,7 +79,7 @@ def read_trace(parts: Sequence[Path], on_progress: Callable[[int], object], warn
                         # Polars sorts out one batch while msgspec parses the next. No more pile up.
                         if len(batches) > 1:
                             batches[-2].result()
-                        batches.append(converter.submit(split_by_phase, batch, word_type))
+                        batches.append(converter.submit(split_by_phase, batch, words))
                 except InputError as error:
                     cause = f"its gzip is broken ({text.gzip_error})" if text.gzip_error else error
                     notes.append(f"{path} cannot be read as a trace: {cause}.")
@@ -87,7 +88,7 @@ def read_trace(parts: Sequence[Path], on_progress: Callable[[int], object], warn
                     continue
             envelope += stream.envelope
             notes += [f"{path.name}: {note}" for note in _describe(stream.faults, text.gzip_error)]
-    events = concat_frames([batch.result() for batch in batches])
+    events = concat_frames([batch.result() for batch in batches], words)
     batches.clear()
     events = _settled(events, lambda note: notes.append(f"{parts[0].name}: {note}"))
     if events.spans.is_empty():
@@ -97,15 +98,15 @@ def read_trace(parts: Sequence[Path], on_progress: Callable[[int], object], warn
     return Trace(events, envelope.decode(errors="replace"))
 
 
-def _batched(stream: EventStream) -> Iterator[list[bytes]]:
+def _batched(stream: EventStream) -> Iterator[bytes]:
     batch: list[bytes] = []
     batch_start = 0
     for events in stream:
-        batch.append(as_lines(events))
+        batch.append(as_rows(events))
         if stream.offset - batch_start >= _BATCH_BYTES:
-            yield batch
+            yield b"".join(batch)
             batch, batch_start = [], stream.offset
-    yield batch
+    yield b"".join(batch)
 
 
 def _settled(events: EventFrames, warn: Warn) -> EventFrames:

@@ -5,7 +5,7 @@ import polars as pl
 
 from npulens.model.arguments import decode_text, int_arg, text_arg
 from npulens.model.layout import Layout
-from npulens.model.tables import INSTANTS, TrackKind, as_ints, slice_ids
+from npulens.model.tables import COUNTERS, INSTANTS, TrackKind, as_ints, slice_ids
 from npulens.readers.event_frames import EventFrames
 from npulens.readers.kineto_memory import MEMORY_EVENT
 from npulens.readers.paired_events import ASYNC_THREAD
@@ -60,33 +60,39 @@ def _named_by_id(noun: str, column: str) -> pl.Expr:
 
 def read_counters(events: EventFrames, origin_ns: int) -> pl.DataFrame:
     """One row per sample: process, name, series, time_ns, value."""
-    members = pl.col("member").str.extract_groups(_NUMBER_MEMBER)
-    values = (
-        events.counters.select(pl.col("args").unique())
-        .with_columns(member=pl.col("args").str.extract_all(_NUMBER_MEMBER))
+    processes = _metadata(events, "process_name", ["pid"], text_arg("name").alias("process"))
+    # Readings repeat, so each is parsed and put in order once, with the list of its times.
+    readings = (
+        events.counters.group_by("pid", "name", "args")
+        .agg("time_ns")
+        .join(processes, on="pid", how="left")
+        .with_columns(
+            pl.col("process").fill_null(_named_by_id("Process", "pid")),
+            pl.concat_str("name", int_arg(_INSTANCE_KEY), separator=" ", ignore_nulls=True),
+            member=pl.col("args").str.extract_all(_NUMBER_MEMBER),
+        )
         .explode("member", empty_as_null=False)
+        .with_columns(member=pl.col("member").str.extract_groups(_NUMBER_MEMBER))
         .select(
-            "args",
-            instance=int_arg(_INSTANCE_KEY),
-            series=decode_text(members.struct.field("1")),
-            value=members.struct.field("2").cast(pl.Float64),
+            "process",
+            "name",
+            series=decode_text(pl.col("member").struct.field("1")),
+            time_ns="time_ns",
+            value=pl.col("member").struct.field("2").cast(pl.Float64),
         )
         .filter(pl.col("series") != _INSTANCE_KEY)
+        .sort("process", "name", "series", "value")
     )
-    processes = _metadata(events, "process_name", ["pid"], text_arg("name").alias("process"))
+    samples = (
+        readings.select("time_ns")
+        .with_row_index("reading")
+        .explode("time_ns", empty_as_null=False)
+        .sort("time_ns", maintain_order=True)
+    )
     return (
-        events.counters.lazy()
-        .join(values.lazy(), on="args")
-        .join(processes.lazy(), on="pid", how="left")
-        .select(
-            pl.col("process").fill_null(_named_by_id("Process", "pid")),
-            pl.concat_str("name", "instance", separator=" ", ignore_nulls=True),
-            "series",
-            pl.col("time_ns") - origin_ns,
-            "value",
-        )
-        .sort("time_ns", "process", "name", "series", "value")
-        .collect()
+        readings.drop("time_ns")[samples["reading"]]
+        .with_columns(samples["time_ns"] - origin_ns)
+        .select(*COUNTERS)
     )
 
 
@@ -122,7 +128,8 @@ def bind_flows(points: pl.DataFrame, layout: Layout) -> pl.DataFrame:
         .select("category", source=pl.col("slice").gather(pl.col("source")), target="slice")
         .drop_nulls(["source", "target"])
         .sort("category", "source", "target")
-        .collect()
+        # The streaming engine takes twice as long over these windows.
+        .collect(engine="in-memory")
     )
 
 
