@@ -30,7 +30,9 @@ _PATIENCE_MS = 600_000
 def installed(requirement, *options):
     """A folder with the package in it, apart from our own environment."""
     pip = [sys.executable, "-m", "pip", "install", "--quiet", *options, requirement, "--target"]
-    return inputs.kept(requirement, lambda folder: subprocess.run([*pip, folder], check=True))
+    # msprof-analyze silently skips its own rule files if their path holds an equals sign.
+    name = requirement.replace("==", "-")
+    return inputs.kept(name, lambda folder: subprocess.run([*pip, folder], check=True))
 
 
 class _QuietHandler(SimpleHTTPRequestHandler):

@@ -6,12 +6,11 @@ from npulens.advice.advise import advise as advise_one
 from npulens.advice.matches import matches as matches_of_one
 from npulens.advice.rulebook import Rules
 from npulens.analysis.breakdown import breakdown as breakdown_of_one
-from npulens.errors import InputError
-from npulens.model.profile import Profile
+from npulens.analysis.scope import ProfileLike, as_profile
 from npulens.ranks.job import Ranks
 
 
-def breakdown(profile: Profile | Ranks) -> pl.DataFrame:
+def breakdown(profile: ProfileLike | Ranks) -> pl.DataFrame:
     """Computing, communication and free time: a row per step and device, and for a job per `rank`.
 
     `computing_ns + exposed_communication_ns + free_ns` is the step's `dur_ns` on the device.
@@ -19,11 +18,11 @@ def breakdown(profile: Profile | Ranks) -> pl.DataFrame:
     """
     if isinstance(profile, Ranks):
         return profile._gathered("breakdown")
-    return breakdown_of_one(_checked(profile))
+    return breakdown_of_one(as_profile(profile))
 
 
 def matches(
-    profile: Profile | Ranks, *, rules: Rules = None, include_hidden: bool = False
+    profile: ProfileLike | Ranks, *, rules: Rules = None, include_hidden: bool = False
 ) -> pl.DataFrame:
     """One row per place where an affinity API applies, in order of time, and for a job by `rank`.
 
@@ -37,10 +36,10 @@ def matches(
         return profile._gathered("matches", rules).filter(
             pl.col("hidden").is_null() | include_hidden
         )
-    return matches_of_one(_checked(profile), rules=rules, include_hidden=include_hidden)
+    return matches_of_one(as_profile(profile), rules=rules, include_hidden=include_hidden)
 
 
-def advise(profile: Profile | Ranks, *, rules: Rules = None) -> pl.DataFrame:
+def advise(profile: ProfileLike | Ranks, *, rules: Rules = None) -> pl.DataFrame:
     """One row per thing to change, and for a job per `rank`, the most time first.
 
     `time_ns` is the time involved in all `count` occurrences, not a predicted saving.
@@ -50,13 +49,4 @@ def advise(profile: Profile | Ranks, *, rules: Rules = None) -> pl.DataFrame:
     if isinstance(profile, Ranks):
         findings = profile._gathered("findings", rules)
         return findings.sort("time_ns", descending=True, nulls_last=True, maintain_order=True)
-    return advise_one(_checked(profile), rules=rules)
-
-
-def _checked(profile: object) -> Profile:
-    if not isinstance(profile, Profile):
-        raise InputError(
-            "Give the result of load or load_ranks, or a recording's profile, "
-            f"not a {type(profile).__name__}."
-        )
-    return profile
+    return advise_one(as_profile(profile), rules=rules)
