@@ -9,6 +9,7 @@ from npulens.advice.kernel_advisors import KERNEL_SEQUENCE, aicpu_operators, ker
 from npulens.advice.layouts import avoidable_copies, padded_reduces
 from npulens.advice.matches import matches
 from npulens.advice.rulebook import Rules
+from npulens.model.once import once_per_profile
 from npulens.model.profile import Profile
 from npulens.model.tables import as_ints
 
@@ -42,7 +43,7 @@ def all_occurrences(profile: Profile, sites: pl.DataFrame) -> pl.DataFrame:
     repeats_a_site = (pl.col("advisor") == KERNEL_SEQUENCE) & pl.col("slices").list.first().is_in(
         pl.Series(launched).implode()
     )
-    found = pl.concat([_affinity_sites(sites), *(find(profile) for find in ADVISORS)])
+    found = pl.concat([_affinity_sites(sites), _other_occurrences(profile)])
     return found.filter(~repeats_a_site)
 
 
@@ -60,6 +61,11 @@ def ranked(found: pl.DataFrame) -> pl.DataFrame:
         .select("advisor", "title", "count", *list(OCCURRENCES)[2:])
         .sort(-time, "start_ns", "advisor", "title", nulls_last=True)
     )
+
+
+@once_per_profile
+def _other_occurrences(profile: Profile) -> pl.DataFrame:
+    return pl.concat(find(profile) for find in ADVISORS)
 
 
 def _affinity_sites(sites: pl.DataFrame) -> pl.DataFrame:

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from npulens.model.intervals import union
+from npulens.model.intervals import covered_ns
+from npulens.model.once import once_per_profile
 from npulens.model.profile import Profile
 from npulens.model.tables import Ints, as_ints, conform
 
@@ -29,6 +30,7 @@ _WORK = pl.Schema(
 )
 
 
+@once_per_profile
 def breakdown(profile: Profile) -> pl.DataFrame:
     """One row per step and device; none if no device work was recorded.
 
@@ -87,13 +89,3 @@ def _of_device(work: pl.DataFrame) -> pl.DataFrame:
         exposed_communication_ns=busy - computing,
         free_ns=np.diff(edges) - busy,
     )
-
-
-def covered_ns(spans: pl.DataFrame, edges: Ints) -> Ints:
-    """How much of the time between each two edges the spans cover."""
-    busy = union(spans)
-    start, length = as_ints(busy["start_ns"]), as_ints(busy["dur_ns"])
-    begun = start.searchsorted(edges)
-    still_to_run = np.maximum(np.append(0, start + length)[begun] - edges, 0)
-    covered: Ints = np.append(0, np.cumsum(length))[begun] - still_to_run
-    return np.diff(covered)

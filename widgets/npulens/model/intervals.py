@@ -1,16 +1,27 @@
 """Set operations on spans of time."""
 
+import numpy as np
 import polars as pl
+
+from npulens.model.tables import Ints, as_ints
 
 
 def union(spans: pl.DataFrame) -> pl.DataFrame:
     """The disjoint spans, as `start_ns` and `dur_ns` in order, that cover the same time."""
-    start, end = pl.col("start_ns"), pl.col("end_ns")
-    return (
-        spans.select(start, end_ns=start + pl.col("dur_ns"))
-        .sort(start)
-        .group_by(run=(start > end.cum_max().shift()).fill_null(True).cum_sum())
-        .agg(start.min(), end.max())
-        .sort(start)
-        .select(start, dur_ns=end - start)
-    )
+    start, length = as_ints(spans["start_ns"]), as_ints(spans["dur_ns"])
+    order = np.argsort(start, kind="stable")
+    start, reach = start[order], np.maximum.accumulate((start + length)[order])
+    opens = np.ones(len(start), bool)
+    opens[1:] = start[1:] > reach[:-1]
+    closes = np.roll(opens, -1)
+    return pl.DataFrame({"start_ns": start[opens], "dur_ns": reach[closes] - start[opens]})
+
+
+def covered_ns(spans: pl.DataFrame, edges: Ints) -> Ints:
+    """How much of the time between each two edges the spans cover."""
+    busy = union(spans)
+    start, length = as_ints(busy["start_ns"]), as_ints(busy["dur_ns"])
+    begun = start.searchsorted(edges)
+    still_to_run = np.maximum(np.append(0, start + length)[begun] - edges, 0)
+    covered: Ints = np.append(0, np.cumsum(length))[begun] - still_to_run
+    return np.diff(covered)

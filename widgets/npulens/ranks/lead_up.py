@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from npulens.advice.idle_gaps import host_activity
-from npulens.analysis.breakdown import covered_ns, device_work
+from npulens.analysis.breakdown import device_work
+from npulens.model.intervals import covered_ns
 from npulens.model.profile import Profile
 from npulens.model.stacks import source_lines
 from npulens.model.tables import COLLECTIVES, NO_SLICE, as_ints, conform, slice_ids

@@ -7,17 +7,25 @@ import numpy as np
 # Real traces nest under ten levels.
 MAX_NESTING = 256
 
+# Few enough bytes that their brackets can be counted in one byte.
+_BLOCK_BYTES = 192
 _STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"?', re.DOTALL)
 
 
 def nests_too_deep(text: bytes) -> bool:
     """Brackets in strings do not count, but strings are slow to find and seldom matter."""
-    return _depth(text) > MAX_NESTING and _depth(_STRING.sub(b"", text)) > MAX_NESTING
+    return (
+        _depth_at_most(text, _BLOCK_BYTES) > MAX_NESTING
+        and _depth_at_most(_STRING.sub(b"", text), 1) > MAX_NESTING
+    )
 
 
-def _depth(text: bytes) -> int:
+def _depth_at_most(text: bytes, block_bytes: int) -> int:
+    """The depth if each block opened all its brackets before it closed any."""
+    padded = np.frombuffer(text + bytes(-len(text) % block_bytes), np.uint8)
     # Square brackets differ from braces in this one bit.
-    folded = np.frombuffer(text, np.uint8) | 0x20
-    opens = np.flatnonzero(folded == ord("{"))
-    closed_before = np.flatnonzero(folded == ord("}")).searchsorted(opens)
-    return int((np.arange(1, len(opens) + 1) - closed_before).max(initial=0))
+    blocks = (padded | 0x20).reshape(-1, block_bytes)
+    opened, closed = (np.einsum("ij->i", (blocks == bracket).view(np.uint8)) for bracket in b"{}")
+    return int(
+        (np.cumsum(opened.astype(np.int32) - closed, dtype=np.int32) + closed).max(initial=0)
+    )

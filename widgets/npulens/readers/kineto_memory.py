@@ -19,7 +19,7 @@ def with_kineto_memory(profile: Profile, instants: pl.DataFrame) -> Profile:
     """`instants` has pid, tid, name, args, and time_ns on the trace's own clock."""
     layout = profile._layout
     kind = int_arg("Device Type").replace_strict(_DEVICE_TYPES, default="Device")
-    index = pl.when(int_arg("Device Id") >= 0).then(int_arg("Device Id"))
+    index = int_arg("Device Id").clip(-1).replace(-1, None)
     events = (
         instants.lazy()
         .filter(pl.col("name") == MEMORY_EVENT)

@@ -1,6 +1,5 @@
 """Answers the browser's questions about one profile. `js/core/source.ts` lists them."""
 
-from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -69,10 +68,6 @@ class ProfileSource:
         return self._rows.block(**request, only=self.finder.mask(query))
 
     def advice(self) -> dict[str, object]:
-        return self._advice
-
-    @cached_property
-    def _advice(self) -> dict[str, object]:
         return advice_list(self._profile, self._matches)
 
     def answers(self) -> Answers:
