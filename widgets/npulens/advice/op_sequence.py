@@ -13,7 +13,7 @@ from npulens.advice.searched_ops import searched_ops
 from npulens.advice.top_level import rows_of
 from npulens.model.arguments import input_shapes, raw_member
 from npulens.model.profile import Profile
-from npulens.model.tables import NO_SLICE, Ints, as_ints, distinct_rows, expand_ranges
+from npulens.model.tables import NO_SLICE, Ints, as_ints, distinct_rows, evaluate, expand_ranges
 
 MODULE_PREFIX = "nn.Module: "
 
@@ -86,8 +86,8 @@ class SearchedSequence(OpSequence):
 
     def _distinct_calls(self) -> tuple[list[Call], Ints]:
         """Models repeat themselves, so shapes are parsed once for each distinct text."""
-        args = rows_of(self.profile._layout.recorded.select("args"), self.ids)["args"]
-        ops = self.ops.select("name", args).with_columns(raw_member("Input Dims"))
+        recorded = rows_of(self.profile._layout.recorded.select("args"), self.ids)
+        ops = self.ops.select("name", evaluate(recorded, raw_member("Input Dims")))
         distinct, call_of_op = distinct_rows(ops)
         parsed = distinct.select(pl.col("name").str.strip_prefix("aten::"), input_shapes())
         calls = [

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from itertools import chain
 from pathlib import Path
@@ -52,7 +52,7 @@ class Rule:
     through: frozenset[Op]
     keeps: frozenset[Op]
 
-    @property
+    @cached_property
     def ops(self) -> frozenset[Op]:
         """All that it may read: in a site, between its ops or beside it."""
         parts = ((p.site, p.after, p.not_after, p.not_before) for p in self.patterns)

@@ -10,7 +10,7 @@ from npulens.advice.rulebook import Rule
 from npulens.advice.top_level import rows_of, top_level_ops
 from npulens.model.arguments import member_pattern
 from npulens.model.profile import Profile
-from npulens.model.tables import NO_SLICE, Ints, as_ints, slice_ids
+from npulens.model.tables import NO_SLICE, Ints, as_ints, evaluate, slice_ids
 
 Flags = NDArray[np.bool_]
 
@@ -29,15 +29,15 @@ def searched_ops(profile: Profile, rules: Sequence[Rule]) -> pl.DataFrame:
     index = profile._layout.index
     phase, in_optimizer, is_gradient = _phases(profile, ids)
     # Autograd numbers the ops that checkpointing runs again, and not those of a gradient.
-    args = rows_of(profile._layout.recorded.select("args"), ids[is_gradient])["args"]
-    is_numbered = args.str.contains(member_pattern("Sequence number", r'"?\d')).fill_null(False)
-    is_gradient[is_gradient] = ~is_numbered.to_numpy()
+    is_numbered = pl.col("args").str.contains(member_pattern("Sequence number", r'"?\d'))
+    recorded = rows_of(profile._layout.recorded.select("args"), ids[is_gradient])
+    is_gradient[is_gradient] = ~evaluate(recorded, is_numbered.fill_null(False)).to_numpy()
 
     for_gradients = _names(rule for rule in rules if rule.text.in_backward)
-    is_named = np.where(
-        is_gradient, ops["name"].is_in(for_gradients), ops["name"].is_in(_names(rules))
-    )
-    kept = np.flatnonzero(is_named & ~in_optimizer)
+    name = pl.col("name")
+    is_named = pl.when("is_gradient").then(name.is_in(for_gradients)).otherwise(name.is_in(_names(rules)))
+    named = evaluate(ops.with_columns(is_gradient=is_gradient), is_named)
+    kept = np.flatnonzero(named.to_numpy() & ~in_optimizer)
     opens = np.ones(len(kept), bool)
     opens[1:] = (np.diff(kept) > 1) | (np.diff(phase[kept]) != 0)
     opens[1:] |= np.diff(index.track[ids[kept]]) != 0
@@ -47,7 +47,8 @@ def searched_ops(profile: Profile, rules: Sequence[Rule]) -> pl.DataFrame:
 def _phases(profile: Profile, ids: Ints) -> tuple[Ints, Flags, Flags]:
     """The phase around each op, whether it is an optimizer's call, and whether an autograd node."""
     index, names = profile._layout.index, profile.slices["name"]
-    phase = index.nearest(index.parent[ids], lambda some: names.gather(some).str.contains(_PHASE))
+    is_phase = pl.col("name").str.contains(_PHASE)
+    phase = index.nearest(index.parent[ids], lambda some: evaluate(names[some].to_frame(), is_phase))
     is_new = np.diff(phase, prepend=NO_SLICE - 1) != 0
     phase_names = names.gather(slice_ids(phase[is_new])).fill_null(_STEP)
     is_optimizer = phase_names.str.starts_with(_OPTIMIZER).to_numpy()

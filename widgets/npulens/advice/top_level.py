@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from npulens.model.profile import Profile
-from npulens.model.tables import Ints, as_ints
+from npulens.model.tables import Ints, as_ints, evaluate
 
 
 def top_level_ops(profile: Profile) -> pl.DataFrame:
@@ -16,7 +16,7 @@ def top_level_ops(profile: Profile) -> pl.DataFrame:
     is_op = name.str.starts_with("aten::") | name.str.starts_with("npu::")
     is_op &= (pl.col("category") == "cpu_op") | (pl.col("category") == "Operator")
     index = profile._layout.index
-    ids = as_ints(profile.slices.select(pl.col("id").filter(is_op)).to_series())
+    ids = as_ints(evaluate(profile.slices, pl.col("id").filter(is_op)))
     first_id_after = index.position(index.track[ids], index.end[ids], "left")
     # For each slice id, how many ops have a smaller one.
     ops_before = np.append(0, np.cumsum(np.bincount(ids, minlength=len(index.start))))

@@ -110,6 +110,11 @@ def as_ints(column: pl.Series) -> Ints:
     return (numbers.fill_null(NO_SLICE) if numbers.has_nulls() else numbers).to_numpy()
 
 
+def evaluate(frame: pl.DataFrame, expression: pl.Expr) -> pl.Series:
+    """One column. Only a lazy query shares the rows of a text operation among the cores."""
+    return frame.lazy().select(expression).collect().to_series()
+
+
 def expand_ranges(first: Ints, stop: Ints) -> tuple[Ints, Ints]:
     """For every integer in every range `first[i]:stop[i]`: its `i`, and the integer."""
     lengths = stop - first
