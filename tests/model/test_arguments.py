@@ -43,3 +43,9 @@ def test_python_frames_are_the_stack_when_none_is_recorded():
 def test_an_unknown_slice_is_refused():
     with pytest.raises(nl.InputError, match="No slice has id -1"):
         load_events([span("op", 0, 1)]).args(-1)
+
+
+def test_arguments_that_python_cannot_hold_stay_text(tmp_path):
+    args = '{"n": %s}' % ("9" * 5000)
+    (tmp_path / "t.json").write_text('[{"ph": "X", "ts": 0, "dur": 1, "args": ' + args + "}]")
+    assert nl.load(tmp_path / "t.json").args(0) == {"args": args}

@@ -72,6 +72,7 @@ def test_a_spreadsheets_copy_gives_the_same_profile(load_table, form):
         (TABLE.replace("Type,Acc", "Name,Acc"), "two columns are named 'name'"),
         (TABLE.replace("Duration", "Length"), r"no column 'Duration\(us\)'"),
         (TABLE.replace(",2.5,", ",2,5,"), "more cells than the header, in line 2"),
+        ('Name,Start Time(us),Duration(us)\na,1,1\n"b,5,1\nc,7,1\n', "quote in line 3"),
         (TABLE.splitlines()[0], "lists no kernels"),
         ("Name,Start Time(us),Duration(us)\n,5,1\n", "lists no kernels.* 1 row without 'Name'"),
     ],

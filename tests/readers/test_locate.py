@@ -54,3 +54,9 @@ def test_an_unparsed_capture_names_the_step_that_parses_it(tmp_path, raw, step):
     (tmp_path / raw).mkdir(parents=True)
     with pytest.raises(nl.InputError, match=step):
         nl.load(tmp_path)
+
+
+def test_an_unreadable_trace_points_to_the_kernel_table_beside_it(capture):
+    next(capture.rglob("trace_view.json")).write_text("")
+    with pytest.raises(nl.InputError, match=r"is empty.*kernel_details.csv can also be opened"):
+        nl.load(capture)

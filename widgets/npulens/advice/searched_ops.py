@@ -35,7 +35,9 @@ def searched_ops(profile: Profile, rules: Sequence[Rule]) -> pl.DataFrame:
 
     for_gradients = _names(rule for rule in rules if rule.text.in_backward)
     name = pl.col("name")
-    is_named = pl.when("is_gradient").then(name.is_in(for_gradients)).otherwise(name.is_in(_names(rules)))
+    is_named = (
+        pl.when("is_gradient").then(name.is_in(for_gradients)).otherwise(name.is_in(_names(rules)))
+    )
     named = evaluate(ops.with_columns(is_gradient=is_gradient), is_named)
     kept = np.flatnonzero(named.to_numpy() & ~in_optimizer)
     opens = np.ones(len(kept), bool)
@@ -48,7 +50,9 @@ def _phases(profile: Profile, ids: Ints) -> tuple[Ints, Flags, Flags]:
     """The phase around each op, whether it is an optimizer's call, and whether an autograd node."""
     index, names = profile._layout.index, profile.slices["name"]
     is_phase = pl.col("name").str.contains(_PHASE)
-    phase = index.nearest(index.parent[ids], lambda some: evaluate(names[some].to_frame(), is_phase))
+    phase = index.nearest(
+        index.parent[ids], lambda some: evaluate(names[some].to_frame(), is_phase)
+    )
     is_new = np.diff(phase, prepend=NO_SLICE - 1) != 0
     phase_names = names.gather(slice_ids(phase[is_new])).fill_null(_STEP)
     is_optimizer = phase_names.str.starts_with(_OPTIMIZER).to_numpy()

@@ -12,7 +12,16 @@ from npulens.errors import InputError
 from npulens.model.launches import LaunchIndex
 from npulens.model.layout import Layout, find_steps, steps_on_device
 from npulens.model.stacks import call_stacks
-from npulens.model.tables import ALLOCATIONS, COUNTERS, FLOWS, INSTANTS, STEPS, TRAFFIC
+from npulens.model.tables import (
+    ALLOCATIONS,
+    COLLECTIVES,
+    COUNTERS,
+    FLOWS,
+    INSTANTS,
+    KERNELS,
+    STEPS,
+    TRAFFIC,
+)
 
 
 @dataclass(frozen=True)
@@ -40,10 +49,10 @@ class Profile:
     """
 
     capture: Capture
-    kernels: pl.DataFrame
-    collectives: pl.DataFrame
     origin_ns: int
     _layout: Layout
+    kernels: pl.DataFrame = field(default_factory=KERNELS.to_frame)
+    collectives: pl.DataFrame = field(default_factory=COLLECTIVES.to_frame)
     flows: pl.DataFrame = field(default_factory=FLOWS.to_frame)
     counters: pl.DataFrame = field(default_factory=COUNTERS.to_frame)
     allocations: pl.DataFrame = field(default_factory=ALLOCATIONS.to_frame)
@@ -76,8 +85,12 @@ class Profile:
     def args(self, slice_id: int) -> dict[str, Any]:
         """The arguments recorded with a slice, apart from its call stack."""
         text = self._layout.recorded["args"][self._checked(slice_id)]
-        # Without the hook, a number too large for a float is an error.
-        arguments = msgspec.json.Decoder(float_hook=float).decode(text or "{}")
+        try:
+            # Without the hook, a number too large for a float is an error.
+            arguments = msgspec.json.Decoder(float_hook=float).decode(text or "{}")
+        except msgspec.DecodeError:
+            # Python refuses an integer of thousands of digits.
+            arguments = text
         return arguments if isinstance(arguments, dict) else {"args": arguments}
 
     def call_stack(self, slice_id: int) -> list[str]:

@@ -12,6 +12,7 @@ import polars as pl
 
 from npulens.advice.rulebook import Rules, rulebook
 from npulens.errors import InputError
+from npulens.model.notes import counted
 from npulens.model.profile import Profile
 from npulens.ranks.clocks import AlignOn, Clocks, align_clocks
 from npulens.ranks.lateness import find_arrivals, per_collective, per_rank, verdict
@@ -23,7 +24,6 @@ from npulens.ranks.wording import listed, named_ranks, warnings_by_rank
 from npulens.ranks.workers import DaskClient, Workers
 from npulens.readers.load import load
 from npulens.readers.locate import captures_below
-from npulens.readers.notes import counted
 
 # They are all in memory at once.
 MOST_STACKED = 16

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from npulens.readers.notes import Warn, counted
+from npulens.model.notes import Warn, counted
 
 # HCCL numbers each operation of a group, alike on every member: `hcom_allReduce__586_0_1`, or
 # `hcom_allReduce_AicpuKernel_586_0_1`. The last digits of the stem stand for the group.

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from itertools import count
 from pathlib import Path
 
+from npulens.model.notes import Warn
 from npulens.ranks.summary import RankSummary
 from npulens.ranks.wording import listed
-from npulens.readers.notes import Warn
 
 _STATED = (r"(?i)rank(?:_?id)?[-_= ]?(\d{1,6})(?!\d)", r"(?i)worker[-_ ]?(\d{1,6})(?!\d)")
 # These may count steps instead, so they never overrule the metadata.

@@ -1,22 +1,18 @@
 """Ascend text exports: `trace_view.json` or `msprof_*.json`, joined with the kernel table."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from npulens.model.arguments import int_arg, text_arg
-from npulens.model.layout import Layout, lay_out
+from npulens.model.layout import Layout
+from npulens.model.notes import Warn
 from npulens.model.profile import Capture, Profile
 from npulens.model.tables import COLLECTIVES, KERNELS, TrackKind, conform
 from npulens.readers.communication import collective_type
 from npulens.readers.kineto import kind_by_category
-from npulens.readers.notes import Warn
 from npulens.readers.trace_events import Trace
-from npulens.readers.trace_tables import (
-    bind_flows,
-    describe_lanes,
-    read_counters,
-    read_instants,
-    with_launchers,
-)
+from npulens.readers.trace_tables import common_profile, describe_lanes, with_launchers
 
 # In the order of display: the device comes before the runtime calls that feed it.
 _PROCESS_KINDS: dict[str, TrackKind] = {
@@ -43,8 +39,8 @@ def is_ascend(trace: Trace) -> bool:
 def ascend_profile(
     trace: Trace, capture: Capture, kernel_table: pl.DataFrame | None, warn: Warn
 ) -> Profile:
-    layout, _ = lay_out(trace.events.spans, _lanes(trace))
-    flows = bind_flows(trace.events.flow_points, layout)
+    profile = common_profile(trace.events, _lanes(trace), capture)
+    layout, flows = profile._layout, profile.flows
     kernels = _device_work(layout, flows, pl.col("kind") == "device_stream").with_columns(
         task_type=text_arg("Task Type")
     )
@@ -56,15 +52,8 @@ def ascend_profile(
         elements=int_arg("count"),
     )
     kernels = _kernels(kernels, kernel_table, layout.origin_ns, warn)
-    return Profile(
-        capture=capture,
-        flows=flows,
-        kernels=conform(kernels, KERNELS),
-        collectives=conform(collectives, COLLECTIVES),
-        counters=read_counters(trace.events, layout.origin_ns),
-        origin_ns=layout.origin_ns,
-        _layout=layout,
-        instants=read_instants(trace.events, layout.origin_ns),
+    return replace(
+        profile, kernels=conform(kernels, KERNELS), collectives=conform(collectives, COLLECTIVES)
     )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from npulens.errors import InputError
+from npulens.model.notes import Warn
 from npulens.model.profile import Capture, Profile
 from npulens.readers.ascend import ascend_profile, is_ascend
 from npulens.readers.communication import read_timings, read_traffic, with_timings
@@ -18,7 +19,6 @@ from npulens.readers.kernel_table import read_kernel_table
 from npulens.readers.kineto import kineto_profile
 from npulens.readers.locate import CaptureFiles, part_number
 from npulens.readers.memory import read_allocations, read_records, with_memory
-from npulens.readers.notes import Warn
 from npulens.readers.settings import read_settings
 from npulens.readers.trace_events import MAX_TEXT_BYTES, read_trace
 
@@ -39,7 +39,7 @@ def read_capture(files: CaptureFiles, on_progress: Callable[[int], object]) -> P
     try:
         profile = _timeline(files, on_progress, warn)
     except InputError as error:
-        raise InputError(" ".join([str(error), *warnings])) from None
+        raise InputError(" ".join([str(error), *warnings, *_other_timelines(files)])) from None
     profile = _with_side_files(profile, files, warn)
     return replace(profile, warnings=list(dict.fromkeys(warnings)))
 
@@ -63,6 +63,11 @@ def _timeline(files: CaptureFiles, on_progress: Callable[[int], object], warn: W
             return described_by(database, capture, profile.tracks["device"])
 
     return replace(profile, capture=_side_file(files.database, describe, warn) or capture)
+
+
+def _other_timelines(files: CaptureFiles) -> list[str]:
+    timelines = filter(None, [*files.traces[:1], files.database, *files.kernel_tables[:1]])
+    return [f"{path} can also be opened by itself." for path in list(timelines)[1:]]
 
 
 def _with_side_files(profile: Profile, files: CaptureFiles, warn: Warn) -> Profile:

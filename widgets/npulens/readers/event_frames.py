@@ -41,9 +41,9 @@ def as_rows(events: list[Event]) -> bytes:
     return _encode_lines(fields)
 
 
-def split_by_phase(rows: bytes, words: pl.Categories) -> EventFrames:
-    """Frames from the text of `as_rows`. Words stay JSON, as codes, until `concat_frames`."""
-    events = _table(rows, words).lazy()
+def split_by_phase(rows: list[bytes], words: pl.Categories) -> EventFrames:
+    """Frames from results of `as_rows`. Words stay JSON, as codes, until `concat_frames`."""
+    events = _table(b"".join(rows), words).lazy()
     phase = pl.col("phase")
 
     def phases(letters: str) -> pl.Expr:

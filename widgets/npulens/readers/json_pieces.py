@@ -53,7 +53,9 @@ class Event(msgspec.Struct, gc=False):
 
 _decode_events = msgspec.json.Decoder(list[Event]).decode
 _encode = msgspec.json.Encoder(decimal_format="number").encode
-_lenient = json.JSONDecoder(strict=False, parse_float=Decimal, parse_constant=lambda _: None)
+_lenient = json.JSONDecoder(
+    strict=False, parse_int=Decimal, parse_float=Decimal, parse_constant=lambda _: None
+)
 
 
 @dataclass

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from npulens.model.arguments import parse_shapes, split_items
-from npulens.readers.notes import Warn, counted
+from npulens.model.notes import Warn, counted
 from npulens.readers.sheets import SheetFormat, read_sheet
 from npulens.readers.times import microseconds_to_ns
 

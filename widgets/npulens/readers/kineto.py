@@ -1,17 +1,18 @@
 """Traces written by `torch.profiler`, and any other Chrome-format trace."""
 
 import re
+from dataclasses import replace
 
 import msgspec
 import polars as pl
 
 from npulens.model.arguments import int_arg, text_arg
-from npulens.model.layout import Layout, lay_out
+from npulens.model.layout import Layout
 from npulens.model.profile import Capture, Profile
 from npulens.model.tables import COLLECTIVES, KERNELS, TrackKind, as_ints, conform, slice_ids
 from npulens.readers.kineto_memory import with_kineto_memory
 from npulens.readers.trace_events import Trace
-from npulens.readers.trace_tables import bind_flows, describe_lanes, read_counters, read_instants
+from npulens.readers.trace_tables import common_profile, describe_lanes
 
 _CATEGORIES: dict[TrackKind, tuple[str, ...]] = {
     "host_ops": ("cpu_op", "user_annotation", "Operator"),
@@ -56,18 +57,15 @@ def kineto_profile(trace: Trace, name: str) -> Profile:
             device=pl.when(on_device).then(pl.col("pid").cast(pl.Int64, strict=False)),
         )
     )
-    layout, _ = lay_out(trace.events.spans, lanes)
-    kernels = _kernels(layout)
-    device_name = _device_name(trace.envelope, layout.tracks["device"])
-    profile = Profile(
-        capture=Capture(name, rank=_find_int(_RANK, trace.envelope), device_name=device_name),
-        flows=bind_flows(trace.events.flow_points, layout),
+    capture = Capture(name, rank=_find_int(_RANK, trace.envelope))
+    profile = common_profile(trace.events, lanes, capture)
+    kernels = _kernels(profile._layout)
+    profile = replace(
+        profile,
+        capture=replace(capture, device_name=_device_name(trace.envelope, lanes["device"])),
         kernels=conform(kernels.drop("args"), KERNELS),
         collectives=_collectives(kernels),
-        counters=read_counters(trace.events, layout.origin_ns),
-        origin_ns=layout.origin_ns + (_find_int(_BASE_TIME, trace.envelope) or 0),
-        _layout=layout,
-        instants=read_instants(trace.events, layout.origin_ns),
+        origin_ns=profile.origin_ns + (_find_int(_BASE_TIME, trace.envelope) or 0),
     )
     return with_kineto_memory(profile, trace.events.instants)
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import polars as pl
 
 from npulens.model.layout import Layout
+from npulens.model.notes import Warn
 from npulens.model.profile import Profile
 from npulens.model.tables import ALLOCATIONS, COUNTERS, as_ints, conform
 from npulens.readers.database.sqlite import Database
-from npulens.readers.notes import Warn
 from npulens.readers.sheets import SheetFormat, read_sheet
 from npulens.readers.times import microseconds_to_ns
 

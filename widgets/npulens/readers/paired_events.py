@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from npulens.readers.notes import Warn, counted
+from npulens.model.notes import Warn, counted
 
 # Stands in for the thread of asynchronous spans, followed by their category.
 ASYNC_THREAD = "Async "

@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from npulens.errors import InputError
-from npulens.readers.notes import Warn, counted
+from npulens.model.notes import Warn, counted
 
 MAX_TITLE_LINES = 100
 _MAX_HEADER_BYTES = 1 << 16
@@ -86,6 +86,9 @@ def _read_cells(path: Path, form: SheetFormat, warn: Warn) -> pl.DataFrame:
             infer_schema=False,
         )
     except pl.exceptions.PolarsError as error:
+        lines = enumerate(body.split("\n"), header_line + 1)
+        if stray := next((number for number, line in lines if line.count('"') % 2), None):
+            raise InputError(f"a quote in line {stray:,} is never closed. Mend it.") from None
         cause = str(error).splitlines()[0][:200]
         raise InputError(f"its rows do not fit its header ({cause}). Export it again.") from None
     cells = text.select(pl.all().str.strip_chars().replace(_MISSING, None)).with_row_index(

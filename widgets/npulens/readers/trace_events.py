@@ -11,9 +11,9 @@ from pathlib import Path
 import polars as pl
 
 from npulens.errors import InputError
+from npulens.model.notes import Warn, counted
 from npulens.readers.event_frames import EventFrames, as_rows, concat_frames, split_by_phase
 from npulens.readers.json_pieces import EventStream, Faults
-from npulens.readers.notes import Warn, counted
 from npulens.readers.paired_events import paired_spans
 
 MAX_TEXT_BYTES = 64 << 30
@@ -98,15 +98,15 @@ def read_trace(parts: Sequence[Path], on_progress: Callable[[int], object], warn
     return Trace(events, envelope.decode(errors="replace"))
 
 
-def _batched(stream: EventStream) -> Iterator[bytes]:
+def _batched(stream: EventStream) -> Iterator[list[bytes]]:
     batch: list[bytes] = []
     batch_start = 0
     for events in stream:
         batch.append(as_rows(events))
         if stream.offset - batch_start >= _BATCH_BYTES:
-            yield b"".join(batch)
+            yield batch
             batch, batch_start = [], stream.offset
-    yield b"".join(batch)
+    yield batch
 
 
 def _settled(events: EventFrames, warn: Warn) -> EventFrames:

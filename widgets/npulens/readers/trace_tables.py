@@ -1,10 +1,13 @@
 """Tables that every Chrome-format trace gives, whichever profiler wrote it."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import polars as pl
 
 from npulens.model.arguments import decode_text, int_arg, text_arg
-from npulens.model.layout import Layout
+from npulens.model.layout import Layout, lay_out
+from npulens.model.profile import Capture, Profile
 from npulens.model.tables import COUNTERS, INSTANTS, TrackKind, as_ints, slice_ids
 from npulens.readers.event_frames import EventFrames
 from npulens.readers.kineto_memory import MEMORY_EVENT
@@ -22,6 +25,22 @@ _FLOW_HOMES: dict[str, TrackKind] = {
     "ac2g": "runtime",
     "async_gpu": "runtime",
 }
+
+
+def common_profile(events: EventFrames, lanes: pl.DataFrame, capture: Capture) -> Profile:
+    """All but the kernels and collectives, which each profiler marks in its own way."""
+    # Nesting keeps one core busy, so the counters take another.
+    with ThreadPoolExecutor(1) as beside:
+        counters = beside.submit(_counters, events)
+        layout, _ = lay_out(events.spans, lanes)
+    return Profile(
+        capture=capture,
+        origin_ns=layout.origin_ns,
+        _layout=layout,
+        flows=_bind_flows(events.flow_points, layout),
+        counters=counters.result().with_columns(pl.col("time_ns") - layout.origin_ns),
+        instants=_instants(events, layout.origin_ns),
+    )
 
 
 def describe_lanes(events: EventFrames) -> pl.DataFrame:
@@ -58,7 +77,7 @@ def _named_by_id(noun: str, column: str) -> pl.Expr:
     return pl.when(is_number).then(f"{noun} " + pl.col(column)).otherwise(column).str.strip_chars()
 
 
-def read_counters(events: EventFrames, origin_ns: int) -> pl.DataFrame:
+def _counters(events: EventFrames) -> pl.DataFrame:
     """One row per sample: process, name, series, time_ns, value."""
     processes = _metadata(events, "process_name", ["pid"], text_arg("name").alias("process"))
     # Readings repeat, so each is parsed and put in order once, with the list of its times.
@@ -91,12 +110,12 @@ def read_counters(events: EventFrames, origin_ns: int) -> pl.DataFrame:
     )
     return (
         readings.drop("time_ns")[samples["reading"]]
-        .with_columns(samples["time_ns"] - origin_ns)
+        .with_columns(samples["time_ns"])
         .select(*COUNTERS)
     )
 
 
-def read_instants(events: EventFrames, origin_ns: int) -> pl.DataFrame:
+def _instants(events: EventFrames, origin_ns: int) -> pl.DataFrame:
     instants = events.instants.filter(pl.col("name") != MEMORY_EVENT)
     return (
         instants.with_columns(pl.col("time_ns") - origin_ns)
@@ -105,7 +124,7 @@ def read_instants(events: EventFrames, origin_ns: int) -> pl.DataFrame:
     )
 
 
-def bind_flows(points: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+def _bind_flows(points: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """One row per flow that has a slice at both ends: category, source, target."""
     is_start, flow = pl.col("is_start"), pl.col("flow")
     place = pl.int_range(pl.len())

@@ -16,13 +16,13 @@ from npulens.graphs.passes.reduce_block import ReduceBlock, candidate_axes, redu
 from npulens.graphs.passes.result import (
     Finding,
     PassResult,
-    counted,
     findings_frame,
     mapping_frame,
     tally,
 )
 from npulens.graphs.sizes import Shape, is_known, shape_text
 from npulens.graphs.timing import join_if_profiled
+from npulens.model.notes import counted
 from npulens.model.profile import Profile
 
 TITLE = "Reduce axis merging"

@@ -89,10 +89,6 @@ def findings_frame(
     )
 
 
-def counted(count: int, noun: str, nouns: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
-
-
 def tally(findings: pl.DataFrame) -> str:
     """How many findings have each outcome."""
     counts = findings["outcome"].value_counts().sort("outcome").iter_rows()

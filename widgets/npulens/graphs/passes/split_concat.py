@@ -18,13 +18,13 @@ from npulens.graphs.passes.result import (
     Finding,
     Moves,
     PassResult,
-    counted,
     findings_frame,
     mapping_frame,
     tally,
 )
 from npulens.graphs.sizes import shape_text
 from npulens.graphs.timing import join_if_profiled
+from npulens.model.notes import counted
 from npulens.model.profile import Profile
 
 TITLE = "Split/concat elimination"

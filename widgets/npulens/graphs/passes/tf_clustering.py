@@ -8,11 +8,12 @@ import polars as pl
 from npulens.errors import InputError
 from npulens.graphs.collector import collector_paused
 from npulens.graphs.model import Graph
-from npulens.graphs.passes.result import PassResult, counted, findings_frame, mapping_frame
+from npulens.graphs.passes.result import PassResult, findings_frame, mapping_frame
 from npulens.graphs.passes.tf_kernels import TfKernels, TfOps, find_tf_kernels
 from npulens.graphs.passes.tf_scan import Settings
 from npulens.graphs.passes.tf_subgraph import SubgraphClustering
 from npulens.graphs.timing import join_if_profiled
+from npulens.model.notes import counted
 from npulens.model.profile import Profile
 
 TITLE = "AICPU TF clustering"

@@ -7,7 +7,7 @@ from npulens.graphs.engines import TF_ENGINE
 from npulens.graphs.model import ORIGINAL_NAMES, Node, Port, Subgraph
 from npulens.graphs.order import topological
 from npulens.graphs.passes.engine_cut import cut_by_engine
-from npulens.graphs.passes.result import Finding, counted
+from npulens.graphs.passes.result import Finding
 from npulens.graphs.passes.tf_fusion import closes_cycle, compiler_error, fused_node
 from npulens.graphs.passes.tf_kernels import TfKernels, is_function
 from npulens.graphs.passes.tf_references import (
@@ -17,6 +17,7 @@ from npulens.graphs.passes.tf_references import (
 )
 from npulens.graphs.passes.tf_scan import BORDER_TYPES, Settings, ffts_scan, normal_scan, uses_ffts
 from npulens.graphs.sizes import is_known
+from npulens.model.notes import counted
 
 
 class SubgraphClustering:

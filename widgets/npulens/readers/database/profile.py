@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from npulens.errors import InputError
+from npulens.model.notes import Warn, counted
 from npulens.model.profile import Capture, Profile
 from npulens.model.tables import COLLECTIVES, STEPS, conform
 from npulens.readers.ascend_lanes import lay_out_parts
@@ -15,7 +16,6 @@ from npulens.readers.database.host import TIMED, read_calls, read_markers, read_
 from npulens.readers.database.links import link_slices
 from npulens.readers.database.sqlite import Database, open_database
 from npulens.readers.memory import database_allocations, database_records, with_memory
-from npulens.readers.notes import Warn, counted
 from npulens.readers.trace_tables import with_launchers
 
 _TIMELINE_TABLES = ("PYTORCH_API", "CANN_API", "TASK", "COMMUNICATION_OP", "MSTX_EVENTS")
