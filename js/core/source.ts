@@ -157,6 +157,8 @@ export interface Questions {
   counters: [BlockRequest, Block<CounterMarks>];
   counter_overview: [Record<string, never>, Block<CounterMarks>];
   details: [{ slices: number[] }, Details];
+  /** From the first start to the last end. */
+  extent: [{ slices: number[] }, Span];
   matches: [{ offset: number }, MatchColumns];
 }
 

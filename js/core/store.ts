@@ -8,7 +8,17 @@ import { reportedBySource } from "./answer";
 import { Focus, type Place } from "./focus";
 import type { Scope } from "./groupings";
 import type { Source, Summary } from "./source";
-import { confined, covers, lengthNs, padded, rounded, type Span, sameSpan, shifted } from "./span";
+import {
+  confined,
+  covers,
+  hull,
+  lengthNs,
+  padded,
+  rounded,
+  type Span,
+  sameSpan,
+  shifted,
+} from "./span";
 import { WindowHistory } from "./window-history";
 
 export type Selection =
@@ -73,6 +83,18 @@ export class Store {
   /** Shows a span with a margin around it. */
   fit(span: Span): void {
     this.zoomTo(padded(span, ZOOM_MARGIN));
+  }
+
+  async fitSelection(): Promise<void> {
+    const [selection, focus] = [this.selection.value, this.focus.value];
+    if (selection?.kind === "range") return this.fit(selection);
+    const slices = selection && focus ? this.idsOf(selection) : [];
+    if (slices.length > MOST_FOCUSED) {
+      const extent = await this.source.ask("extent", { slices }).catch(reportedBySource);
+      if (extent && this.selection.value === selection) this.fit(extent);
+    } else if (focus) {
+      this.fit(hull(focus.selected));
+    }
   }
 
   /** One move of a gesture. It may show a little of the void around the profile, and no more. */

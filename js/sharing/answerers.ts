@@ -3,7 +3,7 @@
 import type { Questions } from "../core/source";
 import { sumSavedMetrics } from "../platform/metrics";
 import { answerBlock } from "./block";
-import { answerDetails } from "./details";
+import { answerDetails, answerExtent } from "./details";
 import { answerCode, answerFlame, answerHistogram, answerTable } from "./groupings";
 import type { SavedView } from "./saved-view";
 import { answerHit, answerHits } from "./search";
@@ -17,6 +17,7 @@ export type Answerer<Q extends keyof Questions> = (
 export const ANSWERERS: { [Q in keyof Questions]?: Answerer<Q> } = {
   block: async (request, saved) => answerBlock(request, await saved.slices()),
   details: answerDetails,
+  extent: answerExtent,
   metrics: async (request, saved) => sumSavedMetrics(request, await saved.ask("metricsOfEach", {})),
   counters: async (request, saved) => ({
     ...request,

@@ -2,6 +2,7 @@
 
 import { type Place, placeAt } from "../core/focus";
 import type { Details, Places, SliceRecord } from "../core/source";
+import { hull } from "../core/span";
 import { textAt } from "../core/wire";
 import type { SavedView } from "./saved-view";
 import type { SavedSlices } from "./slices";
@@ -26,6 +27,13 @@ export async function answerDetails(
   if (!known.length) throw new Error(NOT_KEPT);
   const tables = new Set(known.map((each) => each.places));
   return { records: known.map((each) => each.record), places: joined([...tables]) };
+}
+
+export async function answerExtent({ slices }: { slices: number[] }, saved: SavedView) {
+  const all = await saved.slices();
+  const kept = slices.map((id) => all.positionOf(id)).filter((at) => at >= 0);
+  if (!kept.length) throw new Error(NOT_KEPT);
+  return hull(kept.map((at) => placeAt(all.columns, at)));
 }
 
 function fromPage(id: number, { records, places }: Details) {

@@ -1,8 +1,7 @@
 /** Keyboard control, and the card that explains it. No key pressed in a view reaches the notebook. */
 
 import { html, nothing } from "lit-html";
-import { hull, lengthNs, scaled, shifted } from "../core/span";
-import type { Store } from "../core/store";
+import { lengthNs, scaled, shifted } from "../core/span";
 import { stepThroughMatches } from "../matches/toolbar";
 import type { TimelineModel } from "./model";
 import { addMarker } from "./ruler-bar";
@@ -33,12 +32,6 @@ const walk =
     else if (!store.selection.value) store.adopt({ kind: "slice", id: 0 });
   };
 
-function fitSelection(store: Store): void {
-  const [selection, focus] = [store.selection.value, store.focus.value];
-  if (selection?.kind === "range") store.fit(selection);
-  else if (focus) store.fit(hull(focus.selected));
-}
-
 /** Backs out of one thing at a time. */
 const dismiss: Action = ({ store, isHelpOpen }, root) => {
   if (isHelpOpen.value) isHelpOpen.value = false;
@@ -52,7 +45,7 @@ const ACTIONS: Record<string, Action> = {
   s: zoom(ZOOM_FACTOR),
   a: pan(-PAN_SHARE),
   d: pan(PAN_SHARE),
-  f: ({ store }) => fitSelection(store),
+  f: ({ store }) => store.fitSelection(),
   0: ({ store }) => store.zoomTo(store.whole),
   z: ({ store }) => store.history.move(-1),
   y: ({ store }) => store.history.move(1),

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 import npulens as nl
 from tests.browser.explorer import ExplorerPage, explore_events
-from tests.traces import allocation, launch, load_events, span
+from tests.traces import allocation, launch, load_events, ops, span
 
 EVENTS = [
     *(span(f"ProfilerStep#{n}", 500 * n, 500) for n in range(2)),
@@ -75,6 +75,25 @@ def test_memory_names_what_holds_the_peak(view):
     view.root.get_by_label("Scope").select_option("Step 0")
     expect(holders).to_contain_text(["aten::mul"])
     expect(view.root).to_contain_text("Peak: 1 KiB")
+
+
+@pytest.mark.parametrize("is_saved", [False, True], ids=["notebook", "saved page"])
+def test_all_of_a_large_selection_is_fitted_and_outlined(request, tmp_path, is_saved):
+    events = ops("neg " * 150)
+    if is_saved:
+        explorer = nl.explore(load_events(events))
+        explorer.zoom_to(explorer.profile.slices)
+        view = ExplorerPage(
+            request.getfixturevalue("open_saved")(explorer.save(tmp_path / "a.html"))
+        )
+    else:
+        view = explore_events(lab := request.getfixturevalue("lab"), events)
+        view.after(lambda: lab.python(run="explorer.zoom_to(explorer.profile.slices)"))
+    view.tab("Details")
+    expect(view.details).to_contain_text("The first 100 of 150 slices")
+    view.after(view.button("Reset").click)
+    assert view.canvas.locator("path.npl-selected").get_attribute("d").count("M") == 150
+    assert view.after(lambda: view.timeline.press("f")) == (-299_000, 1_794_000)
 
 
 def test_a_saved_page_keeps_markers_and_highlights_and_searches(tmp_path, open_saved):

@@ -89,3 +89,6 @@ def test_every_tab_is_answered_without_a_kernel(open_saved, one_step, tmp_path):
         expect(panel).to_contain_text(re.compile(r"\d"))
         expect(panel.locator(".npl-empty:visible", has_text="…")).to_have_count(0)
         expect(view.page.get_by_role("alert")).to_have_count(0)
+    for width in (720, 950, 1100, 1400):
+        view.page.set_viewport_size({"width": width, "height": 1000})
+        assert view.root.locator(".npl-header").bounding_box()["height"] < 40, "one row"

@@ -69,3 +69,9 @@ def test_a_finding_selects_all_its_slices(synthetic):
     expected = nl.advise(synthetic)["slices"].fill_null([]).list.len().to_list()
     assert [len(each["occurrences"][0]["slices"]) for each in listed] == expected
     assert max(expected) > 20
+
+
+@pytest.mark.parametrize("view", [nl.explore, nl.Timeline])
+def test_what_is_no_profile_is_named(view):
+    with pytest.raises(nl.InputError, match="not a NoneType"):
+        view(None)

@@ -63,6 +63,10 @@ class SliceDetails:
             "places": self.places(as_ints(mentioned.drop_nulls().unique().sort())),
         }
 
+    def extent(self, slices: Sequence[int]) -> dict[str, int]:
+        index, ids = self._profile._layout.index, np.array(slices, np.int64)
+        return {"start_ns": int(index.start[ids].min()), "end_ns": int(index.end[ids].max())}
+
     def places(self, ids: Ints) -> pl.DataFrame:
         return self._profile.slices[ids].select(
             pl.col("id", "track", "depth").cast(pl.Int32),

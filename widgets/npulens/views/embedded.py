@@ -13,7 +13,8 @@ from npulens.views.selection import selected_rows
 from npulens.views.source import ProfileSource
 
 _TIMELINE_QUESTIONS = (
-    *("block", "details", "matches", "counters", "counter_overview", "hit", "hits", "code"),
+    *("block", "details", "extent", "matches"),
+    *("counters", "counter_overview", "hit", "hits", "code"),
 )
 
 

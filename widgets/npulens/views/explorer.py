@@ -29,7 +29,7 @@ def explore(
 
     `rules` is as for `matches`. `chip` is a chip, name or `.ini` that replaces the inferred one.
     """
-    if isinstance(profile, Ranks) or (not isinstance(profile, Profile) and is_job(profile)):
+    if isinstance(profile, Ranks) or (isinstance(profile, str | os.PathLike) and is_job(profile)):
         if chip is not None:
             raise InputError(
                 "chip is for one profile. Give it with ranks[0] or ranks.stack([0, 1])."

@@ -1,6 +1,5 @@
 """The state that every widget of a profile shares: a window and a selection."""
 
-import os
 from collections.abc import Iterable
 from itertools import count
 from typing import Any, TypeAlias
@@ -13,12 +12,11 @@ from npulens.advice.advise import all_occurrences, ranked
 from npulens.advice.matches import matches
 from npulens.advice.rulebook import Rules
 from npulens.analysis.roofline import checked_ceilings
-from npulens.analysis.scope import checked_window
+from npulens.analysis.scope import ProfileLike, as_profile, checked_window
 from npulens.chips.lookup import ChipLike
 from npulens.errors import InputError
 from npulens.model.profile import Profile
 from npulens.model.tables import Ints, as_ints
-from npulens.readers.load import load
 from npulens.views.base import View
 from npulens.views.chip_shelf import ChipChoice
 from npulens.views.matches import PAGE_ROWS
@@ -81,12 +79,12 @@ class ProfileView(ChipChoice, View):
 
     def __init__(
         self,
-        profile: Profile | str | os.PathLike[str],
+        profile: ProfileLike,
         *,
         rules: Rules = None,
         chip: ChipLike | None = None,
     ) -> None:
-        self.profile = profile if isinstance(profile, Profile) else load(profile)
+        self.profile = as_profile(profile)
         self._with_hidden = matches(self.profile, rules=rules, include_hidden=True)
         self.matches = self._with_hidden.filter(pl.col("hidden").is_null())
         whole = (0, max(self.profile.duration_ns, 1))

@@ -76,6 +76,7 @@ class ProfileSource:
             "block": self._rows.block,
             "chips": self.shelf.describe,
             "details": self._details.describe,
+            "extent": self._details.extent,
             "metrics": self._metrics.total,
             "metricsOfEach": self._metrics.each,
             "roofline": lambda: roofline_points(self._profile),
