@@ -9,7 +9,7 @@ lab: setup
 
 test: lint browser .venv/.torch
 	npm test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 bench: browser
 	@status=0; for file in tests/bench/bench_*.py; do \

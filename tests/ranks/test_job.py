@@ -92,7 +92,7 @@ def test_wrong_arguments_are_named(tmp_path):
     ranks = load_here(write_job(tmp_path, WORK))
     for mistake, message in [
         (lambda: ranks[[0, 1]], "has no rank"),
-        (lambda: nl.breakdown("job"), "load_ranks.*not a str"),
+        (lambda: nl.breakdown([ranks]), "not a list"),
         (lambda: ranks.stack(0), "list of ranks"),
         (lambda: nl.ClusterView(ranks[0]), "not a Profile"),
         (lambda: nl.ClusterView(ranks, rules="absent.toml"), "no rule file"),

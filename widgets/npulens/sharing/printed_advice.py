@@ -10,6 +10,7 @@ from rich.text import Text
 
 from npulens.advice.coverage import coverage_notes
 from npulens.advice.findings import IDENTITY
+from npulens.model.notes import SYNTHETIC
 from npulens.model.profile import Profile
 from npulens.ranks.frames import breakdown
 from npulens.ranks.job import Ranks
@@ -64,7 +65,7 @@ def _once_each(findings: pl.DataFrame) -> pl.DataFrame:
 
 def _headlines(profile: Profile | Ranks) -> list[str]:
     origin = profile if isinstance(profile, Ranks) else profile.capture
-    lines = ["Synthetic: times are modelled, not measured."] if origin.is_synthetic else []
+    lines = [SYNTHETIC] if origin.is_synthetic else []
     if isinstance(profile, Ranks):
         lines += [verdict(profile.lateness), profile.alignment]
     total = breakdown(profile).sum().row(0, named=True)

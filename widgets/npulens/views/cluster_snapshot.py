@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from npulens.model.notes import SYNTHETIC
 from npulens.ranks.job import Ranks
 from npulens.ranks.lateness import verdict
 from npulens.views.cluster_source import HEAT_PARTS, heat_cells, longest_waits
@@ -14,7 +15,7 @@ _SHADES = ("#eef1f5", "#c6dbef", "#8bbbe0", "#4a90cc", "#0b5aa6")
 
 
 def cluster_snapshot(ranks: Ranks) -> Snapshot:
-    notes = ["Synthetic: times are modelled, not measured."] if ranks.is_synthetic else []
+    notes = [SYNTHETIC] if ranks.is_synthetic else []
     rows = [
         {
             "Collective": row["name"],

@@ -7,6 +7,7 @@ import polars as pl
 from npulens.analysis.flops import KINDS
 from npulens.analysis.roofline import roofline
 from npulens.chips.chip import Chip
+from npulens.model.notes import SYNTHETIC
 from npulens.model.profile import Profile
 from npulens.views.snapshot import (
     MUTED_COLOR,
@@ -35,7 +36,7 @@ def chip_snapshot(chip: Chip | None, *, is_guess: bool) -> Snapshot:
 
 def roofline_snapshot(profile: Profile, chip: Chip | None, ceilings: dict[str, float]) -> Snapshot:
     frame = roofline(profile, chip=chip, ceilings=ceilings)
-    notes = ["Synthetic: times are modelled, not measured."] if profile.capture.is_synthetic else []
+    notes = [SYNTHETIC] if profile.capture.is_synthetic else []
     if frame.is_empty():
         return Snapshot(notes=[*notes, "No kernel has shapes that give its FLOPs."])
     rows = [

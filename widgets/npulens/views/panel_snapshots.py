@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from npulens.model.notes import SYNTHETIC
 from npulens.model.profile import Profile
 from npulens.views.snapshot import (
     MOST_ROWS,
@@ -22,7 +23,7 @@ _MOST_FLAME_ROWS = 14
 
 
 def profile_notes(profile: Profile) -> list[str]:
-    synthetic = ["Synthetic: times are modelled, not measured."] * profile.capture.is_synthetic
+    synthetic = [SYNTHETIC] * profile.capture.is_synthetic
     return [*synthetic, *profile.warnings]
 
 
