@@ -98,7 +98,11 @@ def compare(what, ours_s, theirs_s, at_least):
 def against_perfetto():
     with chromium() as browser:
         for name, trace in (("Ascend", inputs.large_trace()), ("Kineto", inputs.kineto_trace())):
-            times = explorer_seconds(browser, trace), perfetto_seconds(browser, trace)
+            runs = [
+                (explorer_seconds(browser, trace), perfetto_seconds(browser, trace))
+                for _ in range(3)
+            ]
+            times = map(statistics.median, zip(*runs, strict=True))
             compare(f"{name}: first painted timeline, Perfetto UI / ours", *times, at_least=3)
 
 

@@ -37,9 +37,10 @@ def text_arg(key: str) -> pl.Expr:
 
 
 def int_arg(*keys: str) -> pl.Expr:
-    """The first member with one of these keys. Patterns without groups run several times faster."""
+    """The first member with one of these keys, which hold no digit or minus sign."""
+    # Patterns without groups run several times faster.
     member = pl.col("args").str.extract(_key_pattern(*keys) + '"?-?[0-9]+', 0)
-    return member.str.extract("-?[0-9]+$", 0).cast(pl.Int64, strict=False)
+    return member.str.strip_chars_start("".join(keys) + '": \t\r\n').cast(pl.Int64, strict=False)
 
 
 def parse_shapes(text: pl.Expr) -> pl.Expr:

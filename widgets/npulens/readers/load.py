@@ -58,6 +58,8 @@ def _read(files: CaptureFiles, progress: bool) -> Profile:
         unit="B",
         unit_scale=True,
         delay=0.5,
+        # Each update makes a notebook lay out its page again.
+        mininterval=0.5,
         leave=False,
         disable=not progress,
     ) as bar:
