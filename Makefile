@@ -44,6 +44,8 @@ $(BUNDLE): node_modules/.package-lock.json $(shell find js -type f)
 
 .venv/.installed: pyproject.toml | $(BUNDLE)
 	$(PYTHON) -m venv .venv
+	@# Or Node takes the yarn that JupyterLab runs for an ES module of ours, and prints its source.
+	echo "{}" > .venv/package.json
 	$(BIN)/pip install --quiet --editable ".[dask,dev,graphs]"
 	touch $@
 
