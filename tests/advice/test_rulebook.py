@@ -26,6 +26,18 @@ def test_rules_from_python_join_the_built_in_ones_or_replace_them_by_name(profil
     assert nl.matches(profile, rules=[RULE | {"name": "gelu"}])["api"].to_list() == ["my.relu2"]
 
 
+@pytest.mark.parametrize("pattern", ["after (relu) pow", "after(relu) pow [ !vector , same ]"])
+def test_spaces_beside_brackets_change_nothing(profile, pattern):
+    found = nl.matches(profile, rules=RULE | {"pattern": pattern})
+    assert found.filter(rule="squared_relu")["slices"].to_list() == [[5]]
+
+
+def test_insight_may_be_a_list_of_one_as_the_command_line_gives_it(profile):
+    assert nl.matches(profile, rules=["insight"]).equals(nl.matches(profile, rules="insight"))
+    with pytest.raises(nl.InputError, match="give it alone"):
+        nl.matches(profile, rules=["insight", RULE])
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_rules_from_a_file(profile, tmp_path, encoding):
     path = tmp_path / "规则.toml"
@@ -46,6 +58,7 @@ def test_rules_from_a_file(profile, tmp_path, encoding):
         ({"pattern": "relu? " * 490 + "pow", "through": "to | gelu"}, "too many optional"),
         ({"patern": "relu"}, "unknown field `patern`"),
         ({"modules": "two"}, "modules"),
+        ({"hidden": ""}, "hidden"),
     ],
 )
 def test_a_bad_rule_is_named_with_its_fault(profile, change, fault):

@@ -41,7 +41,7 @@ def describe() -> None:
 def lab(
     context: typer.Context,
     path: Annotated[
-        str | None, typer.Argument(help=f"{PROFILE_HELP} Without one, a sample is opened.")
+        str | None, typer.Argument(help=f"{JOB_HELP} Without one, a sample is opened.")
     ] = None,
 ) -> None:
     """Open JupyterLab on a ready notebook. Further options, such as --port=8889, go to it."""
@@ -147,7 +147,8 @@ def advise(
     path: Annotated[Path, typer.Argument(help=JOB_HELP)],
     form: Annotated[Literal["table", "csv", "json"], typer.Option("--format")] = "table",
     rules: Annotated[
-        list[Path] | None, typer.Option(help="A TOML file of your own rules. May be repeated.")
+        list[str] | None,
+        typer.Option(metavar="FILE", help="Your own rules, in TOML. May be repeated. Or: insight."),
     ] = None,
     scheduler: Scheduler = None,
     workers: Workers = None,

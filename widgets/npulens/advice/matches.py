@@ -7,7 +7,7 @@ from npulens.advice.costs import costs, step_lengths
 from npulens.advice.fit import Setting, judge
 from npulens.advice.insight import insight_hits
 from npulens.advice.op_sequence import MODULE_PREFIX, OpSequence, SearchedSequence
-from npulens.advice.rulebook import Rule, Rules, rulebook
+from npulens.advice.rulebook import Rule, Rules, is_insight, rulebook
 from npulens.advice.sites import distinct_forms, find_sites, replaced_ops
 from npulens.advice.top_level import top_level_ops
 from npulens.chips.identify import identify
@@ -33,7 +33,7 @@ def matches(profile: Profile, *, rules: Rules = None, include_hidden: bool = Fal
 
     Times are the time involved, not a predicted saving. `docs/matches.md` describes the columns.
     """
-    if rules == "insight":
+    if is_insight(rules):
         sequence = OpSequence(profile, top_level_ops(profile))
         runs = _literal_hits(sequence)
     else:

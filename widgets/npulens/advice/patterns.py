@@ -7,7 +7,9 @@ from typing import TypeAlias
 
 from npulens.advice.operands import TRAITS
 
-_TOKEN = re.compile(r"(?:not_after|not_before|after)\(|@?\w[\w:.]*(?:\[[^\]]*\])?|\S")
+_TOKEN = re.compile(
+    r"(?:not_after|not_before|after)\s*\(|@\w[\w:.]*|\w[\w:.]*(?:\s*\[[^\]]*\])?|\S"
+)
 _OP = re.compile(r"(\w[\w:.]*)(?:\[(!?)([^\]]*)\])?")
 _CLOSERS = (")", "|", "not_before(", "")
 _MOST_TOKENS = 1000
@@ -102,7 +104,7 @@ def _tokens(text: str, groups: Mapping[str, str], inside: tuple[str, ...] = ()) 
     tokens: list[str] = []
     for token in _TOKEN.findall(text):
         if not token.startswith("@"):
-            tokens.append(token)
+            tokens.append("".join(token.split()))
         elif token in inside:
             raise PatternError(f"{token} is defined in terms of itself")
         elif len(inside) > _MOST_NESTING:
@@ -173,7 +175,7 @@ class _Parser:
             raise self._unexpected("an op's name")
         self._pending.pop()
         name, is_negated, listed = op.groups()
-        traits = TRAITS if listed is None else frozenset(map(str.strip, listed.split(",")))
+        traits = TRAITS if listed is None else frozenset(listed.split(","))
         if unknown := traits - TRAITS:
             raise PatternError(f"{min(unknown)!r} is not one of {', '.join(sorted(TRAITS))}")
         return Op(name.removeprefix("aten::"), TRAITS - traits if is_negated else traits)

@@ -17,6 +17,7 @@ from npulens.errors import InputError
 RuleSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 Rules: TypeAlias = RuleSource | Sequence[RuleSource] | None
 
+_INSIGHT = "insight"
 _VERSION = 1
 _MOST_BYTES = 1_000_000
 _Text: TypeAlias = Annotated[str, msgspec.Meta(min_length=1)]
@@ -36,7 +37,7 @@ class RuleText(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     note: str | None = None
     code: str | None = None
     numerics: str | None = None
-    hidden: str | None = None
+    hidden: _Text | None = None
 
 
 class _RuleFile(msgspec.Struct, forbid_unknown_fields=True):
@@ -63,12 +64,30 @@ def rulebook(extra: Rules) -> list[Rule]:
     """The user's rules, then the built-in ones whose names those have not taken."""
     if extra is None:
         return list(_built_in_rules())
-    sources = extra if isinstance(extra, list | tuple) else [extra]
     own: dict[str, Rule] = {}
-    for rule in (rule for source in sources for rule in _users_rules(source)):
+    for rule in (rule for source in _sources(extra) for rule in _users_rules(source)):
         if own.setdefault(rule.text.name, rule) is not rule:
             raise InputError(f"Two rules are named {rule.text.name!r}. Rename one of them.")
     return [*own.values(), *(rule for rule in _built_in_rules() if rule.text.name not in own)]
+
+
+def is_insight(rules: Rules) -> bool:
+    return _sources(rules) == [_INSIGHT]
+
+
+def portable(rules: Rules) -> Rules:
+    """Rules for later, or for another process: checked now, and with absolute paths."""
+    if rules is None or is_insight(rules):
+        return rules
+    rulebook(rules)
+    return [
+        source if isinstance(source, Mapping) else Path(source).expanduser().resolve()
+        for source in _sources(rules)
+    ]
+
+
+def _sources(rules: Rules) -> list[Any]:
+    return list(rules) if isinstance(rules, list | tuple) else [rules]
 
 
 @cache
@@ -83,6 +102,8 @@ def _built_in_rules() -> tuple[Rule, ...]:
 
 
 def _users_rules(source: object) -> list[Rule]:
+    if source == _INSIGHT:
+        raise InputError('"insight" replaces all other rules, so give it alone.')
     if isinstance(source, Mapping):
         return _compile(_RuleFile([dict(source)]), "")
     if isinstance(source, str | os.PathLike):
@@ -110,7 +131,7 @@ def _compile(file: _RuleFile, origin: str) -> list[Rule]:
     groups = _built_in_file().groups | file.groups
     rules = []
     for number, entry in enumerate(file.rule, 1):
-        label = f"{origin}Rule {entry.get('name') or number!r}"
+        label = f"{origin}Rule {(entry.get('name') or number)!r}"
         try:
             text = msgspec.convert(entry, RuleText)
             written = [text.pattern] if isinstance(text.pattern, str) else text.pattern

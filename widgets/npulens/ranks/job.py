@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from npulens.advice.rulebook import Rules, rulebook
+from npulens.advice.rulebook import Rules, portable
 from npulens.errors import InputError
 from npulens.model.notes import counted
 from npulens.model.profile import Profile
@@ -136,7 +136,7 @@ class Ranks:
         if rules is None:
             return _with_rank(self._summaries, frame)
         paths = [summary.path for summary in self._summaries.values()]
-        task = partial(summarise, cache=self._cache, rules=_portable(rules))
+        task = partial(summarise, cache=self._cache, rules=portable(rules))
         outcomes = self._workers.run(task, paths)
         summaries = {}
         for rank, outcome in zip(self, outcomes.values(), strict=True):
@@ -222,15 +222,6 @@ def _absolute(path: object) -> Path:
             f"Give a job's folder or a list of its captures' paths, not a {type(path).__name__}."
         )
     return Path(path).expanduser().resolve()
-
-
-def _portable(rules: Rules) -> Rules:
-    """A mistake in them is reported here, once, and not by every worker."""
-    if rules == "insight":
-        return rules
-    rulebook(rules)
-    sources = rules if isinstance(rules, list | tuple) else [rules]
-    return [each if isinstance(each, Mapping) else _absolute(each) for each in sources]
 
 
 def _with_rank(summaries: Mapping[int, RankSummary], name: str) -> pl.DataFrame:

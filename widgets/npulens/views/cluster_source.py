@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from npulens.advice.rulebook import Rules, rulebook
+from npulens.advice.rulebook import Rules, portable
 from npulens.ranks.clocks import AlignOn
 from npulens.ranks.job import MOST_STACKED, Ranks
 from npulens.ranks.lateness import SHARE_OF_LATEST, verdict
@@ -61,11 +61,8 @@ class _Stack(EmbeddedProfile):
 
 class ClusterSource:
     def __init__(self, ranks: Ranks, rules: Rules) -> None:
-        if rules != "insight":
-            # Or a mistake in them would show only when a rank is stacked.
-            rulebook(rules)
         self._ranks = ranks
-        self._rules = rules
+        self._rules = portable(rules)
         self._stack: _Stack | None = None
         self._stacked: tuple[list[int], AlignOn] | None = None
 
