@@ -4,6 +4,7 @@ import pytest
 import npulens as nl
 from tests.corpus import ALEXNET, CORPUS, needs_corpus
 from tests.jobs import kernel, load_here, write_job, write_late_job, write_rank
+from tests.traces import span
 
 WORK = [kernel("gemm", 0, 10)]
 
@@ -147,3 +148,9 @@ def test_frames_and_links_of_database_ranks_are_those_of_each_alone():
     assert (moved["launcher"] - first_id).equals(alone.kernels["launcher"])
     launcher = moved["launcher"].drop_nulls()[0]
     assert stack.call_stack(launcher) == alone.call_stack(launcher - first_id) != []
+
+
+def test_stacked_ranks_reach_no_threshold_together(tmp_path):
+    calls = [span("aclopCompileAndExecute", 10 * n, 5, cat="cuda_runtime") for n in range(20)]
+    stack = load_here(write_job(tmp_path, calls[1:], calls[1:], calls)).stack([0, 1, 2])
+    assert nl.advise(stack).filter(advisor="operator_compilation")["count"].to_list() == [20]

@@ -35,9 +35,11 @@ def fused_optimizers(profile: Profile) -> pl.DataFrame:
 def operator_compilation(profile: Profile) -> pl.DataFrame:
     calls = _host_slices(profile, "runtime", "aclopCompileAndExecute")
     calls = calls.filter(pl.col("name").str.ends_with("aclopCompileAndExecute"))
+    # Stacked ranks must not reach the threshold together.
+    process = profile.tracks["process"].gather(calls["track"])
     return _on_host(
         profile,
-        calls.filter(pl.len() >= _FEWEST_COMPILES),
+        calls.with_columns(process).filter(pl.len().over("process") >= _FEWEST_COMPILES),
         advisor="operator_compilation",
         title="Operators go through the compiler when dispatched",
         advice="Each of these calls compiles an operator or looks up one compiled before. With "
