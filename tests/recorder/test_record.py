@@ -32,6 +32,14 @@ def test_a_block_gives_a_named_profile_with_shapes_stacks_and_memory():
     assert not profile.allocations.is_empty()
 
 
+def test_a_recording_stands_for_its_profile():
+    with nl.record("mine", stacks=False) as run:
+        multiply()
+    assert nl.explore(run).profile is nl.PlatformInspector(run).profile is run.profile
+    assert "aten::mm" in nl.operator_stats(run)["group"]
+    assert "'mine'" in repr(run)
+
+
 def test_only_the_steps_after_the_warmup_are_recorded():
     with nl.record(steps=2, warmup=1, stacks=False) as run:
         for rows in range(1, 6):

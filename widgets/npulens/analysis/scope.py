@@ -9,8 +9,9 @@ import polars as pl
 from npulens.errors import InputError
 from npulens.model.profile import Profile
 from npulens.readers.load import load
+from npulens.recorder.run import Run
 
-ProfileLike: TypeAlias = Profile | str | os.PathLike[str]
+ProfileLike: TypeAlias = Profile | Run | str | os.PathLike[str]
 
 # About a hundred days.
 _FAR_NS = 2**53
@@ -30,11 +31,13 @@ class Scope:
 def as_profile(profile: ProfileLike) -> Profile:
     if isinstance(profile, Profile):
         return profile
+    if isinstance(profile, Run):
+        return profile.profile
     if isinstance(profile, str | os.PathLike):
         return load(profile)
     raise InputError(
-        f"Give one profile or its path, not a {type(profile).__name__}. "
-        "A job has ranks[0], and a view or a recording has .profile."
+        f"Give one profile, recording or path, not a {type(profile).__name__}. "
+        "A job has ranks[0], and a view has .profile."
     )
 
 

@@ -43,6 +43,9 @@ class Run:
             raise InputError("The profile is there once the with block has ended without an error.")
         return self._profile
 
+    def __repr__(self) -> str:
+        return f"Run({self._profile or 'no profile'})"
+
 
 @contextmanager
 def record(

@@ -1,9 +1,8 @@
 """Before and after: what a change did to a step."""
 
-import os
 from collections.abc import Iterable, Sequence
 from itertools import product
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import polars as pl
 import traitlets
@@ -11,20 +10,17 @@ import traitlets
 from npulens.advice.rulebook import Rules
 from npulens.analysis.flame import Over
 from npulens.analysis.operators import GROUPINGS, GroupBy, Subject
+from npulens.analysis.scope import ProfileLike, as_profile
 from npulens.comparison.flame import WEIGHTS, flame_changes, with_paths
 from npulens.comparison.tables import TIME_COLUMNS, Time, operator_changes
 from npulens.errors import InputError
 from npulens.model.profile import Profile
 from npulens.ranks.job import Ranks
-from npulens.readers.load import load
-from npulens.recorder.run import Run
 from npulens.views.base import View
 from npulens.views.comparison_snapshot import breakdown_picture, change_rows, findings_note
 from npulens.views.comparison_source import ComparisonSource
 from npulens.views.embedded import EmbeddedProfile
 from npulens.views.snapshot import Snapshot
-
-Compared: TypeAlias = Profile | Run | str | os.PathLike[str]
 
 
 class Comparison(View):
@@ -45,7 +41,7 @@ class Comparison(View):
     _window = traitlets.List(traitlets.CInt()).tag(sync=True)
     _tab = traitlets.Unicode("operators").tag(sync=True)
 
-    def __init__(self, before: Compared, after: Compared, *, rules: Rules = None) -> None:
+    def __init__(self, before: ProfileLike, after: ProfileLike, *, rules: Rules = None) -> None:
         source = ComparisonSource(
             EmbeddedProfile("before", _loaded(before), rules),
             EmbeddedProfile("after", _loaded(after), rules),
@@ -139,18 +135,12 @@ class Comparison(View):
         return f"Comparison({'closed' if self.comm is None else self._title()})"
 
 
-def compare(before: Compared, after: Compared, *, rules: Rules = None) -> Comparison:
+def compare(before: ProfileLike, after: ProfileLike, *, rules: Rules = None) -> Comparison:
     """What changed between two profiles, recordings or paths. `rules` is as for `matches`."""
     return Comparison(before, after, rules=rules)
 
 
-def _loaded(run: Compared) -> Profile:
-    if isinstance(run, Run):
-        return run.profile
-    if isinstance(run, Profile):
-        return run
-    if isinstance(run, str | os.PathLike):
-        return load(run)
+def _loaded(run: ProfileLike | Ranks) -> Profile:
     if isinstance(run, Ranks):
         raise InputError("Compare one rank of each job, such as before[0] and after[0].")
-    raise InputError(f"Compare two profiles, recordings or paths, not a {type(run).__name__}.")
+    return as_profile(run)

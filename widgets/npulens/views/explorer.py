@@ -5,9 +5,9 @@ import os
 import traitlets
 
 from npulens.advice.rulebook import Rules
+from npulens.analysis.scope import ProfileLike
 from npulens.chips.lookup import ChipLike
 from npulens.errors import InputError
-from npulens.model.profile import Profile
 from npulens.ranks.job import Ranks, is_job
 from npulens.views.cluster import ClusterView
 from npulens.views.profile_view import ProfileView
@@ -20,12 +20,12 @@ class Explorer(ProfileView):
 
 
 def explore(
-    profile: Profile | Ranks | str | os.PathLike[str],
+    profile: ProfileLike | Ranks,
     *,
     rules: Rules = None,
     chip: ChipLike | None = None,
 ) -> Explorer | ClusterView:
-    """The explorer for a profile, or the cluster view for the ranks of a job. Also takes a path.
+    """The explorer for a profile or recording, or the cluster view for a job. Also takes a path.
 
     `rules` is as for `matches`. `chip` is a chip, name or `.ini` that replaces the inferred one.
     """

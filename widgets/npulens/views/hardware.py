@@ -6,11 +6,13 @@ from pathlib import Path
 
 import traitlets
 
+from npulens.analysis.scope import ProfileLike
 from npulens.chips.chip import Chip
 from npulens.chips.identify import Identification
 from npulens.chips.lookup import ChipLike, as_chip
 from npulens.errors import InputError
 from npulens.model.profile import Profile
+from npulens.recorder.run import Run
 from npulens.views.base import Answers, View
 from npulens.views.chip_shelf import ChipChoice, ChipShelf
 from npulens.views.hardware_snapshot import chip_snapshot, roofline_snapshot
@@ -26,7 +28,7 @@ class PlatformInspector(ChipChoice, View):
     inferred chip. `inspector.chip` is the chip on show: read it or set it.
     """
 
-    def __new__(cls, subject: Profile | ChipLike, /, **options: object) -> "PlatformInspector":
+    def __new__(cls, subject: ProfileLike | ChipLike, /, **options: object) -> "PlatformInspector":
         # Only a view of a profile has a window and a selection, so there are two classes.
         return super().__new__(_OfChip if _is_chip(subject) else _OfProfile)
 
@@ -37,8 +39,8 @@ class PlatformInspector(ChipChoice, View):
         return f"PlatformInspector({self._title()!r})" if self.comm else "PlatformInspector(closed)"
 
 
-def _is_chip(subject: Profile | ChipLike) -> bool:
-    if isinstance(subject, Profile | Chip):
+def _is_chip(subject: ProfileLike | ChipLike) -> bool:
+    if isinstance(subject, Profile | Run | Chip):
         return isinstance(subject, Chip)
     if not isinstance(subject, str | os.PathLike):
         kind = type(subject).__name__
