@@ -15,6 +15,15 @@ def test_a_bad_window_is_refused(window):
     assert explorer.window == (0, 5_000)
 
 
+def test_the_ids_of_tracks_are_not_taken_for_slices():
+    explorer = nl.explore(load_events(ops("gelu neg")))
+    tracks = explorer.profile.tracks
+    with pytest.raises(nl.InputError, match="These are tracks"):
+        explorer.zoom_to(tracks)
+    explorer.zoom_to(explorer.profile.slices.tail(1).join(tracks, left_on="track", right_on="id"))
+    assert explorer.selection["name"].to_list() == ["aten::neg"]
+
+
 def test_a_failed_request_is_answered_too(monkeypatch):
     explorer, sent = nl.explore(load_events(ops("gelu"))), []
     monkeypatch.setattr(explorer, "send", sent.append)

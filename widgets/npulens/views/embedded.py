@@ -8,7 +8,7 @@ from npulens.advice.matches import matches
 from npulens.advice.rulebook import Rules
 from npulens.model.profile import Profile
 from npulens.views.base import Answers
-from npulens.views.matches import PAGE_ROWS
+from npulens.views.matches import later_pages
 from npulens.views.selection import selected_rows
 from npulens.views.source import ProfileSource
 
@@ -47,5 +47,4 @@ class EmbeddedProfile:
         return {f"{self.name}/{question}": answer for question, answer in chosen.items()}
 
     def foreseen_questions(self) -> list[tuple[str, dict[str, object]]]:
-        offsets = range(PAGE_ROWS, self._with_hidden.height, PAGE_ROWS)
-        return [(f"{self.name}/matches", {"offset": offset}) for offset in offsets]
+        return [(f"{self.name}/matches", page) for page in later_pages(self._with_hidden)]

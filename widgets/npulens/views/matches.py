@@ -36,6 +36,11 @@ def match_columns(profile: Profile, matches: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def later_pages(matches: pl.DataFrame) -> list[dict[str, object]]:
+    """The arguments that ask for each page but the first, which is in the summary."""
+    return [{"offset": offset} for offset in range(PAGE_ROWS, matches.height, PAGE_ROWS)]
+
+
 def match_summary(profile: Profile, matches: pl.DataFrame) -> dict[str, object]:
     return {
         "match_count": matches.height,

@@ -19,7 +19,7 @@ from npulens.model.profile import Profile
 from npulens.model.tables import Ints, as_ints
 from npulens.views.base import View
 from npulens.views.chip_shelf import ChipChoice
-from npulens.views.matches import PAGE_ROWS
+from npulens.views.matches import later_pages
 from npulens.views.panel_snapshots import finding_rows, profile_notes
 from npulens.views.selection import selected_rows
 from npulens.views.snapshot import Snapshot
@@ -39,6 +39,8 @@ def _ids_of(profile: Profile, slices: Slices) -> Ints:
     names = [name for name in ("id", "slice", "slices") if name in columns]
     if not names:
         raise InputError("Give a Polars filter, or a frame with an id, slice or slices column.")
+    if names == ["id"] and "track" not in columns and {"thread", "kind"} & set(columns):
+        raise InputError('These are tracks. Give their slices, as in pl.col("track") == 3.')
     column = slices[names[0]]
     flat = column.explode(empty_as_null=False) if column.dtype == pl.List else column
     ids = as_ints(flat.drop_nulls().unique().sort())
@@ -135,9 +137,8 @@ class ProfileView(ChipChoice, View):
         return self.profile.capture.name
 
     def _foreseen_questions(self) -> Iterable[tuple[str, dict[str, object]]]:
-        offsets = range(PAGE_ROWS, self._with_hidden.height, PAGE_ROWS)
-        for offset in offsets:
-            yield "matches", {"offset": offset}
+        for page in later_pages(self._with_hidden):
+            yield "matches", page
         yield from self._source.groupings.whole_profile_questions()
 
     def _snapshot(self) -> Snapshot:
