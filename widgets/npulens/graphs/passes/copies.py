@@ -85,9 +85,8 @@ def judge_copy(op_type: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
     if element_bytes is None or any(None in part[axis:] for part in parts):
         return Copy("strided", f"Not removable, because {pieces}.")
     blocks = list(dict.fromkeys(math.prod(part[axis:]) * element_bytes for part in parts))
-    sizes = " or ".join(map(_grouped, blocks[:_MOST_LISTED])) + " or …" * (
-        len(blocks) > _MOST_LISTED
-    )
+    more = ["…"] if len(blocks) > _MOST_LISTED else []
+    sizes = " or ".join([*map(_grouped, blocks[:_MOST_LISTED]), *more])
     is_unaligned = any(isinstance(block, int) and block % ALIGNMENT_BYTES for block in blocks)
     fault = (
         f" Blocks that are not a multiple of {ALIGNMENT_BYTES} bytes move slowly." * is_unaligned
