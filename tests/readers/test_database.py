@@ -4,6 +4,8 @@ from contextlib import closing
 import pytest
 
 import npulens as nl
+from npulens.readers.capture import read_capture
+from npulens.readers.locate import locate
 from tests.readers.captures import database_tables, ns, write_database
 from tests.traces import id_of
 
@@ -95,7 +97,7 @@ def test_pending_writes_are_read_and_the_folder_is_untouched(database):
         assert contents() == before
 
 
-@pytest.mark.parametrize("kept_bytes", [0, 10, 5000])
+@pytest.mark.parametrize("kept_bytes", [0, 10, 5000, -100])
 def test_a_cut_off_database_is_refused(database, kept_bytes):
     database.write_bytes(database.read_bytes()[:kept_bytes])
     with pytest.raises(nl.InputError, match=r"profiler\.db (is damaged|has no timed rows)"):
@@ -105,3 +107,15 @@ def test_a_cut_off_database_is_refused(database, kept_bytes):
 def test_a_database_beside_a_trace_names_the_chip(output):
     write_database(output / "ascend_pytorch_profiler_3.db", {"NPU_INFO": [{"name": "Ascend910B"}]})
     assert nl.load(output).capture.device_name == "Ascend910B"
+
+
+def test_a_database_without_its_names_says_so(database):
+    with closing(sqlite3.connect(database, isolation_level=None)) as writer:
+        writer.execute("DROP TABLE STRING_IDS")
+    assert "nothing has a name" in nl.load(database).warnings[0]
+
+
+def test_reading_a_database_reports_progress(database):
+    counts = []
+    profile = read_capture(locate(database), counts.append)
+    assert sum(counts) >= profile.slices.height

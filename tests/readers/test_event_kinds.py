@@ -58,3 +58,16 @@ def test_a_flow_passes_through_its_steps():
     spans = [span(name, 10 * index, 5) for index, name in enumerate("abc")]
     points = [event(ph, 10 * index, id=1) for index, ph in enumerate("stf")]
     assert load_events(spans + points).flows.select("source", "target").rows() == [(0, 1), (1, 2)]
+
+
+def test_counters_of_one_name_are_told_apart_by_their_id():
+    samples = [event("C", 1, "queue", id=key, args={"length": 4}) for key in (7, "0x2", None)]
+    profile = load_events([span("op", 0, 9), *samples])
+    assert profile.counters["name"].to_list() == ["queue", "queue 0x2", "queue 7"]
+
+
+def test_counters_without_plain_numbers_are_counted():
+    readings = [{"v": "idle"}, {"v": "idle"}, {"in": {"v": 1}, "out": {"v": 2}}, {"v": "3"}]
+    profile = load_events([span("op", 0, 9), *(event("C", 1, "c", args=a) for a in readings)])
+    assert profile.counters["value"].to_list() == [3]
+    assert profile.warnings == ['3 counter events whose "args" are not plain numbers left out.']

@@ -108,3 +108,10 @@ def test_a_table_saved_as_text_is_read_and_a_workbook_is_told_how_to_be_saved(tm
     (tmp_path / "slow.xlsx").write_bytes(b"PK\x03\x04\x00\xff")
     with pytest.raises(nl.InputError, match="saved as CSV UTF-8"):
         nl.load(tmp_path / "slow.xlsx", cache=False)
+
+
+@pytest.mark.parametrize("header", ["Source", "Launcher", "Start(us)", "dur_ns", "AIV vec(us)"])
+def test_an_added_column_cannot_take_the_place_of_another(load_table, header):
+    profile = load_table(saved([[header, *ROWS[0]], *(["7", *row] for row in ROWS[1:])]))
+    assert profile.kernels.equals(load_table(TABLE).kernels)
+    assert "1 column with a name already in use left out" in profile.warnings[0]

@@ -39,7 +39,7 @@ def is_ascend(trace: Trace) -> bool:
 def ascend_profile(
     trace: Trace, capture: Capture, kernel_table: pl.DataFrame | None, warn: Warn
 ) -> Profile:
-    profile = common_profile(trace.events, _lanes(trace), capture)
+    profile = common_profile(trace.events, _lanes(trace), capture, warn)
     layout, flows = profile._layout, profile.flows
     kernels = _device_work(layout, flows, pl.col("kind") == "device_stream").with_columns(
         task_type=text_arg("Task Type")

@@ -27,7 +27,7 @@ Content = TypeVar("Content")
 
 
 def read_capture(files: CaptureFiles, on_progress: Callable[[int], object]) -> Profile:
-    """`on_progress` is told of each further count of the traces' bytes that is done."""
+    """`on_progress` is told of each further count of a trace's bytes, or a database's rows."""
     warnings: list[str] = []
     warn = warnings.append
     for path in files.paths:
@@ -49,12 +49,12 @@ def _timeline(files: CaptureFiles, on_progress: Callable[[int], object], warn: W
     capture = replace(settings or Capture(files.name), is_ascend=True)
     if not files.traces:
         if files.database:
-            return database_profile(files.database, capture, warn)
+            return database_profile(files.database, capture, on_progress, warn)
         return device_only_profile(read_kernel_table(files.kernel_tables, warn), capture)
 
     trace = read_trace(files.traces, on_progress, warn)
     if not is_ascend(trace):
-        return kineto_profile(trace, files.name)
+        return kineto_profile(trace, files.name, warn)
     table = _side_file(files.kernel_tables, lambda parts: read_kernel_table(parts, warn), warn)
     profile = ascend_profile(trace, capture, table, warn)
 

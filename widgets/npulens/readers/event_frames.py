@@ -22,7 +22,7 @@ class EventFrames(NamedTuple):
 
     spans: pl.DataFrame  # category, name, start_ns, dur_ns, args, call_stack, sequence
     flow_points: pl.DataFrame  # category, id, is_start, time_ns
-    counters: pl.DataFrame  # name, time_ns, args
+    counters: pl.DataFrame  # name, id, time_ns, args
     metadata: pl.DataFrame  # name, args
     halves: pl.DataFrame  # phase, category, name, id, time_ns, args: begins and ends
     instants: pl.DataFrame  # the same columns, for every other event
@@ -49,7 +49,7 @@ def split_by_phase(rows: list[bytes], words: pl.Categories) -> EventFrames:
     def phases(letters: str) -> pl.Expr:
         return phase.is_in(list(letters))
 
-    name = pl.col("name").cast(pl.Categorical(words))
+    name, counter_id = (pl.col(field).cast(pl.Categorical(words)) for field in ("name", "id"))
     # A filtered column would keep the text of the whole batch alive, so it is copied.
     args = pl.concat_str("args", pl.lit(""))
     point = ("pid", "tid", "category", _unquoted("id"), "time_ns")
@@ -67,7 +67,7 @@ def split_by_phase(rows: list[bytes], words: pl.Categories) -> EventFrames:
                 events.filter(phases(letters)).select(*point, is_start=is_start)
                 for letters, is_start in (("st", True), ("tf", False))
             ),
-            events.filter(phase == "C").select("pid", name, "time_ns", args),
+            events.filter(phase == "C").select("pid", name, counter_id, "time_ns", args),
             events.filter(phase == "M").select("pid", "tid", name, args),
             events.filter(phases(_PAIRED_PHASES)).select(rest),
             events.filter(~phases(f"XstfCM{_PAIRED_PHASES}")).select(rest),
@@ -134,7 +134,7 @@ def _split_off_stacks(spans: pl.DataFrame, words: pl.Categories) -> pl.DataFrame
 
 
 def concat_frames(batches: Sequence[EventFrames], words: pl.Categories) -> EventFrames:
-    """The batches as one, with their words decoded. A missing pid, tid or name is empty."""
+    """The batches as one, with their words decoded. A missing name or id is empty."""
     json = pl.lit(words.to_series())
     is_string = json.str.starts_with('"')
     text = pl.coalesce(decode_text(pl.when(is_string).then(json)), json.replace("null", ""))

@@ -15,6 +15,12 @@ NO_ID = 4294967295
 _TIME_NAMES = {"start_time_us": "start_ns", "duration_us": "dur_ns"}
 _INTEGER = re.compile(r"^(?:device|step|(?:model|task|stream|context)_id)$|block_dim$|_cycles$")
 _METRIC = re.compile(r"^ai[cv]|_(?:ratio|rate|percent)$")
+# Names that get another meaning on the way to a profile. A column added by hand may have one.
+_RESERVED = (
+    *("slice", "launcher", "launch_call", "source", "target", "end_ns", "time_ns"),
+    *("pid", "tid", "process", "thread", "kind", "category", "args", "call_stack"),
+    *("table_row", "is_kernel", "is_collective", "process_order", "thread_order"),
+)
 _FORMAT = SheetFormat(
     required={"name": "Name", "start_time_us": "Start Time(us)", "duration_us": "Duration(us)"},
     essential=("name", "start_time_us", "duration_us"),
@@ -45,7 +51,13 @@ def read_kernel_table(parts: Sequence[Path], warn: Warn) -> pl.DataFrame:
     cells = pl.concat([read_sheet(path, _FORMAT, warn) for path in parts], how="diagonal")
     absent = [name for name in ("core", "device", "stream_id", "step") if name not in cells.columns]
     cells = cells.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
-    table = cells.select(map(typed_column, cells.columns))
+    columns = _typed_columns(cells.columns)
+    if clashing := [name for name in cells.columns if name not in columns]:
+        warn(
+            f"{parts[0].name}: {counted(len(clashing), 'column')} with a name already in use left "
+            f"out ({', '.join(clashing)}). Rename such a column to keep it."
+        )
+    table = cells.select(columns.values())
     is_timed = (pl.col("start_ns").is_not_null() & (pl.col("dur_ns") >= 0)).fill_null(False)
     if untimed := table.filter(~is_timed).height:
         warn(f"{parts[0].name}: {counted(untimed, 'row')} with an impossible time left out.")
@@ -53,6 +65,14 @@ def read_kernel_table(parts: Sequence[Path], warn: Warn) -> pl.DataFrame:
     return table.filter(is_timed).with_columns(
         is_collective=is_collective.fill_null(pl.col("name").str.starts_with("hcom_"))
     )
+
+
+def _typed_columns(names: list[str]) -> dict[str, pl.Expr]:
+    """Of two columns that would get one name, that spelled as the profiler does is kept."""
+    owners: dict[str, str | None] = dict.fromkeys(_RESERVED)
+    for name in sorted(names, key=lambda name: not name.endswith(("_time_us", "duration_us"))):
+        owners.setdefault(typed_column(name).meta.output_name(), name)
+    return {name: typed_column(name) for name in names if name in owners.values()}
 
 
 def typed_column(name: str) -> pl.Expr:

@@ -8,6 +8,7 @@ import polars as pl
 
 from npulens.model.arguments import int_arg, text_arg
 from npulens.model.layout import Layout
+from npulens.model.notes import Warn
 from npulens.model.profile import Capture, Profile
 from npulens.model.tables import COLLECTIVES, KERNELS, TrackKind, as_ints, conform, slice_ids
 from npulens.readers.kineto_memory import with_kineto_memory
@@ -46,7 +47,7 @@ def kind_by_category() -> pl.Expr:
     return pl.col("category").replace_strict(kinds, default="other", return_dtype=pl.String)
 
 
-def kineto_profile(trace: Trace, name: str) -> Profile:
+def kineto_profile(trace: Trace, name: str, warn: Warn) -> Profile:
     on_device = pl.col("kind").is_in(["device_stream", "device_annotation"])
     lanes = (
         describe_lanes(trace.events)
@@ -58,7 +59,7 @@ def kineto_profile(trace: Trace, name: str) -> Profile:
         )
     )
     capture = Capture(name, rank=_find_int(_RANK, trace.envelope))
-    profile = common_profile(trace.events, lanes, capture)
+    profile = common_profile(trace.events, lanes, capture, warn)
     kernels = _kernels(profile._layout)
     profile = replace(
         profile,

@@ -55,7 +55,7 @@ def _read(files: CaptureFiles, progress: bool) -> Profile:
     with tqdm(
         desc=f"Reading {files.name}",
         total=sum(trace.stat().st_size for trace in files.traces),
-        unit="B",
+        unit="B" if files.traces else " rows",
         unit_scale=True,
         delay=0.5,
         # Each update makes a notebook lay out its page again.

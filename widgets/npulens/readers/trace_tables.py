@@ -7,6 +7,7 @@ import polars as pl
 
 from npulens.model.arguments import decode_text, int_arg, text_arg
 from npulens.model.layout import Layout, lay_out
+from npulens.model.notes import Warn, counted
 from npulens.model.profile import Capture, Profile
 from npulens.model.tables import COUNTERS, INSTANTS, TrackKind, as_ints, slice_ids
 from npulens.readers.event_frames import EventFrames
@@ -14,6 +15,7 @@ from npulens.readers.kineto_memory import MEMORY_EVENT
 from npulens.readers.paired_events import ASYNC_THREAD
 
 _NUMBER_MEMBER = r'("(?:[^"\\]|\\.)*")\s*:\s*"?(-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?)"?\s*[,}]'
+_NESTED_OBJECT = r'"\s*:\s*\{'
 # Ascend writes the index of an accelerator beside the value, as if it were a second series.
 _INSTANCE_KEY = "acc_id"
 
@@ -27,11 +29,13 @@ _FLOW_HOMES: dict[str, TrackKind] = {
 }
 
 
-def common_profile(events: EventFrames, lanes: pl.DataFrame, capture: Capture) -> Profile:
+def common_profile(
+    events: EventFrames, lanes: pl.DataFrame, capture: Capture, warn: Warn
+) -> Profile:
     """All but the kernels and collectives, which each profiler marks in its own way."""
     # Nesting keeps one core busy, so the counters take another.
     with ThreadPoolExecutor(1) as beside:
-        counters = beside.submit(_counters, events)
+        counters = beside.submit(_counters, events, warn)
         layout, _ = lay_out(events.spans, lanes)
     return Profile(
         capture=capture,
@@ -77,19 +81,27 @@ def _named_by_id(noun: str, column: str) -> pl.Expr:
     return pl.when(is_number).then(f"{noun} " + pl.col(column)).otherwise(column).str.strip_chars()
 
 
-def _counters(events: EventFrames) -> pl.DataFrame:
+def _counters(events: EventFrames, warn: Warn) -> pl.DataFrame:
     """One row per sample: process, name, series, time_ns, value."""
     processes = _metadata(events, "process_name", ["pid"], text_arg("name").alias("process"))
+    instance = pl.coalesce(pl.col("id").replace("", None), int_arg(_INSTANCE_KEY).cast(pl.String))
+    args = pl.col("args")
     # Readings repeat, so each is parsed and put in order once, with the list of its times.
-    readings = (
-        events.counters.group_by("pid", "name", "args")
+    distinct = (
+        events.counters.group_by("pid", "name", "id", "args")
         .agg("time_ns")
         .join(processes, on="pid", how="left")
         .with_columns(
             pl.col("process").fill_null(_named_by_id("Process", "pid")),
-            pl.concat_str("name", int_arg(_INSTANCE_KEY), separator=" ", ignore_nulls=True),
-            member=pl.col("args").str.extract_all(_NUMBER_MEMBER),
+            pl.concat_str("name", instance, separator=" ", ignore_nulls=True),
+            member=args.str.extract_all(_NUMBER_MEMBER),
         )
+    )
+    is_usable = (pl.col("member").list.len() > 0) & ~args.str.contains(_NESTED_OBJECT)
+    if unusable := int(distinct.filter(~is_usable)["time_ns"].list.len().sum()):
+        warn(f'{counted(unusable, "counter event")} whose "args" are not plain numbers left out.')
+    readings = (
+        distinct.filter(is_usable)
         .explode("member", empty_as_null=False)
         .with_columns(member=pl.col("member").str.extract_groups(_NUMBER_MEMBER))
         .select(

@@ -1,5 +1,6 @@
 """A database as the same tables that a trace gives."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,8 +22,10 @@ from npulens.readers.trace_tables import with_launchers
 _TIMELINE_TABLES = ("PYTORCH_API", "CANN_API", "TASK", "COMMUNICATION_OP", "MSTX_EVENTS")
 
 
-def database_profile(path: Path, capture: Capture, warn: Warn) -> Profile:
-    with open_database(path) as database:
+def database_profile(
+    path: Path, capture: Capture, on_progress: Callable[[int], object], warn: Warn
+) -> Profile:
+    with open_database(path, on_progress) as database:
         markers = read_markers(database)
         tasks = read_tasks(database, markers)
         tables = (
@@ -41,6 +44,8 @@ def database_profile(path: Path, capture: Capture, warn: Warn) -> Profile:
                 f"{path} has no timed rows in {', '.join(_TIMELINE_TABLES)}. Give the "
                 "ascend_pytorch_profiler*.db, ascend_mindspore_profiler*.db or msprof_*.db."
             )
+        if "STRING_IDS" not in database.tables:
+            warn(f"{path.name} has no table STRING_IDS, so nothing has a name. Export it again.")
         layout, (ops, calls, tasks, collectives, _) = lay_out_parts(*parts)
         flows = link_slices(database, ops=ops, calls=calls, tasks=tasks, collectives=collectives)
         collectives = conform(with_launchers(collectives, flows), COLLECTIVES)

@@ -3,7 +3,7 @@
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -32,9 +32,10 @@ _SQL = {
 class Database:
     """Tables and columns come and go between versions, so an absent one is read as empty."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: sqlite3.Connection, on_rows: Callable[[int], object]) -> None:
         connection.text_factory = lambda text: text.decode(errors="replace")
         self._connection = connection
+        self._on_rows = on_rows
         names = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
         self.tables: set[str] = {name for (name,) in names}
 
@@ -51,6 +52,7 @@ class Database:
             cursor = self._connection.execute(f"SELECT {', '.join(terms)} FROM {table}")
             while rows := cursor.fetchmany(_BATCH_ROWS):
                 batches.append(pl.DataFrame(rows, schema, orient="row"))
+                self._on_rows(len(rows))
         return pl.concat(batches, rechunk=True).with_columns(
             self.text_of(pl.col(name)) for name, (_, kind) in columns.items() if kind == "string_id"
         )
@@ -90,7 +92,9 @@ def pending_writes(path: Path) -> list[Path]:
 
 
 @contextmanager
-def open_database(path: Path) -> Iterator[Database]:
+def open_database(
+    path: Path, on_rows: Callable[[int], object] = lambda _: None
+) -> Iterator[Database]:
     try:
         with ExitStack() as stack:
             # Even read-only access creates WAL files. `immutable` does not, but it ignores
@@ -101,7 +105,13 @@ def open_database(path: Path) -> Iterator[Database]:
                 for file in (path, *pending):
                     shutil.copyfile(file, folder / file.name)
                 uri = (folder / path.name).as_uri()
-            yield Database(stack.enter_context(closing(sqlite3.connect(uri, uri=True))))
+            connection = stack.enter_context(closing(sqlite3.connect(uri, uri=True)))
+            database = Database(connection, on_rows)
+            # SQLite would fill the rest of a cut-off last page with zeros.
+            (page_bytes,) = connection.execute("PRAGMA page_size").fetchone()
+            if path.stat().st_size % page_bytes:
+                raise sqlite3.DatabaseError("its last page is cut off")
+            yield database
     except sqlite3.DatabaseError as error:
         raise InputError(
             f"{path} is damaged or is no SQLite database ({error}). Copy or export it again."
