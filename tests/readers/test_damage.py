@@ -155,3 +155,19 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap(tmp_path):
     paths[-1].unlink()
     for limit, message in zip(inputs, messages, strict=True):
         assert limit in message
+
+
+@pytest.mark.parametrize(
+    ("damaged", "kept"),
+    [
+        (b"}\xff, ", "bc"),
+        (b'}", ', "bc"),
+        (b'}}" ', "abc"),
+        (b"}}, [", "abc"),
+    ],
+)
+def test_damage_at_the_edge_of_an_event_spares_the_next(damaged, kept):
+    text = json.dumps([span(name, at, 1, cat=None) for at, name in enumerate("abc")]).encode()
+    profile = load_text(text.replace(b"}}, ", damaged, 1))
+    assert "".join(profile.slices["name"]) == kept
+    assert len(profile.warnings) == 1

@@ -71,3 +71,9 @@ def test_counters_without_plain_numbers_are_counted():
     profile = load_events([span("op", 0, 9), *(event("C", 1, "c", args=a) for a in readings)])
     assert profile.counters["value"].to_list() == [3]
     assert profile.warnings == ['3 counter events whose "args" are not plain numbers left out.']
+
+
+def test_an_event_whose_phase_was_overwritten_is_counted():
+    profile = load_events([span("op", 0, 9), event("]", 1, "lost"), event("i", 2, "kept")])
+    assert profile.instants["name"].to_list() == ["kept"]
+    assert '1 event without a usable "ts" or "ph"' in profile.warnings[0]

@@ -28,9 +28,11 @@ _EVENTS_KEY = re.compile(rb'"traceEvents"\s*:\s*\[\s*')
 _LIKELY_CUT = re.compile(rb"\}\s*,\s*(?=\{)")
 _BETWEEN_EVENTS = re.compile(rb"[\s,]*")
 _EVENT_START = re.compile(rb'\{\s*"(?:ph|name|cat|pid|tid|ts|dur|id|bp|args)"\s*:')
+# The closing brace of a damaged event may be gone, so only the comma is asked for.
+_NEXT_EVENT = re.compile(rb",\s*(?=%b)" % _EVENT_START.pattern)
 _PHASE_KEY = re.compile(rb'"ph"\s*:')
 # A longer run may have overwritten an event.
-_STRAY_BYTES = re.compile(rb"[\x00-\x1f\x7f-\xff]{1,4}[\s,]*(?=%b)" % _EVENT_START.pattern)
+_STRAY_BYTES = re.compile(rb'[\x00-\x1f\x7f-\xff"\\\[]{1,4}[\s,]*(?=%b)' % _EVENT_START.pattern)
 _STRAY_BRACKET = re.compile(rb"\][\s,\[]*(?=\{)")
 # Python writes a byte that is not UTF-8, as in a path, as half of a surrogate pair.
 _ESCAPE = re.compile(r"(?i)(?P<sound>\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
@@ -210,10 +212,9 @@ class EventStream:
         """Move to the next event, or to the end of the array."""
         while True:
             for text in self._growing_views(MAX_EVENT_BYTES):
-                for cut in _LIKELY_CUT.finditer(text):
-                    if _EVENT_START.match(text, cut.end()):
-                        self._at += cut.end()
-                        return
+                if gap := _NEXT_EVENT.search(text):
+                    self._at += gap.end()
+                    return
             if len(text) < MAX_EVENT_BYTES:
                 endings = list(_AFTER_LAST_EVENT.finditer(text))
                 self._at += endings[-1].end() if endings else len(text)

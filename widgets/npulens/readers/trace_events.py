@@ -24,6 +24,7 @@ _RATIO_FREE_BYTES = 128 << 20
 # Each batch costs Polars about 10 ms, whatever its size.
 _BATCH_BYTES = 16 << 20
 _GZIP_MAGIC = b"\x1f\x8b"
+_PHASE = r"^[A-Za-z()=]$"
 _ADVICE = (
     "Give the trace_view.json, msprof_*.json or torch.profiler trace of a finished capture, "
     "unpacked from any zip or tar archive."
@@ -111,7 +112,7 @@ def _batched(stream: EventStream) -> Iterator[list[bytes]]:
 
 def _settled(events: EventFrames, warn: Warn) -> EventFrames:
     """Without the events that cannot be placed, and with begins and ends joined into spans."""
-    has_phase = pl.col("phase").str.len_bytes() == 1
+    has_phase = pl.col("phase").str.contains(_PHASE)
     time_ns = pl.col("^(start|time)_ns$")
     timed = {
         name: frame.drop_nulls(time_ns.meta.as_selector())
