@@ -5,6 +5,7 @@
 
 import gzip
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -86,7 +87,10 @@ def main():
     if "--huge" in sys.argv:
         huge = inputs.ascend_trace(2000)
         try:
-            report_growth("Ten times again, 4.4 GB", first_load(huge), large)
+            # Or the kernel would still be writing it out during the load.
+            os.sync()
+            growth = first_load(huge), first_load(inputs.large_trace())
+            report_growth("Ten times again, 4.4 GB", *growth)
         finally:
             huge.unlink()
             nl.clear_cache()

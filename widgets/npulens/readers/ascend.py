@@ -12,7 +12,8 @@ from npulens.model.tables import COLLECTIVES, KERNELS, TrackKind, conform
 from npulens.readers.communication import collective_type
 from npulens.readers.kineto import kind_by_category
 from npulens.readers.trace_events import Trace
-from npulens.readers.trace_tables import common_profile, describe_lanes, with_launchers
+from npulens.readers.trace_lanes import describe_lanes
+from npulens.readers.trace_tables import common_profile, with_launchers
 
 # In the order of display: the device comes before the runtime calls that feed it.
 _PROCESS_KINDS: dict[str, TrackKind] = {

@@ -13,7 +13,8 @@ from npulens.model.profile import Capture, Profile
 from npulens.model.tables import COLLECTIVES, KERNELS, TrackKind, as_ints, conform, slice_ids
 from npulens.readers.kineto_memory import with_kineto_memory
 from npulens.readers.trace_events import Trace
-from npulens.readers.trace_tables import common_profile, describe_lanes
+from npulens.readers.trace_lanes import describe_lanes
+from npulens.readers.trace_tables import common_profile
 
 _CATEGORIES: dict[TrackKind, tuple[str, ...]] = {
     "host_ops": ("cpu_op", "user_annotation", "Operator"),
