@@ -22,7 +22,7 @@ class EventFrames(NamedTuple):
 
     spans: pl.DataFrame  # category, name, start_ns, dur_ns, args, call_stack, sequence
     flow_points: pl.DataFrame  # category, id, is_start, time_ns
-    counters: pl.DataFrame  # name, id, time_ns, args
+    counters: pl.DataFrame  # name, id, args, and time_ns, which becomes the list times_ns
     metadata: pl.DataFrame  # name, args
     halves: pl.DataFrame  # phase, category, name, id, time_ns, args: begins and ends
     instants: pl.DataFrame  # the same columns, for every other event
@@ -52,6 +52,7 @@ def split_by_phase(rows: list[bytes], words: pl.Categories) -> EventFrames:
     name, counter_id = (pl.col(field).cast(pl.Categorical(words)) for field in ("name", "id"))
     # A filtered column would keep the text of the whole batch alive, so it is copied.
     args = pl.concat_str("args", pl.lit(""))
+    is_sample = (phase == "C") & pl.col("time_ns").is_not_null()
     point = ("pid", "tid", "category", _unquoted("id"), "time_ns")
     rest = (*point, "phase", name, args)
     spans, *others = pl.collect_all(
@@ -67,10 +68,10 @@ def split_by_phase(rows: list[bytes], words: pl.Categories) -> EventFrames:
                 events.filter(phases(letters)).select(*point, is_start=is_start)
                 for letters, is_start in (("st", True), ("tf", False))
             ),
-            events.filter(phase == "C").select("pid", name, counter_id, "time_ns", args),
+            events.filter(is_sample).select("pid", name, counter_id, "time_ns", args),
             events.filter(phase == "M").select("pid", "tid", name, args),
             events.filter(phases(_PAIRED_PHASES)).select(rest),
-            events.filter(~phases(f"XstfCM{_PAIRED_PHASES}")).select(rest),
+            events.filter(~is_sample, ~phases(f"XstfM{_PAIRED_PHASES}")).select(rest),
         ]
     )
     return EventFrames(_split_off_stacks(spans.unnest("args"), words), *others)
@@ -150,4 +151,7 @@ def concat_frames(batches: Sequence[EventFrames], words: pl.Categories) -> Event
             for name in frame.select(pl.selectors.categorical()).columns
         )
 
-    return EventFrames(*(decoded(pl.concat(parts)) for parts in zip(*batches, strict=True)))
+    events = EventFrames(*map(pl.concat, zip(*batches, strict=True)))
+    # Readings repeat, so each is decoded, parsed and put in order once.
+    readings = events.counters.group_by(pl.exclude("time_ns")).agg(times_ns="time_ns")
+    return EventFrames(*map(decoded, events._replace(counters=readings)))

@@ -18,14 +18,12 @@ def read_counters(events: EventFrames, warn: Warn) -> pl.DataFrame:
     """One row per sample: process, name, series, time_ns, value."""
     instance = pl.coalesce(pl.col("id").replace("", None), int_arg(_INSTANCE_KEY).cast(pl.String))
     args = pl.col("args")
-    # Readings repeat, so each is parsed and put in order once, with the list of its times.
-    grouped = events.counters.group_by("pid", "name", "id", "args").agg("time_ns")
-    distinct = with_process(grouped, events).with_columns(
+    distinct = with_process(events.counters, events).with_columns(
         pl.concat_str("name", instance, separator=" ", ignore_nulls=True),
         member=args.str.extract_all(_NUMBER_MEMBER),
     )
     is_usable = (pl.col("member").list.len() > 0) & ~args.str.contains(_NESTED_OBJECT)
-    if unusable := int(distinct.filter(~is_usable)["time_ns"].list.len().sum()):
+    if unusable := int(distinct.filter(~is_usable)["times_ns"].list.len().sum()):
         warn(f'{counted(unusable, "counter event")} whose "args" are not plain numbers left out.')
     readings = (
         distinct.filter(is_usable)
@@ -35,7 +33,7 @@ def read_counters(events: EventFrames, warn: Warn) -> pl.DataFrame:
             "process",
             "name",
             series=decode_text(pl.col("member").struct.field("1")),
-            time_ns="time_ns",
+            time_ns="times_ns",
             value=pl.col("member").struct.field("2").cast(pl.Float64),
         )
         .filter(pl.col("series") != _INSTANCE_KEY)
