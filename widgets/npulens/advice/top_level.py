@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from npulens.model.profile import Profile
-from npulens.model.tables import Ints, as_ints, evaluate
+from npulens.model.tables import Ints, as_ints, evaluate, is_torch_op
 
 
 def top_level_ops(profile: Profile) -> pl.DataFrame:
@@ -12,8 +12,7 @@ def top_level_ops(profile: Profile) -> pl.DataFrame:
 
     Modules, steps and autograd nodes around an op do not count as its parents.
     """
-    name = pl.col("name")
-    is_op = name.str.starts_with("aten::") | name.str.starts_with("npu::")
+    is_op = is_torch_op()
     is_op &= (pl.col("category") == "cpu_op") | (pl.col("category") == "Operator")
     index = profile._layout.index
     ids = as_ints(evaluate(profile.slices, pl.col("id").filter(is_op)))

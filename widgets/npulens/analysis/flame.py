@@ -8,7 +8,7 @@ import polars as pl
 from npulens.analysis.scope import ProfileLike, Scope, as_profile, scope_of
 from npulens.errors import InputError
 from npulens.model.profile import Profile
-from npulens.model.tables import NO_SLICE, Ints, as_ints, expand_ranges
+from npulens.model.tables import NO_SLICE, Ints, as_ints, evaluate, expand_ranges, is_torch_op
 
 Over: TypeAlias = Literal["ops", "modules", "frames"]
 
@@ -108,7 +108,7 @@ def _frames_and_ops(profile: Profile, over: Over) -> tuple[Ints, Ints]:
     if over == "modules":
         is_frame &= name.str.starts_with(_MODULE)
     frames = np.flatnonzero(is_frame)
-    is_op = name.str.starts_with("aten::") | name.str.starts_with("npu::")
+    is_op = evaluate(profile.slices, is_torch_op())
     ops = np.flatnonzero(is_op & _is_on(profile, "host_ops"))
     ops = ops[index.nearest(index.parent[ops], is_op.gather) == NO_SLICE]
     around = index.enclosing(index.beside(ops, "python_frames"), index.start[ops], index.end[ops])

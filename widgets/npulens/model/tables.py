@@ -110,6 +110,12 @@ def as_ints(column: pl.Series) -> Ints:
     return (numbers.fill_null(NO_SLICE) if numbers.has_nulls() else numbers).to_numpy()
 
 
+def is_torch_op() -> pl.Expr:
+    """Whether a slice's `name` is an operator's, as opposed to a module's, step's or node's."""
+    name = pl.col("name")
+    return name.str.starts_with("aten::") | name.str.starts_with("npu::")
+
+
 def evaluate(frame: pl.DataFrame, expression: pl.Expr) -> pl.Series:
     """One column. Only a lazy query shares the rows of a text operation among the cores."""
     return frame.lazy().select(expression).collect().to_series()
