@@ -1,4 +1,5 @@
 import gzip
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -53,3 +54,13 @@ def test_notebook_runs_and_is_committed_with_its_still_pictures(path, tmp_path):
     assert any(WIDGET in data for data in formats(fresh))
     assert "widgets" not in committed.metadata
     assert pictures(committed) == pictures(without_widgets(fresh)) > 0, "Run `make notebooks`."
+
+
+def test_only_the_model_knows_how_a_profile_stores_its_slices():
+    package = ROOT / "widgets/npulens"
+    users = {
+        path.relative_to(package).parts[0]
+        for path in package.rglob("*.py")
+        if re.search(r"profile\._(layout|launches)\b", path.read_text(encoding="utf-8"))
+    }
+    assert users == {"model"}

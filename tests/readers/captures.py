@@ -8,6 +8,7 @@ from dataclasses import fields
 import polars as pl
 from polars.testing import assert_frame_equal
 
+from npulens.model.lookup import layout_of
 from tests.traces import flow, process, span
 
 T0 = 1736408883700000
@@ -147,7 +148,7 @@ def write_json(path, content):
 
 def assert_same_tables(profile, expected):
     assert (profile.origin_ns, profile.warnings) == (expected.origin_ns, expected.warnings)
-    for owner, other in ((profile, expected), (profile._layout, expected._layout)):
+    for owner, other in ((profile, expected), (layout_of(profile), layout_of(expected))):
         for field in fields(owner):
             if field.type is pl.DataFrame:
                 frames = getattr(owner, field.name), getattr(other, field.name)

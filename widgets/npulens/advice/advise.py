@@ -9,6 +9,7 @@ from npulens.advice.kernel_advisors import KERNEL_SEQUENCE, aicpu_operators, ker
 from npulens.advice.layouts import avoidable_copies, padded_reduces
 from npulens.advice.matches import matches
 from npulens.advice.rulebook import Rules
+from npulens.model.lookup import launch_index
 from npulens.model.once import once_per_profile
 from npulens.model.profile import Profile
 from npulens.model.tables import as_ints
@@ -38,7 +39,9 @@ def advise(profile: Profile, *, rules: Rules = None) -> pl.DataFrame:
 def all_occurrences(profile: Profile, sites: pl.DataFrame) -> pl.DataFrame:
     """The `sites` of `matches` that are not hidden, and what every other advisor finds."""
     sites = sites.filter(pl.col("hidden").is_null())
-    _, launched = profile._launches.launched(as_ints(sites["slices"].explode(empty_as_null=False)))
+    _, launched = launch_index(profile).launched(
+        as_ints(sites["slices"].explode(empty_as_null=False))
+    )
     # The same block, seen from the device.
     repeats_a_site = (pl.col("advisor") == KERNEL_SEQUENCE) & pl.col("slices").list.first().is_in(
         pl.Series(launched).implode()

@@ -5,13 +5,14 @@ import polars as pl
 
 from npulens.advice.op_sequence import OpSequence
 from npulens.analysis.breakdown import breakdown, step_at
+from npulens.model.lookup import launch_index, slice_index
 from npulens.model.profile import Profile
 from npulens.model.tables import NO_SLICE, Ints, as_ints
 
 
 def costs(sequence: OpSequence, slices: pl.Series) -> pl.DataFrame:
     """Place and times for each list of top-level ops. What the profile does not link is null."""
-    profile, index = sequence.profile, sequence.profile._layout.index
+    profile, index = sequence.profile, slice_index(sequence.profile)
     ids = as_ints(slices.explode(empty_as_null=False))
     stop = np.cumsum(as_ints(slices.list.len()))
     first = stop - as_ints(slices.list.len())
@@ -20,9 +21,9 @@ def costs(sequence: OpSequence, slices: pl.Series) -> pl.DataFrame:
         running = np.append(0, np.cumsum(per_op))
         return pl.Series(running[stop] - running[first], dtype=pl.Int64)
 
-    kernels, device_ns = profile._launches.totals(ids)
+    kernels, device_ns = launch_index(profile).totals(ids)
     nodes, node_host_ns, node_device_ns = _backward(sequence)[:, sequence.ids.searchsorted(ids)]
-    has_device, has_backward = pl.lit(not profile._launches.is_empty), summed(nodes) > 0
+    has_device, has_backward = pl.lit(not launch_index(profile).is_empty), summed(nodes) > 0
     start_ns = index.start[ids[first]]
     return pl.DataFrame(
         {
@@ -43,7 +44,7 @@ def costs(sequence: OpSequence, slices: pl.Series) -> pl.DataFrame:
 
 def step_lengths(profile: Profile) -> pl.DataFrame:
     """What a share is a share of: each `step`'s `step_ns` on the devices, or else on the host."""
-    if not profile._launches.is_empty:
+    if not launch_index(profile).is_empty:
         return breakdown(profile).group_by("step").agg(step_ns=pl.col("dur_ns").sum())
     if profile.steps.is_empty():
         return pl.select(step=pl.lit(None, pl.Int64), step_ns=pl.lit(profile.duration_ns, pl.Int64))
@@ -52,7 +53,7 @@ def step_lengths(profile: Profile) -> pl.DataFrame:
 
 def _backward(sequence: OpSequence) -> Ints:
     """For each op: the count, host time and device time of the autograd nodes that it made."""
-    profile, index = sequence.profile, sequence.profile._layout.index
+    profile, index = sequence.profile, slice_index(sequence.profile)
     links = profile.flows.filter(pl.col("category") == "fwdbwd").unique("target")
     forward, node = as_ints(links["source"]), as_ints(links["target"])
     # The engine's slice around a node also holds the sums that undo broadcasting.
@@ -70,7 +71,7 @@ def _backward(sequence: OpSequence) -> Ints:
         op, node = op[is_inside], node[is_inside]
         host_ns, (_, device_ns) = (
             index.end[node] - index.start[node],
-            profile._launches.totals(node),
+            launch_index(profile).totals(node),
         )
         np.add.at(totals.T, op, np.column_stack([np.ones_like(op), host_ns, device_ns]))
     return totals

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from npulens.model.lookup import recorded_args, recorded_stacks
 from npulens.model.profile import Profile
 
 # Options hold for a whole capture, so its first ops tell.
@@ -17,7 +18,9 @@ def coverage_notes(profile: Profile) -> list[str]:
             "This profile has no aten:: ops to match. Graph mode and msprof do not record them: "
             "profile in eager mode with ProfilerActivity.CPU among the activities."
         ]
-    recorded = profile._layout.recorded.select(pl.all().gather(ops))
+    recorded = pl.DataFrame(
+        [recorded_args(profile).gather(ops), recorded_stacks(profile).gather(ops)]
+    )
     notes = []
     if not recorded["args"].str.contains("Input Dims", literal=True).any():
         notes.append(

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from npulens.advice.findings import occurrences
+from npulens.model.lookup import slice_index, source_lines
 from npulens.model.profile import Profile
-from npulens.model.stacks import source_lines
 from npulens.model.tables import Ints, as_ints, slice_ids
 
 _FUSED_OPTIMIZERS = "SGD|Adadelta|Lamb|Adam|AdamW|AdamP|BertAdam|RMSprop|RMSpropTF"
@@ -69,7 +69,7 @@ def _recorded_waits(profile: Profile) -> pl.DataFrame:
     waits = _host_slices(profile, "runtime", "Synchronize").filter(
         pl.col("name").str.contains(_WAITS)
     )
-    op = _outermost_op(profile, profile._layout.index.caller(as_ints(waits["id"]), "host_ops"))
+    op = _outermost_op(profile, slice_index(profile).caller(as_ints(waits["id"]), "host_ops"))
     culprit = pl.coalesce(profile.slices["name"].gather(op), pl.col("name").str.extract(r"\w+$", 0))
     # A wait before the first op or after the last one is the profiler's own, or a timer's.
     op_starts = pl.lit(_host_slices(profile, "host_ops", "aten::")["start_ns"])
@@ -81,7 +81,7 @@ def _recorded_waits(profile: Profile) -> pl.DataFrame:
 
 def _outermost_op(profile: Profile, ids: Ints) -> pl.Series:
     """The `aten::` op that the user's code called, for each slice inside one."""
-    owner, ancestor = profile._layout.index.ancestry(ids)
+    owner, ancestor = slice_index(profile).ancestry(ids)
     is_op = profile.slices["name"].gather(ancestor).str.starts_with("aten::").to_numpy()
     outermost = np.full(len(ids), len(profile.slices))
     np.minimum.at(outermost, owner[is_op], ancestor[is_op])
@@ -99,7 +99,7 @@ def _on_host(profile: Profile, rows: pl.DataFrame, **constants: str) -> pl.DataF
     """Occurrences that are one slice each. Their source line is their `op`'s, if they have one."""
     called = rows.select(pl.coalesce(pl.col("^op$"), "id")).to_series()
     rows = rows.with_columns(
-        source=source_lines(profile._layout, as_ints(called)),
+        source=source_lines(profile, as_ints(called)),
         time_ns="dur_ns",
         slices=pl.concat_list("id"),
     )

@@ -6,8 +6,8 @@ import polars as pl
 from npulens.advice.findings import occurrences
 from npulens.analysis.breakdown import device_work
 from npulens.model.layout import find_steps
+from npulens.model.lookup import layout_of, slice_index, source_lines
 from npulens.model.profile import Profile
-from npulens.model.stacks import source_lines
 from npulens.model.tables import NO_SLICE, Ints, TrackKind, as_ints, slice_ids
 
 # A gap is long from this share of a step, but never under the first time and always at the second.
@@ -37,7 +37,7 @@ def idle_gaps(profile: Profile) -> pl.DataFrame:
         profile.slices["track"].gather(gaps["slice"]),
         id=slice_ids(activity),
         activity=profile.slices["name"].gather(slice_ids(activity)),
-        source=source_lines(profile._layout, activity),
+        source=source_lines(profile, activity),
     ).with_columns(
         title=pl.coalesce(
             "Device idle, host in " + name.str.replace(r" at 0x[0-9a-f]+", ""),
@@ -66,7 +66,7 @@ def host_activity(profile: Profile, gaps: pl.DataFrame) -> Ints:
 
     It is sought on the thread that launched the next work, or else on the busiest one.
     """
-    index = profile._layout.index
+    index = slice_index(profile)
     op_tracks = profile.tracks.filter(kind="host_ops")["id"].implode()
     ops = profile.slices.select("id", "track").filter(pl.col("track").is_in(op_tracks))
     if ops.is_empty() or gaps.is_empty():
@@ -76,7 +76,7 @@ def host_activity(profile: Profile, gaps: pl.DataFrame) -> Ints:
     start, quarter = as_ints(gaps["start_ns"]), as_ints(gaps["dur_ns"]) // 4
 
     # Stacked ranks list the steps of one rank only.
-    step_slices = as_ints(find_steps(profile._layout)["slice"])
+    step_slices = as_ints(find_steps(layout_of(profile))["slice"])
 
     def innermost(kind: TrackKind) -> Ints:
         found = index.enclosing(index.beside(on_thread, kind), start + quarter, start + 3 * quarter)

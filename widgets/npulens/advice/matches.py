@@ -12,8 +12,8 @@ from npulens.advice.sites import distinct_forms, find_sites, replaced_ops
 from npulens.advice.top_level import top_level_ops
 from npulens.chips.identify import identify
 from npulens.model.arguments import input_dtypes, raw_member
+from npulens.model.lookup import recorded_args, source_lines
 from npulens.model.profile import Profile
-from npulens.model.stacks import source_lines
 from npulens.model.tables import as_ints, as_lists, distinct_rows, expand_ranges, slice_ids
 
 _TEXTS = ("api", "note", "code", "numerics", "hidden")
@@ -47,7 +47,7 @@ def matches(profile: Profile, *, rules: Rules = None, include_hidden: bool = Fal
     return (
         runs.with_columns(
             *costs(sequence, runs["slices"]),
-            source=source_lines(profile._layout, sequence.ids[own]),
+            source=source_lines(profile, sequence.ids[own]),
             module=module.str.strip_prefix(MODULE_PREFIX),
         )
         .join(step_lengths(profile), on="step", how="left", nulls_equal=True)
@@ -87,8 +87,11 @@ def _fits(sequence: SearchedSequence, sites: pl.DataFrame) -> pl.DataFrame:
     setting = Setting(profile.capture.cann_version, identify(profile).arch)
     forms, form = distinct_forms(sequence, sites)
     first_ops = sequence.ids[as_ints(sites["first"])]
-    cases = profile._layout.recorded.select(pl.col("args").gather(first_ops)).select(
-        api=sites["api"], form=pl.Series(form), args=raw_member("Input type")
+    cases = (
+        recorded_args(profile)
+        .gather(first_ops)
+        .to_frame()
+        .select(api=sites["api"], form=pl.Series(form), args=raw_member("Input type"))
     )
     distinct, case_of_site = distinct_rows(cases)
     dtypes = distinct.select("api", "form", input_dtypes().list.first())

@@ -12,6 +12,7 @@ from npulens.advice.scan import Kind, OpText
 from npulens.advice.searched_ops import searched_ops
 from npulens.advice.top_level import rows_of
 from npulens.model.arguments import input_shapes, raw_member
+from npulens.model.lookup import recorded_args, slice_index
 from npulens.model.profile import Profile
 from npulens.model.tables import NO_SLICE, Ints, as_ints, distinct_rows, evaluate, expand_ranges
 
@@ -25,7 +26,7 @@ class OpSequence:
         self.profile = profile
         self.ops = ops
         self.ids = as_ints(ops["id"])
-        self._index = profile._layout.index
+        self._index = slice_index(profile)
 
     @cached_property
     def module(self) -> Ints:
@@ -86,7 +87,7 @@ class SearchedSequence(OpSequence):
 
     def _distinct_calls(self) -> tuple[list[Call], Ints]:
         """Models repeat themselves, so shapes are parsed once for each distinct text."""
-        recorded = rows_of(self.profile._layout.recorded.select("args"), self.ids)
+        recorded = rows_of(recorded_args(self.profile).to_frame(), self.ids)
         ops = self.ops.select("name", evaluate(recorded, raw_member("Input Dims")))
         distinct, call_of_op = distinct_rows(ops)
         parsed = distinct.select(pl.col("name").str.strip_prefix("aten::"), input_shapes())

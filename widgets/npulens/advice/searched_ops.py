@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from npulens.advice.rulebook import Rule
 from npulens.advice.top_level import rows_of, top_level_ops
 from npulens.model.arguments import member_pattern
+from npulens.model.lookup import recorded_args, slice_index
 from npulens.model.profile import Profile
 from npulens.model.tables import NO_SLICE, Ints, as_ints, evaluate, slice_ids
 
@@ -26,11 +27,11 @@ def searched_ops(profile: Profile, rules: Sequence[Rule]) -> pl.DataFrame:
     """
     ops = top_level_ops(profile)
     ids = as_ints(ops["id"])
-    index = profile._layout.index
+    index = slice_index(profile)
     phase, in_optimizer, is_gradient = _phases(profile, ids)
     # Autograd numbers the ops that checkpointing runs again, and not those of a gradient.
     is_numbered = pl.col("args").str.contains(member_pattern("Sequence number", r'"?\d'))
-    recorded = rows_of(profile._layout.recorded.select("args"), ids[is_gradient])
+    recorded = rows_of(recorded_args(profile).to_frame(), ids[is_gradient])
     is_gradient[is_gradient] = ~evaluate(recorded, is_numbered.fill_null(False)).to_numpy()
 
     for_gradients = _names(rule for rule in rules if rule.text.in_backward)
@@ -48,7 +49,7 @@ def searched_ops(profile: Profile, rules: Sequence[Rule]) -> pl.DataFrame:
 
 def _phases(profile: Profile, ids: Ints) -> tuple[Ints, Flags, Flags]:
     """The phase around each op, whether it is an optimizer's call, and whether an autograd node."""
-    index, names = profile._layout.index, profile.slices["name"]
+    index, names = slice_index(profile), profile.slices["name"]
     is_phase = pl.col("name").str.contains(_PHASE)
     phase = index.nearest(
         index.parent[ids], lambda some: evaluate(names[some].to_frame(), is_phase)

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from npulens.model.lookup import slice_index
 from npulens.model.profile import Profile
 from npulens.model.tables import Ints, as_ints, evaluate, is_torch_op
 
@@ -14,7 +15,7 @@ def top_level_ops(profile: Profile) -> pl.DataFrame:
     """
     is_op = is_torch_op()
     is_op &= (pl.col("category") == "cpu_op") | (pl.col("category") == "Operator")
-    index = profile._layout.index
+    index = slice_index(profile)
     ids = as_ints(evaluate(profile.slices, pl.col("id").filter(is_op)))
     first_id_after = index.position(index.track[ids], index.end[ids], "left")
     # For each slice id, how many ops have a smaller one.

@@ -7,6 +7,7 @@ import polars as pl
 
 from npulens.analysis.scope import ProfileLike, Scope, as_profile, scope_of
 from npulens.errors import InputError
+from npulens.model.lookup import launch_index, slice_index
 from npulens.model.profile import Profile
 from npulens.model.tables import NO_SLICE, Ints, as_ints, evaluate, expand_ranges, is_torch_op
 
@@ -43,7 +44,7 @@ def flame_tree(
     for node, parent, name in nodes.select("node", "parent", "name").iter_rows():
         paths[node] = [*paths[parent], name]
     path = pl.col("path")
-    device_ns = pl.when(pl.lit(not profile._launches.is_empty)).then(pl.col("device_ns").sum())
+    device_ns = pl.when(pl.lit(not launch_index(profile).is_empty)).then(pl.col("device_ns").sum())
     return (
         nodes.with_columns(path=pl.Series(list(paths.values())[1:], dtype=pl.List(pl.String)))
         .with_columns(path.list.reverse() if bottom_up else path)
@@ -84,7 +85,7 @@ def call_tree(profile: Profile, over: Over) -> CallTree:
     ids, caller = _ops(profile) if over == "ops" else _frames_and_ops(profile, over)
     members = profile.slices[ids].select("id", "name", "start_ns", "dur_ns")
     node, nodes = merge_paths(_without_serials(members["name"]), caller)
-    launched_ns = profile._launches.totals(ids)[1]
+    launched_ns = launch_index(profile).totals(ids)[1]
     device_ns = launched_ns.copy()
     np.subtract.at(device_ns, caller[caller != _ROOT], launched_ns[caller != _ROOT])
     return CallTree(
@@ -99,11 +100,11 @@ def _is_on(profile: Profile, kind: str) -> pl.Series:
 def _ops(profile: Profile) -> tuple[Ints, Ints]:
     """Slice ids, and for each the position of its caller among them."""
     ids = np.flatnonzero(_is_on(profile, "host_ops"))
-    return ids, _positions(profile._layout.index.parent[ids], ids)
+    return ids, _positions(slice_index(profile).parent[ids], ids)
 
 
 def _frames_and_ops(profile: Profile, over: Over) -> tuple[Ints, Ints]:
-    index, name = profile._layout.index, profile.slices["name"]
+    index, name = slice_index(profile), profile.slices["name"]
     is_frame = _is_on(profile, "python_frames")
     if over == "modules":
         is_frame &= name.str.starts_with(_MODULE)

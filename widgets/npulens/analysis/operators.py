@@ -7,6 +7,7 @@ import polars as pl
 from npulens.analysis.scope import ProfileLike, Scope, as_profile, scope_of
 from npulens.errors import InputError
 from npulens.model.arguments import input_shapes
+from npulens.model.lookup import launch_index, recorded_args, slices_on
 from npulens.model.profile import Profile
 from npulens.model.tables import as_ints
 
@@ -77,21 +78,21 @@ def _with_shapes(name: pl.Expr, shapes: pl.Expr) -> pl.Expr:
 
 def _ops(profile: Profile, by: GroupBy) -> pl.DataFrame:
     name = pl.col("name")
-    ops = profile._layout.slices_of(pl.col("kind") == "host_ops").filter(
+    ops = slices_on(profile, pl.col("kind") == "host_ops").filter(
         ~name.str.starts_with("ProfilerStep#")
     )
-    device_ns = pl.Series(profile._launches.totals(as_ints(ops["id"]))[1], dtype=pl.Int64)
+    device_ns = pl.Series(launch_index(profile).totals(as_ints(ops["id"]))[1], dtype=pl.Int64)
     return ops.with_columns(
         group=name if by == "name" else _with_shapes(name, input_shapes()),
         launched_ns="start_ns",
-        device_ns=pl.when(pl.lit(not profile._launches.is_empty)).then(device_ns),
+        device_ns=pl.when(pl.lit(not launch_index(profile).is_empty)).then(device_ns),
     )
 
 
 def _kernels(profile: Profile, by: GroupBy) -> pl.DataFrame:
     kernels = profile.kernels
     # Kineto records shapes on the op and not on its kernel.
-    launcher_args = profile._layout.recorded["args"].gather(kernels["launcher"])
+    launcher_args = recorded_args(profile).gather(kernels["launcher"])
     shapes = pl.coalesce("input_shapes", input_shapes())
     groups = {
         "name": pl.col("name"),

@@ -7,6 +7,7 @@ import polars as pl
 from npulens.analysis.operators import Subject
 from npulens.chips.identify import identify
 from npulens.comparison.side import Side
+from npulens.model.lookup import recorded_stacks
 from npulens.model.profile import Profile
 
 # A rewrite drops or adds a few shapes. Another batch size replaces many, in both directions.
@@ -80,7 +81,7 @@ def _settings(before: Profile, after: Profile) -> Iterator[str]:
 
 def _stacks(profile: Profile) -> str:
     has_frames = (profile.tracks["kind"] == "python_frames").any()
-    return "on" if has_frames or profile._layout.recorded["call_stack"].count() else "off"
+    return "on" if has_frames or recorded_stacks(profile).count() else "off"
 
 
 def _shapes(before: Side, after: Side) -> Iterator[str]:

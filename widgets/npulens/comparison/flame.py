@@ -11,6 +11,7 @@ from npulens.analysis.scope import Scope
 from npulens.comparison.changes import Samples, changes
 from npulens.comparison.side import Side, without_places
 from npulens.errors import InputError
+from npulens.model.lookup import launch_index
 from npulens.model.tables import Ints, as_ints
 
 WEIGHTS = ("host", "device")
@@ -46,7 +47,7 @@ def with_paths(tree: pl.DataFrame) -> pl.DataFrame:
 
 def _samples(side: Side, tree: CallTree, merged_node: Ints, time: str) -> Samples:
     parent = as_ints(tree.nodes["parent"])
-    is_recorded = time == "host" or not side.profile._launches.is_empty
+    is_recorded = time == "host" or not launch_index(side.profile).is_empty
     steps = []
     for step, active in _by_step(side, tree):
         nodes = as_ints(active["node"])

@@ -7,6 +7,7 @@ import polars as pl
 from npulens.analysis.breakdown import device_work, step_at, step_of
 from npulens.analysis.operators import GroupBy, Subject, members
 from npulens.comparison.changes import Samples
+from npulens.model.lookup import slices_on
 from npulens.model.profile import Profile
 from npulens.model.tables import as_ints, is_torch_op
 
@@ -45,7 +46,7 @@ class Side:
     @cached_property
     def torch_ops(self) -> pl.DataFrame:
         """The slices of PyTorch's own ops, as opposed to annotations, each with its `step`."""
-        ops = self.profile._layout.slices_of(pl.col("kind") == "host_ops").filter(is_torch_op())
+        ops = slices_on(self.profile, pl.col("kind") == "host_ops").filter(is_torch_op())
         return self.on_host(ops.select("start_ns", "dur_ns"))
 
     def members(self, of: Subject, by: GroupBy) -> pl.DataFrame:

@@ -10,8 +10,8 @@ import polars as pl
 from npulens.advice.idle_gaps import host_activity
 from npulens.analysis.breakdown import device_work
 from npulens.model.intervals import covered_ns
+from npulens.model.lookup import source_lines
 from npulens.model.profile import Profile
-from npulens.model.stacks import source_lines
 from npulens.model.tables import COLLECTIVES, NO_SLICE, as_ints, conform, slice_ids
 from npulens.ranks.matching import HCCL_NAME
 
@@ -74,7 +74,7 @@ def _of_group(profile: Profile, work: pl.DataFrame, group: pl.DataFrame) -> pl.D
     calls = gap.select(
         "owner",
         host_call=names.gather(slice_ids(call)),
-        source=source_lines(profile._layout, np.where(call == NO_SLICE, launcher, call)),
+        source=source_lines(profile, np.where(call == NO_SLICE, launcher, call)),
         awaited_op=names.gather(gap["launcher"]),
     )
 

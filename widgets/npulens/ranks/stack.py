@@ -8,6 +8,7 @@ import polars as pl
 import polars.selectors as cs
 
 from npulens.model.layout import Layout, steps_on_device
+from npulens.model.lookup import layout_of
 from npulens.model.profile import Profile
 from npulens.ranks.wording import warnings_by_rank
 
@@ -55,7 +56,7 @@ def stack_profiles(
     }
     for key in ("kernels", "collectives"):
         merged[key] = merged[key].sort("start_ns", "slice")
-    recorded = pl.concat(profile._layout.recorded for profile in profiles.values())
+    recorded = pl.concat(layout_of(profile).recorded for profile in profiles.values())
     captures = [profile.capture for profile in profiles.values()]
     is_synthetic = any(capture.is_synthetic for capture in captures)
     return _StackedProfile(

@@ -6,6 +6,7 @@ import polars as pl
 
 from npulens.model.arguments import int_arg, text_arg
 from npulens.model.layout import Layout
+from npulens.model.lookup import layout_of
 from npulens.model.notes import Warn
 from npulens.model.profile import Capture, Profile
 from npulens.model.tables import COLLECTIVES, KERNELS, TrackKind, conform
@@ -41,7 +42,7 @@ def ascend_profile(
     trace: Trace, capture: Capture, kernel_table: pl.DataFrame | None, warn: Warn
 ) -> Profile:
     profile = common_profile(trace.events, _lanes(trace), capture, warn)
-    layout, flows = profile._layout, profile.flows
+    layout, flows = layout_of(profile), profile.flows
     kernels = _device_work(layout, flows, pl.col("kind") == "device_stream").with_columns(
         task_type=text_arg("Task Type")
     )

@@ -22,6 +22,7 @@ import platformdirs
 import polars as pl
 
 from npulens.model.layout import Layout
+from npulens.model.lookup import layout_of
 from npulens.model.profile import Capture, Profile
 from npulens.readers.locate import CaptureFiles
 
@@ -89,7 +90,7 @@ def fetch(entry: Path) -> Profile | None:
 
 def store(profile: Profile, entry: Path) -> None:
     """Keep a profile if the folder allows it. A full or read-only disk costs only the speed-up."""
-    layout = profile._layout
+    layout = layout_of(profile)
     facts = _Facts(profile.capture, profile.origin_ns, layout.origin_ns, profile.warnings)
     frames = {name: getattr(o, name) for o in (layout, profile) for name in _frame_names(type(o))}
     # A path in a name or a warning may not be Unicode.

@@ -8,6 +8,7 @@ import polars as pl
 
 from npulens.model.arguments import int_arg, text_arg
 from npulens.model.layout import Layout
+from npulens.model.lookup import layout_of
 from npulens.model.notes import Warn
 from npulens.model.profile import Capture, Profile
 from npulens.model.tables import COLLECTIVES, KERNELS, TrackKind, as_ints, conform, slice_ids
@@ -61,7 +62,7 @@ def kineto_profile(trace: Trace, name: str, warn: Warn) -> Profile:
     )
     capture = Capture(name, rank=_find_int(_RANK, trace.envelope))
     profile = common_profile(trace.events, lanes, capture, warn)
-    kernels = _kernels(profile._layout)
+    kernels = _kernels(layout_of(profile))
     profile = replace(
         profile,
         capture=replace(capture, device_name=_device_name(trace.envelope, lanes["device"])),

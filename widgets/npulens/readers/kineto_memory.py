@@ -6,6 +6,7 @@ import polars as pl
 
 from npulens.model.arguments import int_arg
 from npulens.model.layout import Layout
+from npulens.model.lookup import layout_of
 from npulens.model.profile import Profile
 from npulens.model.tables import ALLOCATIONS, as_ints, conform, slice_ids
 from npulens.readers.memory import with_memory_counters
@@ -17,7 +18,7 @@ _DEVICE_TYPES = {0: "CPU", 1: "GPU", 6: "GPU", 12: "XPU", 13: "MPS", 20: "NPU"}
 
 def with_kineto_memory(profile: Profile, instants: pl.DataFrame) -> Profile:
     """`instants` has pid, tid, name, args, and time_ns on the trace's own clock."""
-    layout = profile._layout
+    layout = layout_of(profile)
     kind = int_arg("Device Type").replace_strict(_DEVICE_TYPES, default="Device")
     index = int_arg("Device Id").clip(-1).replace(-1, None)
     events = (

@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from npulens.model.layout import Layout
+from npulens.model.lookup import layout_of
 from npulens.model.notes import Warn
 from npulens.model.profile import Profile
 from npulens.model.tables import ALLOCATIONS, COUNTERS, as_ints, conform
@@ -92,7 +93,7 @@ def with_memory(
             .with_columns(pl.col("start_ns", "end_ns") - profile.origin_ns)
             .sort("start_ns", maintain_order=True)
         )
-        made = made.with_columns(slice=_allocating_ops(profile._layout, made))
+        made = made.with_columns(slice=_allocating_ops(layout_of(profile), made))
         profile = replace(profile, allocations=conform(made, ALLOCATIONS))
     return profile
 

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from npulens.model.intervals import union
+from npulens.model.lookup import launch_index, slice_index
 from npulens.model.profile import Profile
 from npulens.model.tables import Ints, as_ints
 
@@ -24,7 +25,7 @@ def by_importance(
     Three queues take turns: the slices in a window, those around the findings, and the longest.
     `findings` has the columns kind, start_ns, dur_ns and slices.
     """
-    index = profile._layout.index
+    index = slice_index(profile)
     longest = np.argsort(index.start - index.end, kind="stable")
     zoomed = [(start, end - start) for start, end in windows if end - start < profile.duration_ns]
     spans = pl.DataFrame(zoomed, {"start_ns": pl.Int64, "dur_ns": pl.Int64}, orient="row")
@@ -41,7 +42,7 @@ def by_importance(
 
 def _around_findings(profile: Profile, findings: pl.DataFrame) -> Ints:
     """In waves, so that the first findings of every kind are whole before later ones begin."""
-    index = profile._layout.index
+    index = slice_index(profile)
     findings = findings.drop_nulls(["start_ns", "dur_ns"]).with_columns(
         wave=(pl.int_range(pl.len()).over("kind") + 1).log(4).ceil().cast(pl.Int64)
     )
@@ -50,7 +51,7 @@ def _around_findings(profile: Profile, findings: pl.DataFrame) -> Ints:
     for (wave,), group in findings.group_by("wave"):
         shown = group.select(pl.col("start_ns") - margin, pl.col("dur_ns") + 2 * margin)
         ops = as_ints(group["slices"].explode(empty_as_null=False).drop_nulls())
-        kernels = profile.slices[profile._launches.launched(ops)[1]].select(shown.columns)
+        kernels = profile.slices[launch_index(profile).launched(ops)[1]].select(shown.columns)
         near = _overlapping(profile, pl.concat([shown, kernels]))
         wave_of_slice[near] = np.minimum(wave_of_slice[near], wave)
     ids = np.flatnonzero(wave_of_slice != _NEVER)
@@ -58,7 +59,7 @@ def _around_findings(profile: Profile, findings: pl.DataFrame) -> Ints:
 
 
 def _overlapping(profile: Profile, spans: pl.DataFrame) -> np.typing.NDArray[np.bool_]:
-    index = profile._layout.index
+    index = slice_index(profile)
     merged = union(spans)
     starts = as_ints(merged["start_ns"])
     ends = starts + as_ints(merged["dur_ns"])

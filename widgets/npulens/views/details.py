@@ -9,8 +9,9 @@ import polars as pl
 
 from npulens.model.arguments import input_dtypes, input_shapes
 from npulens.model.launches import LaunchIndex
+from npulens.model.lookup import call_stacks, launch_index, recorded_args, slice_index
 from npulens.model.profile import Profile
-from npulens.model.stacks import call_stacks, source_line
+from npulens.model.stacks import source_line
 from npulens.model.tables import NO_SLICE, Ints, as_ints, slice_ids
 from npulens.views.level_of_detail import RowIndex
 
@@ -31,13 +32,13 @@ class SliceDetails:
         routes, links = self._routes_of(ids), self._links_of(ids)
         ops = self._launcher_or_self(ids)
         forward = self._forward_ops(ops)
-        kernel_count, device_ns = profile._launches.totals(ids)
+        kernel_count, device_ns = launch_index(profile).totals(ids)
         records = (
             profile.slices[ids]
             .select("id", "category", "self_ns", "parent")
             .with_columns(
-                call_stacks(profile._layout, np.where(forward == NO_SLICE, ops, forward)),
-                profile._layout.recorded["args"].gather(ids),
+                call_stacks(profile, np.where(forward == NO_SLICE, ops, forward)),
+                recorded_args(profile).gather(ids),
                 **self._neighbours(ids),
                 kernel_count=kernel_count,
                 device_ns=device_ns,
@@ -64,7 +65,7 @@ class SliceDetails:
         }
 
     def extent(self, slices: Sequence[int]) -> dict[str, int]:
-        index, ids = self._profile._layout.index, np.array(slices, np.int64)
+        index, ids = slice_index(self._profile), np.array(slices, np.int64)
         return {"start_ns": int(index.start[ids].min()), "end_ns": int(index.end[ids].max())}
 
     def places(self, ids: Ints) -> pl.DataFrame:
@@ -76,7 +77,7 @@ class SliceDetails:
         )
 
     def _neighbours(self, ids: Ints) -> dict[str, pl.Series]:
-        parent = self._profile._layout.index.parent
+        parent = slice_index(self._profile).parent
         following = np.minimum(ids + 1, len(parent) - 1)
         return {
             "child": slice_ids(np.where(parent[following] == ids, following, NO_SLICE)),
@@ -91,7 +92,7 @@ class SliceDetails:
 
     @cached_property
     def _launches(self) -> LaunchIndex:
-        return LaunchIndex(self._profile._layout.index, self._work)
+        return LaunchIndex(slice_index(self._profile), self._work)
 
     def _launcher_or_self(self, ids: Ints) -> Ints:
         """A kernel has no stack of its own, so it shows that of the op that launched it."""
@@ -102,7 +103,7 @@ class SliceDetails:
 
     def _forward_ops(self, ids: Ints) -> Ints:
         """For a slice of the backward pass, the op whose gradient it computes."""
-        owner, ancestor = self._profile._layout.index.ancestry(ids)
+        owner, ancestor = slice_index(self._profile).ancestry(ids)
         pairs = self._profile.flows.filter(category="fwdbwd")
         found = pl.DataFrame({"owner": owner, "target": ancestor}).join(pairs, on="target")
         forward = np.full(len(ids), NO_SLICE)
@@ -115,7 +116,7 @@ class SliceDetails:
         work = pl.DataFrame(
             {"id": np.concatenate([ids[owner], ids]), "slice": np.concatenate([launched, ids])}
         ).join(self._work, on="slice")
-        dequeue = self._profile._layout.index.caller(as_ints(work["launch_call"]), "task_queue")
+        dequeue = slice_index(self._profile).caller(as_ints(work["launch_call"]), "task_queue")
         queue = self._profile.flows.filter(pl.col("category") == "async_task_queue")
         stops = pl.concat_list("launcher", "enqueue", "dequeue", "launch_call", "slice")
         return (

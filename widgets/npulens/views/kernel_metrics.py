@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from npulens.analysis.pipes import memory_measures, pipe_measures
+from npulens.model.lookup import launch_index
 from npulens.model.profile import Profile
 from npulens.model.tables import Ints
 
@@ -72,7 +73,7 @@ class KernelMetrics:
     def _owned(self, ids: Ints) -> pl.DataFrame:
         """Pairs of an `owner` among `ids` and the `slice` of a kernel that it is or launched."""
         kernels = self._profile.kernels
-        position, launched = self._profile._launches.launched(ids)
+        position, launched = launch_index(self._profile).launched(ids)
         direct = pl.concat(kernels.select("slice", owner=role) for role in ("slice", "launch_call"))
         return pl.concat(
             [

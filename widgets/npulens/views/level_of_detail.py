@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from npulens.model.lookup import slice_index
 from npulens.model.profile import Profile
 from npulens.model.tables import NO_SLICE, Ints, as_ints, expand_ranges
 
@@ -75,7 +76,7 @@ class RowIndex:
     """Slices by row, where the rows are every depth of every track, numbered from the top."""
 
     def __init__(self, profile: Profile) -> None:
-        index = profile._layout.index
+        index = slice_index(profile)
         depth = as_ints(profile.slices["depth"])
         track_starts = np.searchsorted(index.track, np.arange(profile.tracks.height))
         self.row_counts: Ints = np.maximum.reduceat(depth, track_starts) + 1

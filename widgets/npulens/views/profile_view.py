@@ -15,6 +15,7 @@ from npulens.analysis.roofline import checked_ceilings
 from npulens.analysis.scope import ProfileLike, as_profile, checked_window
 from npulens.chips.lookup import ChipLike
 from npulens.errors import InputError
+from npulens.model.lookup import slice_index
 from npulens.model.profile import Profile
 from npulens.model.tables import Ints, as_ints
 from npulens.views.base import View
@@ -115,7 +116,7 @@ class ProfileView(ChipChoice, View):
         ids = _ids_of(self.profile, slices)
         if not len(ids):
             raise InputError("There is nothing to zoom to: no slice passes the filter.")
-        index = self.profile._layout.index
+        index = slice_index(self.profile)
         start_ns, end_ns = int(index.start[ids].min()), int(index.end[ids].max())
         margin_ns = max((end_ns - start_ns) // 5, 5)
         with self.hold_sync():

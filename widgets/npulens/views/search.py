@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from npulens.model.lookup import slice_index
 from npulens.model.profile import Profile
 from npulens.model.tables import Ints, as_ints
 from npulens.views.groupings import Groupings
@@ -38,14 +39,14 @@ class SliceFinder:
         if not len(ids):
             return {"count": 0}
         if position is None:
-            position = int(self._profile._layout.index.start[ids].searchsorted(int(from_ns)))
+            position = int(slice_index(self._profile).start[ids].searchsorted(int(from_ns)))
         position %= len(ids)
         return {"count": len(ids), "position": position, "id": int(ids[position])}
 
     def _in_time_order(self, query: dict[str, Any]) -> Ints:
         if self._last is None or self._last[0] != query:
             ids = np.sort(self._find(query))
-            order = np.argsort(self._profile._layout.index.start[ids], kind="stable")
+            order = np.argsort(slice_index(self._profile).start[ids], kind="stable")
             self._last = (query, ids[order])
         return self._last[1]
 
