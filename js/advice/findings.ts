@@ -1,4 +1,4 @@
-/** What `views/advice.py` sends. */
+/** What `views/advice/findings.py` sends. */
 
 import type { Span } from "../core/span";
 

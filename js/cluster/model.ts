@@ -1,4 +1,4 @@
-/** What the cluster view knows and what the user has chosen. `views/cluster_source.py` answers. */
+/** What the cluster view knows and what the user has chosen. `views/cluster/source.py` answers. */
 
 import { batch, computed, type ReadonlySignal, signal } from "@preact/signals-core";
 import { latestAnswer } from "../core/answer";

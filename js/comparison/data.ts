@@ -1,4 +1,4 @@
-/** What `views/comparison_source.py` sends. Times are means per step, and null is unknown. */
+/** What `views/comparison/source.py` sends. Times are means per step, and null is unknown. */
 
 import type { Span } from "../core/span";
 

@@ -1,4 +1,4 @@
-/** A profile inside a view of something else. `views/embedded.py` answers. */
+/** A profile inside a view of something else. `views/core/embedded.py` answers. */
 
 import type { Questions, Source } from "./source";
 

@@ -1,4 +1,4 @@
-/** Statistics over groups of slices. `views/groupings.py` answers. */
+/** Statistics over groups of slices. `views/core/groupings.py` answers. */
 
 import { type ReadonlySignal, type Signal, signal } from "@preact/signals-core";
 import { latestAnswer } from "./answer";

@@ -1,4 +1,4 @@
-/** What panels may know and ask about a profile. `views/source.py` answers. */
+/** What panels may know and ask about a profile. `views/core/source.py` answers. */
 
 import type { ReadonlySignal } from "@preact/signals-core";
 import type { Span } from "./span";

@@ -1,4 +1,4 @@
-/** What the graph view may know and ask. `views/graph_source.py` answers. */
+/** What the graph view may know and ask. `views/graph/source.py` answers. */
 
 import type { ListColumn, TextColumn } from "../core/wire";
 

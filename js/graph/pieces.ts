@@ -1,4 +1,4 @@
-/** Joins the pieces in which a stage arrives. `views/graph_pieces.py` cuts them. */
+/** Joins the pieces in which a stage arrives. `views/graph/pieces.py` cuts them. */
 
 import type { Source } from "../core/source";
 import { type ListColumn, type TextColumn, textAt } from "../core/wire";

@@ -1,4 +1,4 @@
-/** Memory over time, and what holds it. `views/memory.py` answers. No DOM here. */
+/** Memory over time, and what holds it. `views/memory/records.py` answers. No DOM here. */
 
 import { groupBy } from "../core/group-by";
 import type { Span } from "../core/span";

@@ -1,4 +1,4 @@
-/** A chip as `views/chip_shelf.py` describes it, and how its figures read. Unknown is null. */
+/** A chip as `views/platform` describes it, and how its figures read. Unknown is null. */
 
 import { formatBytes, formatCount } from "../core/format";
 

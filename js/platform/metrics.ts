@@ -1,4 +1,4 @@
-/** Hardware metrics of the selected kernels. `views/kernel_metrics.py` answers. */
+/** Hardware metrics of the selected kernels. `views/platform/metrics.py` answers. */
 
 import { type ReadonlySignal, signal } from "@preact/signals-core";
 import { watch } from "../core/lifetime";

@@ -1,4 +1,4 @@
-/** What the reduce explainer may know and ask. `views/reduce.py` answers. */
+/** What the reduce explainer may know and ask. `views/reduce/widget.py` answers. */
 
 /** Text for a symbolic size. */
 export type Size = number | string;

@@ -1,4 +1,4 @@
-/** Kernel groups, and where they stand against the ceilings. `views/roofline_points.py` answers. */
+/** Kernel groups, and where they stand against the ceilings. `views/roofline/points.py` answers. */
 
 import type { Place } from "../core/focus";
 import type { ListColumn } from "../core/wire";

@@ -1,4 +1,4 @@
-/** The operator and flame panels' statistics in a saved page, as `views/groupings.py` gives them. */
+/** The operator and flame statistics in a saved page, as `views/core/groupings.py` gives them. */
 
 import { groupBy } from "../core/group-by";
 import {

@@ -1,4 +1,4 @@
-/** Search in a saved page, as `views/search.py` does it. */
+/** Search in a saved page, as `views/search/finder.py` does it. */
 
 import type { BlockRequest, Questions } from "../core/source";
 import { firstWhere } from "../core/span";

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 import npulens as nl
-from npulens.views import groupings
+from npulens.views.core import groupings
 from tests.traces import launch, load_events, span
 
 EVENTS = [

@@ -1,7 +1,7 @@
 import pytest
 
 import npulens as nl
-from npulens.views import memory
+from npulens.views.memory import records as memory
 from tests.traces import allocation, load_events, ops
 
 EVENTS = [

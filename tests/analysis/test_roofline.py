@@ -5,7 +5,7 @@ import pytest
 
 import npulens as nl
 from npulens.chips.peaks import peaks
-from npulens.views.roofline_points import roofline_points
+from npulens.views.roofline.points import roofline_points
 from tests.corpus import ALEXNET, CORPUS, needs_corpus
 from tests.platforms import cube_kernel, kernel, kernel_table, load_kernels
 

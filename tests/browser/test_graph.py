@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 import npulens as nl
-from npulens.views import graph_pieces
+from npulens.views.graph import pieces as graph_pieces
 
 LINKED = """import ipywidgets
 profile = nl.sample("synthetic_graph")

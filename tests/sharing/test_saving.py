@@ -8,7 +8,7 @@ import npulens as nl
 from npulens.sharing.page import Page
 from npulens.sharing.recording import record
 from npulens.sharing.thinning import by_importance, thinned
-from npulens.views.base import View
+from npulens.views.core.base import View
 from tests.sharing.pages import limit_leaving, manifest_of, unpack
 from tests.traces import load_events, ops, span
 

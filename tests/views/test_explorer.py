@@ -1,9 +1,9 @@
 import pytest
 
 import npulens as nl
-from npulens.views.advice import advice_list
-from npulens.views.details import SliceDetails
-from npulens.views.level_of_detail import RowIndex
+from npulens.views.advice.findings import advice_list
+from npulens.views.core.level_of_detail import RowIndex
+from npulens.views.details.describe import SliceDetails
 from tests.traces import flow, launch, load_events, load_text, ops, span
 
 

@@ -4,8 +4,8 @@ import weakref
 import pytest
 
 import npulens as nl
-from npulens.views.graph_groups import ROOT, fold
-from npulens.views.wire import encode
+from npulens.views.core.wire import encode
+from npulens.views.graph.groups import ROOT, fold
 from tests.graphs.files import kernel
 from tests.platforms import load_kernels
 

@@ -1,6 +1,6 @@
 import polars as pl
 
-from npulens.views.level_of_detail import RowIndex
+from npulens.views.core.level_of_detail import RowIndex
 from tests.traces import load_events, span
 
 

@@ -6,7 +6,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 import npulens as nl
-from npulens.views.snapshot import Picture, Snapshot, format_duration
+from npulens.views.core.snapshot import Picture, Snapshot, format_duration
 from tests.traces import load_events, span
 
 

@@ -155,7 +155,7 @@ class Chip(Figures):
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         # The views lie above the chips, so they are reached only when a notebook asks.
-        inspector = import_module("npulens.views.hardware").PlatformInspector(self)
+        inspector = import_module("npulens.views.platform.widget").PlatformInspector(self)
         data, metadata = inspector._repr_mimebundle_(**options)
         return data | {"text/plain": repr(self)}, metadata
 

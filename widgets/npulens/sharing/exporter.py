@@ -22,7 +22,7 @@ from npulens.sharing.page import Page
 from npulens.sharing.parts import cost, pack
 from npulens.sharing.recording import Recording
 from npulens.sharing.redaction import Redactor
-from npulens.views.page_limit import DEFAULT_MAX_MB
+from npulens.views.core.page_limit import DEFAULT_MAX_MB
 
 _CLOSED = Recording("closed", "", {}, {}, ["The notebook closed this view before it ended."])
 

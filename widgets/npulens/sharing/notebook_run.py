@@ -15,7 +15,7 @@ from nbformat import NotebookNode, v4
 
 from npulens.errors import InputError
 from npulens.sharing.recording import Recording, record
-from npulens.views.base import View
+from npulens.views.core.base import View
 
 
 @contextmanager

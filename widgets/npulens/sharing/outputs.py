@@ -7,7 +7,7 @@ from typing import Any
 
 from nbformat import NotebookNode, from_dict, v4
 
-from npulens.views.snapshot import SPARE
+from npulens.views.core.snapshot import SPARE
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 _FIGURE = "application/vnd.plotly.v1+json"

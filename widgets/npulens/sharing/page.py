@@ -13,7 +13,7 @@ from plotly.offline import get_plotlyjs
 from npulens.errors import InputError
 from npulens.sharing.parts import compress
 from npulens.sharing.recording import Recording
-from npulens.views.base import STATIC
+from npulens.views.core.base import STATIC
 
 _MB = 1_000_000
 # For the title, and for parts that redaction makes a little longer.

@@ -3,7 +3,7 @@
 import gzip
 import math
 
-from npulens.views import wire
+from npulens.views.core import wire
 
 # The element around a part.
 _WRAPPING_BYTES = 70

@@ -11,9 +11,9 @@ import msgspec
 from npulens.model.profile import Profile
 from npulens.sharing.parts import compress, cost, pack
 from npulens.sharing.slices import Shown, save_slices
-from npulens.views.base import View
-from npulens.views.embedded import EmbeddedProfile
-from npulens.views.profile_view import ProfileView
+from npulens.views.core.base import View
+from npulens.views.core.embedded import EmbeddedProfile
+from npulens.views.core.profile_view import ProfileView
 
 _NOT_STATE = {
     "_esm",

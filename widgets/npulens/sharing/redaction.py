@@ -11,7 +11,7 @@ import msgspec
 from npulens.sharing.parts import compress
 from npulens.sharing.private_text import Scrubber, is_naming, names_in, own_names
 from npulens.sharing.recording import Recording
-from npulens.views.base import STATIC
+from npulens.views.core.base import STATIC
 
 # Base64 can look like a path. Plotly keeps arrays under "bdata".
 _ENCODED_KEYS = {"bdata", "image/png", "image/jpeg", "image/gif", "application/pdf"}

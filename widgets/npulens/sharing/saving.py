@@ -8,7 +8,7 @@ from npulens.sharing.files import page_path, write_atomically
 from npulens.sharing.page import Page
 from npulens.sharing.recording import record
 from npulens.sharing.redaction import Redactor
-from npulens.views.base import View
+from npulens.views.core.base import View
 
 _PIECE_BYTES = 1_500_000
 

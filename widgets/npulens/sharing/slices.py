@@ -16,9 +16,9 @@ from npulens.model.lookup import launch_index
 from npulens.model.tables import Ints
 from npulens.sharing.parts import cost, pack
 from npulens.sharing.thinning import by_importance, thinned
-from npulens.views.embedded import EmbeddedProfile
-from npulens.views.groupings import NAMES
-from npulens.views.profile_view import ProfileView
+from npulens.views.core.embedded import EmbeddedProfile
+from npulens.views.core.groupings import NAMES
+from npulens.views.core.profile_view import ProfileView
 
 Shown: TypeAlias = ProfileView | EmbeddedProfile
 

@@ -1,0 +1,87 @@
+"""Answers the browser's questions about two runs. `js/comparison/data.ts` has their types."""
+
+from functools import cached_property
+
+import polars as pl
+
+from npulens.analysis.flame import Over
+from npulens.analysis.operators import GroupBy, Subject
+from npulens.comparison.caveats import caveats
+from npulens.comparison.flame import flame_changes
+from npulens.comparison.side import Side
+from npulens.comparison.tables import (
+    Time,
+    breakdown_changes,
+    finding_changes,
+    findings_of,
+    operator_changes,
+)
+from npulens.views.core.base import Answers
+from npulens.views.core.embedded import EmbeddedProfile
+
+# These keep each answer to one message.
+_MOST_ROWS, _MOST_NODES, _MOST_FINDINGS, _MOST_SLICES, _MOST_LETTERS = 3000, 4000, 300, 20, 240
+
+
+class ComparisonSource:
+    def __init__(self, before: EmbeddedProfile, after: EmbeddedProfile) -> None:
+        self.embedded = before, after
+        self.sides = Side(before.profile), Side(after.profile)
+        self.breakdown = breakdown_changes(*self.sides)
+        self.warnings = caveats(*self.sides)
+        self._found = [
+            findings_of(side, shown.matches)
+            for side, shown in zip(self.sides, self.embedded, strict=True)
+        ]
+        self.findings = finding_changes(*self._found)
+
+    @cached_property
+    def first_subject(self) -> Subject:
+        """Kernels if both runs have them, since that is where a device's time goes."""
+        return "kernels" if all(side.profile.kernels.height for side in self.sides) else "ops"
+
+    def summary(self) -> dict[str, object]:
+        return {
+            "runs": [
+                {"name": side.profile.capture.name, "steps": side.steps.to_dicts()}
+                for side in self.sides
+            ],
+            "warnings": self.warnings,
+            "breakdown": self.breakdown.to_dicts(),
+            "findings": self._placed_findings(),
+            "finding_count": self.findings.height,
+            "first_subject": self.first_subject,
+            "first_table": self.table(self.first_subject, "name", "self"),
+        }
+
+    def table(self, of: Subject, by: GroupBy, time: Time) -> dict[str, object]:
+        table = operator_changes(*self.sides, of, by, time)
+        rows = table.head(_MOST_ROWS).with_columns(pl.col("group").str.head(_MOST_LETTERS))
+        return {"rows": rows.to_dicts(), "group_count": table.height}
+
+    def flame(self, over: Over, time: str) -> list[dict[str, object]]:
+        """The heaviest nodes. None outweighs its parent, so they form a tree."""
+        weight = pl.max_horizontal("before_ns", "after_ns")
+        tree = flame_changes(*self.sides, over, time).filter(weight > 0)
+        heaviest = tree.sort(-weight, "node").head(_MOST_NODES).sort("node")
+        return heaviest.with_columns(pl.col("name").str.head(_MOST_LETTERS)).to_dicts()
+
+    def answers(self) -> Answers:
+        before, after = self.embedded
+        own: Answers = {"changes": self.table, "flame_changes": self.flame}
+        return own | before.answers() | after.answers()
+
+    def _placed_findings(self) -> list[dict[str, object]]:
+        place = pl.struct(
+            "track",
+            "start_ns",
+            pl.col("slices").fill_null([]).list.head(_MOST_SLICES),
+            end_ns=pl.col("start_ns") + pl.col("dur_ns"),
+        )
+        listed = self.findings.head(_MOST_FINDINGS)
+        for name, found in zip(("before", "after"), self._found, strict=True):
+            places = found.drop_nulls(["start_ns", "dur_ns"]).select(
+                "advisor", "title", place.alias(name)
+            )
+            listed = listed.join(places, on=["advisor", "title"], how="left", maintain_order="left")
+        return listed.to_dicts()

@@ -1,0 +1,1 @@
+"""What every view is built on. It imports no feature."""

@@ -1,0 +1,155 @@
+"""The state that every widget of a profile shares: a window and a selection."""
+
+from collections.abc import Iterable
+from itertools import count
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+import traitlets
+
+from npulens.advice.advise import all_occurrences, ranked
+from npulens.advice.matches import matches
+from npulens.advice.rulebook import Rules
+from npulens.analysis.roofline import checked_ceilings
+from npulens.analysis.scope import ProfileLike, as_profile, checked_window
+from npulens.chips.lookup import ChipLike
+from npulens.errors import InputError
+from npulens.model.lookup import slice_index
+from npulens.model.profile import Profile
+from npulens.model.tables import Ints, as_ints
+from npulens.views.advice.snapshot import finding_rows
+from npulens.views.core.base import View
+from npulens.views.core.selection import selected_rows
+from npulens.views.core.snapshot import Snapshot
+from npulens.views.core.snapshot_parts import profile_notes
+from npulens.views.core.source import ProfileSource
+from npulens.views.matches.columns import later_pages
+from npulens.views.platform.chip_shelf import ChipChoice
+from npulens.views.timeline.snapshot import timeline_picture
+
+Slices: TypeAlias = pl.Expr | pl.DataFrame
+
+_MOST_SELECTED = 100_000
+_serials = count()
+
+
+def _ids_of(profile: Profile, slices: Slices) -> Ints:
+    if isinstance(slices, pl.Expr):
+        slices = profile.slices.filter(slices)
+    columns = slices.columns if isinstance(slices, pl.DataFrame) else []
+    names = [name for name in ("id", "slice", "slices") if name in columns]
+    if not names:
+        raise InputError("Give a Polars filter, or a frame with an id, slice or slices column.")
+    if names == ["id"] and "track" not in columns and {"thread", "kind"} & set(columns):
+        raise InputError('These are tracks. Give their slices, as in pl.col("track") == 3.')
+    column = slices[names[0]]
+    flat = column.explode(empty_as_null=False) if column.dtype == pl.List else column
+    ids = as_ints(flat.drop_nulls().unique().sort())
+    if len(ids) and not 0 <= ids[0] <= ids[-1] < profile.slices.height:
+        raise InputError(f"These are not all slices of {profile.capture.name}.")
+    return ids
+
+
+class Window(traitlets.TraitType[tuple[int, int], tuple[float, float]]):
+    default_value = (0, 1)
+
+    def validate(self, obj: object, value: Any) -> tuple[int, int]:
+        return checked_window(value, getattr(obj, "profile", None))
+
+
+class ProfileView(ChipChoice, View):
+    """`window` is the visible `(start_ns, end_ns)`: read it, set it or observe it.
+
+    `selection` holds the selected rows of `profile.slices`: read it or observe it.
+    `chip` and `ceilings` are the chip on show and the roofline's overrides: read or set them.
+    `markers` maps the names of the timeline's markers to their times.
+    """
+
+    _source: ProfileSource
+
+    window = Window().tag(sync=True)
+    selection = traitlets.Instance(pl.DataFrame, read_only=True)
+    ceilings = traitlets.Dict().tag(sync=True)
+    # A `Selection` of js/core/store.ts, or None.
+    _selected = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
+    markers = traitlets.Dict(traitlets.CInt(), key_trait=traitlets.Unicode()).tag(sync=True)
+    # A `Query` of js/search/query.ts, and the ids that a "marked" one means, as int64 bytes.
+    _query = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
+    _marked = traitlets.Bytes()
+    # Kept here so that a reloaded or saved page looks as it did.
+    _lanes = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
+    _tab = traitlets.Unicode().tag(sync=True)
+
+    def __init__(
+        self,
+        profile: ProfileLike,
+        *,
+        rules: Rules = None,
+        chip: ChipLike | None = None,
+    ) -> None:
+        self.profile = as_profile(profile)
+        self._with_hidden = matches(self.profile, rules=rules, include_hidden=True)
+        self.matches = self._with_hidden.filter(pl.col("hidden").is_null())
+        whole = (0, max(self.profile.duration_ns, 1))
+        source = ProfileSource(self.profile, self._with_hidden)
+        super().__init__(source, window=whole)
+        self._shelf = source.shelf
+        self.chip = chip
+        self._resolve_selection(None)
+
+    @traitlets.validate("ceilings")
+    def _check_ceilings(self, proposal: traitlets.Bunch) -> dict[str, float]:
+        return checked_ceilings(proposal["value"])
+
+    def highlight(self, slices: Slices | None) -> None:
+        """Dim all but these slices, which the search buttons then step through. None stops.
+
+        `slices` is a filter on `profile.slices`, or a frame with `id`, `slice` or `slices`.
+        """
+        if slices is not None:
+            self._marked = _ids_of(self.profile, slices).tobytes()
+        query = None if slices is None else {"kind": "marked", "serial": next(_serials)}
+        self.set_trait("_query", query)
+
+    def zoom_to(self, slices: Slices) -> None:
+        """Fit the window around these slices, given as for `highlight`, and select them."""
+        ids = _ids_of(self.profile, slices)
+        if not len(ids):
+            raise InputError("There is nothing to zoom to: no slice passes the filter.")
+        index = slice_index(self.profile)
+        start_ns, end_ns = int(index.start[ids].min()), int(index.end[ids].max())
+        margin_ns = max((end_ns - start_ns) // 5, 5)
+        with self.hold_sync():
+            self.window = (start_ns - margin_ns, end_ns + margin_ns)
+            if len(ids) <= _MOST_SELECTED:
+                self._selected = {"kind": "slices", "ids": ids.tolist()}
+            else:
+                self._selected = {"kind": "range", "startNs": start_ns, "endNs": end_ns}
+
+    @traitlets.observe("_marked")
+    def _pass_marked_to_search(self, _: object) -> None:
+        self._source.finder.marked = np.frombuffer(self._marked, np.int64)
+
+    @traitlets.observe("_selected")
+    def _resolve_selection(self, _: object) -> None:
+        self.set_trait("selection", selected_rows(self.profile, self._with_hidden, self._selected))
+
+    def _title(self) -> str:
+        return self.profile.capture.name
+
+    def _foreseen_questions(self) -> Iterable[tuple[str, dict[str, object]]]:
+        for page in later_pages(self._with_hidden):
+            yield "matches", page
+        yield from self._source.groupings.whole_profile_questions()
+
+    def _snapshot(self) -> Snapshot:
+        picture = timeline_picture(self.profile, self._source._rows, self.matches, self.window)
+        return Snapshot(picture, self._finding_rows(), profile_notes(self.profile))
+
+    def _finding_rows(self) -> list[dict[str, str]]:
+        return finding_rows(ranked(all_occurrences(self.profile, self.matches)))
+
+    def __repr__(self) -> str:
+        subject = "closed" if self.comm is None else repr(self.profile.capture.name)
+        return f"{type(self).__name__}({subject})"

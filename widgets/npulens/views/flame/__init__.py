@@ -1,0 +1,1 @@
+"""Time by call path."""

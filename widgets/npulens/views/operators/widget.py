@@ -1,0 +1,24 @@
+"""The operator table as a widget of its own."""
+
+import traitlets
+
+from npulens.analysis.operators import operator_stats
+from npulens.views.core.profile_view import ProfileView
+from npulens.views.core.snapshot import MOST_ROWS, Snapshot
+from npulens.views.core.snapshot_parts import bar_picture, profile_notes, time_rows
+
+
+class OperatorTable(ProfileView):
+    """Statistics of host ops and kernels."""
+
+    _kind = traitlets.Unicode("operators").tag(sync=True)
+
+    def _snapshot(self) -> Snapshot:
+        stats = operator_stats(self.profile)
+        stats = operator_stats(self.profile, of="kernels") if stats.is_empty() else stats
+        top = stats.sort("self_ns", "group", descending=True).head(MOST_ROWS)
+        return Snapshot(
+            bar_picture("Self time", top["group", "self_ns"].rows()),
+            time_rows(top, group="Name", count="Count", total_ns="Total", mean_ns="Mean"),
+            profile_notes(self.profile),
+        )

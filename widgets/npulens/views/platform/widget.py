@@ -1,0 +1,80 @@
+"""The widget that shows a chip, by itself or under a profile's kernels."""
+
+import os
+import re
+from pathlib import Path
+
+import traitlets
+
+from npulens.analysis.scope import ProfileLike
+from npulens.chips.chip import Chip
+from npulens.chips.identify import Identification
+from npulens.chips.lookup import ChipLike, as_chip
+from npulens.errors import InputError
+from npulens.model.profile import Profile
+from npulens.recorder.run import Run
+from npulens.views.core.base import Answers, View
+from npulens.views.core.profile_view import ProfileView
+from npulens.views.core.snapshot import Snapshot
+from npulens.views.platform.chip_shelf import ChipChoice, ChipShelf
+from npulens.views.platform.snapshot import chip_snapshot
+
+
+class PlatformInspector(ChipChoice, View):
+    """A chip's block diagram, hierarchy and intrinsics.
+
+    `subject` is a chip, as a `Chip`, a name or an `.ini`; or a profile, as a `Profile` or a path.
+    With a profile, the selected kernels' pipe times colour the diagram, and `chip` replaces the
+    inferred chip. `inspector.chip` is the chip on show: read it or set it.
+    """
+
+    def __new__(cls, subject: ProfileLike | ChipLike, /, **options: object) -> "PlatformInspector":
+        # Only a view of a profile has a window and a selection, so there are two classes.
+        return super().__new__(_OfChip if _is_chip(subject) else _OfProfile)
+
+    def _snapshot(self) -> Snapshot:
+        return chip_snapshot(self.chip, is_guess=self._chip_id is None)
+
+    def __repr__(self) -> str:
+        return f"PlatformInspector({self._title()!r})" if self.comm else "PlatformInspector(closed)"
+
+
+def _is_chip(subject: ProfileLike | ChipLike) -> bool:
+    if isinstance(subject, Profile | Run | Chip):
+        return isinstance(subject, Chip)
+    if not isinstance(subject, str | os.PathLike):
+        kind = type(subject).__name__
+        raise InputError(f"PlatformInspector takes a chip, a profile or a path, not a {kind}.")
+    path = Path(subject)
+    is_bare_name = re.fullmatch(r"[\w -]+", str(path)) and not path.exists()
+    return bool(is_bare_name) or path.suffix.lower() == ".ini"
+
+
+class _ShelfSource:
+    def __init__(self, shelf: ChipShelf) -> None:
+        self._shelf = shelf
+
+    def summary(self) -> dict[str, object]:
+        return {"chips": self._shelf.summary(), "shelf": self._shelf.describe()}
+
+    def answers(self) -> Answers:
+        return {"chips": self._shelf.describe}
+
+
+class _OfChip(PlatformInspector):
+    _kind = traitlets.Unicode("chip").tag(sync=True)
+
+    def __init__(self, subject: ChipLike, /, *, chip: ChipLike | None = None) -> None:
+        self._shelf = ChipShelf(Identification())
+        chip_id = self._shelf.add(as_chip(chip or subject))
+        super().__init__(_ShelfSource(self._shelf), _chip_id=chip_id)
+
+    def _title(self) -> str:
+        return self._chip_id or "Chip"
+
+
+class _OfProfile(ProfileView, PlatformInspector):
+    _kind = traitlets.Unicode("platform").tag(sync=True)
+
+    _snapshot = PlatformInspector._snapshot
+    __repr__ = PlatformInspector.__repr__
