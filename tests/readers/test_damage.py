@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import npulens as nl
-from npulens.readers.json_pieces import EventStream, Faults
+from npulens.readers.json_faults import Faults
+from npulens.readers.json_pieces import EventStream
 from tests.readers.captures import assert_same_tables, capture_events
 from tests.traces import by_name, load_events, load_text, span
 

@@ -7,7 +7,7 @@ import msgspec
 import polars as pl
 
 from npulens.model.arguments import JSON_STRING, decode_text, int_arg
-from npulens.readers.json_pieces import Event
+from npulens.readers.json_events import Event
 from npulens.readers.times import microseconds_to_ns
 
 _STACK_KEY = '"Call stack"'
@@ -61,7 +61,7 @@ def split_by_phase(rows: list[bytes], words: pl.Categories) -> EventFrames:
                 *("pid", "tid", "category", name),
                 pl.col("args").str.splitn(_STACK_KEY, 2).struct.rename_fields(["args", "tail"]),
                 start_ns="time_ns",
-                dur_ns=microseconds_to_ns(_unquoted("dur")),
+                dur_ns=_nanoseconds("dur"),
             ),
             # A step of a flow ends one arrow and starts the next.
             pl.concat(
@@ -97,7 +97,7 @@ def _table(rows: bytes, words: pl.Categories) -> pl.DataFrame:
             *("pid", "tid", "name", "id", "dur", "args"),
             phase=_unquoted("ph"),
             category="cat",
-            time_ns=microseconds_to_ns(_unquoted("ts")),
+            time_ns=_nanoseconds("ts"),
         )
         .collect()
     )
@@ -105,6 +105,18 @@ def _table(rows: bytes, words: pl.Categories) -> pl.DataFrame:
 
 def _unquoted(field: str) -> pl.Expr:
     return pl.col(field).str.strip_chars('"')
+
+
+def _nanoseconds(field: str) -> pl.Expr:
+    return microseconds_to_ns(_unquoted(field).map_batches(_with_decimal_points, pl.String))
+
+
+def _with_decimal_points(times: pl.Series) -> pl.Series:
+    """A time in quotes may have a decimal comma. One that could mark thousands stays no number."""
+    if not times.str.contains(",", literal=True).any():
+        return times
+    is_ambiguous = times.str.contains(r"^[1-9]\d{0,2},\d{3}$")
+    return times.zip_with(is_ambiguous, times.str.replace(",", ".", literal=True))
 
 
 def _split_off_stacks(spans: pl.DataFrame, words: pl.Categories) -> pl.DataFrame:

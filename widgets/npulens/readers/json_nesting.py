@@ -4,12 +4,19 @@ import re
 
 import numpy as np
 
+from npulens.errors import InputError
+
 # Real traces nest under ten levels.
 MAX_NESTING = 256
 
 # Few enough bytes that their brackets can be counted in one byte.
 _BLOCK_BYTES = 192
 _STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"?', re.DOTALL)
+
+
+def check_nesting(text: bytes, where: str) -> None:
+    if nests_too_deep(text):
+        raise InputError(f"the JSON {where} nests past the limit of {MAX_NESTING} levels")
 
 
 def nests_too_deep(text: bytes) -> bool:

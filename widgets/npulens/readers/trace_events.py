@@ -13,7 +13,7 @@ import polars as pl
 from npulens.errors import InputError
 from npulens.model.notes import Warn, counted
 from npulens.readers.event_frames import EventFrames, as_rows, concat_frames, split_by_phase
-from npulens.readers.json_pieces import EventStream, Faults
+from npulens.readers.json_pieces import EventStream
 from npulens.readers.paired_events import paired_spans
 
 MAX_TEXT_BYTES = 64 << 30
@@ -88,7 +88,7 @@ def read_trace(parts: Sequence[Path], on_progress: Callable[[int], object], warn
                         raise InputError(f"{notes[-1]} {_ADVICE}") from None
                     continue
             envelope += stream.envelope
-            notes += [f"{path.name}: {note}" for note in _describe(stream.faults, text.gzip_error)]
+            notes += [f"{path.name}: {note}" for note in stream.faults.describe(text.gzip_error)]
     events = concat_frames([batch.result() for batch in batches], words)
     batches.clear()
     events = _settled(events, lambda note: notes.append(f"{parts[0].name}: {note}"))
@@ -129,28 +129,3 @@ def _settled(events: EventFrames, warn: Warn) -> EventFrames:
     if endless := int((spans["dur_ns"].fill_null(-1) < 0).sum()):
         warn(f'{counted(endless, "event")} without a usable "dur" or end given no duration.')
     return events._replace(spans=spans.with_columns(pl.col("dur_ns").fill_null(0).clip(0)))
-
-
-def _describe(faults: Faults, gzip_error: Exception | None) -> Iterator[str]:
-    if skipped := faults.skipped:
-        yield f"{counted(len(skipped), 'event')} damaged and left out, {_where(skipped)}."
-    if repaired := faults.repaired:
-        yield f"{counted(len(repaired), 'event')} with invalid JSON repaired, {_where(repaired)}."
-    again = "Export or copy the profile again"
-    if faults.cut_off_at is not None:
-        how = f" (broken gzip: {gzip_error})" if gzip_error else ""
-        yield (
-            f"cut off at byte {faults.cut_off_at:,}{how}, so later events are missing. "
-            f"{again} to get them."
-        )
-    elif gzip_error:
-        yield f"its gzip fails its check ({gzip_error}), so any value may be wrong. {again}."
-    elif faults.bad_envelope_at is not None:
-        yield (
-            f"the JSON around the events, which end at byte {faults.bad_envelope_at:,}, is invalid "
-            "or cut off. No event is lost, but the rank, device or base time may be."
-        )
-
-
-def _where(offsets: list[int]) -> str:
-    return f"{'at' if len(offsets) == 1 else 'the first at'} byte {offsets[0]:,}"
