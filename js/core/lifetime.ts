@@ -10,12 +10,7 @@ export function watch(lifetime: AbortSignal, run: () => void): void {
 /** Renders a template again whenever a signal that it read changes. */
 export function show(lifetime: AbortSignal, container: HTMLElement, template: () => unknown): void {
   watch(lifetime, () => {
-    const focused = container.querySelector(":focus");
     render(template(), container);
-    // A control that has gone or is disabled would take the view's keys with it.
-    if (focused && (!focused.isConnected || focused.matches(":disabled"))) {
-      container.closest<HTMLElement>(".npulens")?.focus({ preventScroll: true });
-    }
   });
 }
 

@@ -2,6 +2,7 @@
 
 import type { Query } from "../search/query";
 import { type Binding, type MountView, mirror } from "./host";
+import { keepKeyboard } from "./keyboard";
 import { addChild } from "./lifetime";
 import type { Panel } from "./panel";
 import type { Summary } from "./source";
@@ -12,9 +13,7 @@ import { followTheme } from "./theme";
 /** The element of a view: styled, themed, and deaf to the notebook's shortcuts. */
 export function addRoot(parent: HTMLElement, lifetime: AbortSignal) {
   const root = addChild(parent, "npulens");
-  root.dataset.lmSuppressShortcuts = "true";
-  root.tabIndex = -1;
-  root.addEventListener("keydown", (event) => event.stopPropagation());
+  keepKeyboard(root, lifetime);
   lifetime.addEventListener("abort", () => root.remove());
   return { root, theme: followTheme(root, lifetime) };
 }
