@@ -1,6 +1,7 @@
 /** The entry for saved pages and exported notebooks. `sharing/page.py` writes what it reads. */
 
 import { addChild } from "./core/lifetime";
+import { FEATURES } from "./features";
 import { Address } from "./sharing/address";
 import { mountFigure } from "./sharing/figure";
 import { fieldOf } from "./sharing/fragment";
@@ -31,6 +32,7 @@ async function open(element: HTMLElement): Promise<void> {
     source: view,
     bind: (trait, binding) =>
       address.bind(fieldOf(follows[trait] ?? number, trait), traits[trait], binding),
+    features: FEATURES,
     lifetime,
   });
 }

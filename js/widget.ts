@@ -7,6 +7,7 @@ import type { Binding } from "./core/host";
 import { KernelSource } from "./core/kernel-source";
 import { watch } from "./core/lifetime";
 import { decode } from "./core/wire";
+import { FEATURES } from "./features";
 import { VIEWS } from "./views";
 
 export function render({ model, el, signal }: RenderProps): void {
@@ -17,6 +18,7 @@ export function render({ model, el, signal }: RenderProps): void {
     summary: decode(model.get("_summary")),
     source: new KernelSource(model, signal),
     bind: (trait, binding) => bindTrait(model, trait, binding, signal),
+    features: FEATURES,
     lifetime: signal,
   });
 }

@@ -25,7 +25,7 @@ export const mountCluster: MountView<ClusterSummary> = (parent, host) => {
   show(lifetime, addChild(root, "npl-bar npl-clocks"), () => clocks(cluster));
   mountHeatMap(root, cluster, { theme, lifetime });
   mountCollectives(root, cluster, lifetime);
-  mountStack(root, cluster, lifetime);
+  mountStack(root, cluster, host);
 };
 
 function header({ summary, source }: Cluster) {

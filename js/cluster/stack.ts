@@ -4,7 +4,7 @@ import { type Signal, untracked } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
 import { latestAnswer } from "../core/answer";
 import { embeddedSource } from "../core/embedded";
-import type { Binding } from "../core/host";
+import type { Binding, Host } from "../core/host";
 import { addChild, show, watch } from "../core/lifetime";
 import { profileView } from "../core/profile-view";
 import type { Summary } from "../core/source";
@@ -15,7 +15,8 @@ import type { Cluster } from "./model";
 /** More lanes would push the second rank out of sight. */
 const SHOWN_KINDS = ["host_ops", "device_stream", "communication"];
 
-export function mountStack(root: HTMLElement, cluster: Cluster, lifetime: AbortSignal): void {
+export function mountStack(root: HTMLElement, cluster: Cluster, host: Host<unknown>): void {
+  const { lifetime } = host;
   const { source, stacked, alignOn } = cluster;
   const answer = latestAnswer(lifetime, () => {
     const ranks = stacked.value;
@@ -36,19 +37,21 @@ export function mountStack(root: HTMLElement, cluster: Cluster, lifetime: AbortS
         cluster.selected.value = null;
       }
       shown = summary && new AbortController();
-      if (summary && shown) mountRanks(place, cluster, summary, shown.signal);
+      if (summary && shown)
+        mountRanks(place, cluster, summary, { ...host, lifetime: shown.signal });
     });
   });
 }
 
-function mountRanks(place: HTMLElement, cluster: Cluster, summary: Summary, lifetime: AbortSignal) {
+function mountRanks(place: HTMLElement, cluster: Cluster, summary: Summary, host: Host<unknown>) {
+  const { lifetime } = host;
   const bind = (trait: string, binding: Binding<unknown>) => {
     if (trait === "window") share(cluster.window, binding, lifetime);
     if (trait === "_selected") share(cluster.selected, binding, lifetime);
     if (trait === "_lanes") binding.write(compactLanes(summary));
   };
   const source = embeddedSource(cluster.source, "timeline");
-  profileView(mountExplorer)(place, { summary, source, bind, lifetime });
+  profileView(mountExplorer)(place, { ...host, summary, source, bind });
   watch(lifetime, () => {
     if (!cluster.isAwaited.value) return;
     cluster.isAwaited.value = false;

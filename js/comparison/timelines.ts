@@ -22,7 +22,7 @@ export const mountTimelines: ComparisonPanel = async (element, context) => {
       root.dataset.theme = theme.value.isDark ? "dark" : "light";
       return heading(run, context);
     });
-    mountTimeline(root, { store, theme, lifetime, bind: () => {} });
+    mountTimeline(root, { store, theme, lifetime, features: [], bind: () => {} });
   }
 };
 

@@ -2,6 +2,7 @@
 
 import { type ReadonlySignal, signal, untracked } from "@preact/signals-core";
 import { watch } from "./lifetime";
+import type { PanelContext } from "./panel";
 
 /** Handles a failed question. Its source has already put the cause in `trouble`. */
 export function reportedBySource(): null {
@@ -26,4 +27,15 @@ export function latestAnswer<T>(
     }, reportedBySource);
   });
   return answer;
+}
+
+/**
+ * For a header or an overlay. The kernel answers in turn, so a slow question that is asked at once
+ * would hold up the timeline's own.
+ */
+export function answerAfterFirstPicture<T>(
+  { store, lifetime }: PanelContext,
+  ask: () => Promise<T> | null,
+): ReadonlySignal<T | null> {
+  return latestAnswer(lifetime, () => (store.hasPainted.value ? ask() : null));
 }

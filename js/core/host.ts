@@ -1,6 +1,7 @@
 /** What a view needs from where it runs: a notebook, or a saved page. */
 
 import type { Signal } from "@preact/signals-core";
+import type { Feature } from "./feature";
 import type { Source } from "./source";
 
 export interface Binding<T> {
@@ -24,6 +25,7 @@ export interface Host<Summary> {
   source: Source;
   /** Keeps a synchronised trait equal to some state of the view, starting from the trait. */
   bind<T>(trait: string, binding: Binding<T>): void;
+  features: Feature[];
   lifetime: AbortSignal;
 }
 

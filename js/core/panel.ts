@@ -1,4 +1,5 @@
 import type { ReadonlySignal } from "@preact/signals-core";
+import type { Feature } from "./feature";
 import type { Host } from "./host";
 import type { Store } from "./store";
 import type { Theme } from "./theme";
@@ -8,6 +9,7 @@ export interface PanelContext {
   store: Store;
   theme: ReadonlySignal<Theme>;
   bind: Host<unknown>["bind"];
+  features: Feature[];
   lifetime: AbortSignal;
 }
 

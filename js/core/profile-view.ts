@@ -1,10 +1,10 @@
 /** Makes a widget of a panel that shows a profile. */
 
-import type { Query } from "../search/query";
 import { type Binding, type MountView, mirror } from "./host";
 import { keepKeyboard } from "./keyboard";
 import { addChild } from "./lifetime";
 import type { Panel } from "./panel";
+import type { Query } from "./search";
 import type { Summary } from "./source";
 import { rounded } from "./span";
 import { type Selection, Store } from "./store";
@@ -28,7 +28,7 @@ export function selectionBinding(store: Store): Binding<Selection | null> {
 }
 
 export function profileView(panel: Panel): MountView<Summary> {
-  return (parent, { summary, source, bind, lifetime }) => {
+  return (parent, { summary, source, bind, features, lifetime }) => {
     const store = new Store(summary, source, lifetime);
     bind<[number, number]>("window", {
       read: () => rounded(store.settledWindow.value),
@@ -40,15 +40,8 @@ export function profileView(panel: Panel): MountView<Summary> {
       write: (query) => store.search.start(query),
     });
     bind("markers", mirror(store.markers));
-    const firstTab = store.tab.peek();
-    bind<string>("_tab", {
-      read: () => (store.tab.value === firstTab ? "" : store.tab.value),
-      write(tab) {
-        store.tab.value = tab || firstTab;
-      },
-    });
     bind("_chip_id", mirror(store.chips.picked));
     const { root, theme } = addRoot(parent, lifetime);
-    panel(root, { store, theme, bind, lifetime });
+    panel(root, { store, theme, bind, features, lifetime });
   };
 }

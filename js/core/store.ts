@@ -1,12 +1,12 @@
 /** The state that links the panels of one explorer. */
 
 import { batch, signal } from "@preact/signals-core";
-import { MatchList } from "../matches/list";
-import { ChipChoice } from "../platform/choice";
-import { Search } from "../search/query";
 import { reportedBySource } from "./answer";
+import { ChipChoice } from "./chip-choice";
 import { Focus, type Place } from "./focus";
 import type { Scope } from "./groupings";
+import { MatchList } from "./match-list";
+import { Search } from "./search";
 import type { Source, Summary } from "./source";
 import {
   confined,
@@ -44,7 +44,9 @@ export class Store {
   /** Null until the details of the selected slices have arrived, and for a range. */
   readonly focus = signal<Focus | null>(null);
   readonly reveal = signal<Reveal | null>(null);
-  readonly tab = signal("matches");
+  readonly tab = signal("");
+  /** True once the timeline has been drawn in full detail. */
+  readonly hasPainted = signal(false);
   /** The last range that was measured. It outlasts the selection, as a scope. */
   readonly range = signal<Scope | null>(null);
   /** What the statistics panels cover. */
@@ -69,7 +71,6 @@ export class Store {
     this.window = signal(this.whole);
     this.settledWindow = signal(this.whole);
     this.history = new WindowHistory(this.whole, (window) => this.show(window));
-    if (summary.advice?.count) this.tab.value = "advice";
     this.matches = new MatchList(summary, source, lifetime);
     this.chips = new ChipChoice(summary.chips, source);
     lifetime.addEventListener("abort", () => clearTimeout(this.settleTimer));

@@ -12,11 +12,11 @@ import {
   shortName,
 } from "../core/format";
 import { show } from "../core/lifetime";
+import type { Match } from "../core/match-list";
 import type { Panel } from "../core/panel";
 import type { SliceRecord } from "../core/source";
 import { lengthNs } from "../core/span";
 import type { Store } from "../core/store";
-import type { Match } from "../matches/list";
 import { rangeDetails } from "./range";
 import { columns, type Fact, facts } from "./sections";
 import "./details.css";

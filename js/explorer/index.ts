@@ -1,16 +1,15 @@
 /** The explorer: a header, the timeline, and tabs of linked panels. */
 
 import type { Panel } from "../core/panel";
-import { mountTabs } from "../core/tabs";
 import { mountTimeline } from "../timeline";
-import { captureFacts, titled } from "./header";
-import { TABS } from "./tabs";
+import { timelineHeader, titled } from "./header";
+import { mountFeatureTabs } from "./tabs";
 import "./explorer.css";
 
-export const mountTimelineAlone = titled(mountTimeline, captureFacts);
+export const mountTimelineAlone = titled(mountTimeline, timelineHeader);
 
 export const mountExplorer: Panel = (root, context) => {
   root.dataset.npulens = "explorer";
   mountTimelineAlone(root, context);
-  mountTabs(root, context.store.tab, TABS, context);
+  mountFeatureTabs(root, context);
 };

@@ -3,7 +3,7 @@
 import { html, nothing } from "lit-html";
 import { fitTag, prose, snippet } from "../advice/parts";
 import { formatDuration, plural, shortApi } from "../core/format";
-import type { Match } from "./list";
+import type { Match } from "../core/match-list";
 
 function times(hostNs: number, deviceNs: number): string | null {
   if (Number.isNaN(hostNs)) return null;

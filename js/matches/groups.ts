@@ -11,8 +11,8 @@ import {
   plural,
   shortApi,
 } from "../core/format";
+import { groupRanked, type MatchGroup } from "../core/match-list";
 import type { Store } from "../core/store";
-import { groupRanked, type MatchGroup } from "./list";
 
 const SOURCES_IN_BRIEF = 3;
 

@@ -5,13 +5,13 @@ import { html, nothing } from "lit-html";
 import { live } from "lit-html/directives/live.js";
 import { baseName, formatCount, formatDuration, formatTime, UNKNOWN } from "../core/format";
 import { addChild, show, watch } from "../core/lifetime";
+import type { Match, SortKey } from "../core/match-list";
 import type { Panel } from "../core/panel";
 import { lengthNs } from "../core/span";
 import type { Store } from "../core/store";
 import { mountVirtualList } from "../core/virtual-list";
 import { explanation } from "./explanation";
 import { groupList } from "./groups";
-import type { Match, SortKey } from "./list";
 import { toolbar } from "./toolbar";
 import "./matches.css";
 

@@ -2,9 +2,9 @@
 
 import { signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
+import { type Chip, formatFigure, originOf, type TreeNode } from "../core/chip";
+import type { ChipChoice } from "../core/chip-choice";
 import { plural } from "../core/format";
-import { type Chip, formatFigure, originOf, type TreeNode } from "./chip";
-import type { ChipChoice } from "./choice";
 import { chipOptions } from "./picker";
 import { basisTag, figureText } from "./tree";
 

@@ -11,7 +11,7 @@ import {
   formatRate,
   type Memory,
   originOf,
-} from "./chip";
+} from "../core/chip";
 import { type Box, centre, floorPlan, HEIGHT, WIDTH, type Wire } from "./floor-plan";
 import { activePipes, busiestPipe, type Metrics, pipeLabel } from "./metrics";
 import { hopsBetween, slowestHop } from "./route";

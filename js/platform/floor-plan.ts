@@ -1,6 +1,6 @@
 /** Where each block and wire of a chip's diagram goes. All figures are units of its view box. */
 
-import { type Chip, type DataPath, memoryOf } from "./chip";
+import { type Chip, type DataPath, memoryOf } from "../core/chip";
 
 export const WIDTH = 900;
 export const HEIGHT = 490;

@@ -2,6 +2,8 @@
 
 import { signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
+import type { Chip, ChipSummary, Shelf } from "../core/chip";
+import { ChipChoice } from "../core/chip-choice";
 import { choice as buttonRow } from "../core/controls";
 import { type MountView, mirror } from "../core/host";
 import { addChild, show } from "../core/lifetime";
@@ -9,8 +11,6 @@ import type { Panel } from "../core/panel";
 import { addRoot } from "../core/profile-view";
 import type { Store } from "../core/store";
 import { saveButton } from "../sharing/save-button";
-import type { Chip, ChipSummary, Shelf } from "./chip";
-import { ChipChoice } from "./choice";
 import { ChipComparison } from "./comparison";
 import { diagram } from "./diagram";
 import { IntrinsicTable } from "./intrinsics";

@@ -2,9 +2,9 @@
 
 import { signal } from "@preact/signals-core";
 import { html } from "lit-html";
+import type { Chip, Intrinsic } from "../core/chip";
 import { textField } from "../core/controls";
 import { formatCount } from "../core/format";
-import type { Chip, Intrinsic } from "./chip";
 
 export class IntrinsicTable {
   private readonly query = signal("");

@@ -2,9 +2,9 @@
 
 import { html, nothing } from "lit-html";
 import { live } from "lit-html/directives/live.js";
+import { type ChipSummary, shortChipName } from "../core/chip";
+import type { ChipChoice } from "../core/chip-choice";
 import type { Store } from "../core/store";
-import { type ChipSummary, shortChipName } from "./chip";
-import type { ChipChoice } from "./choice";
 
 export function chipOptions(ids: string[], chosen: string | null) {
   return ids.map(

@@ -1,9 +1,9 @@
 /** The metrics of the selected kernels, in words and bars. */
 
 import { html, nothing } from "lit-html";
+import { formatFigure, formatPercent } from "../core/chip";
 import { formatCount, formatDuration, plural, shortApi, shortName } from "../core/format";
 import type { Store } from "../core/store";
-import { formatFigure, formatPercent } from "./chip";
 import {
   activePipes,
   busiestPipe,

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { Chip, DataPath, TreeNode } from "./chip";
+import type { Chip, DataPath, TreeNode } from "../core/chip";
 import { compareTrees } from "./comparison";
 import { floorPlan } from "./floor-plan";
 import { busiestPipe } from "./metrics";

@@ -1,6 +1,6 @@
 /** The route between two chosen memories. */
 
-import { type Chip, type DataPath, formatRate } from "./chip";
+import { type Chip, type DataPath, formatRate } from "../core/chip";
 
 /** Empty unless both ends are chosen and a route joins them. */
 export function hopsBetween(chip: Chip, [from, to]: string[]): DataPath[] {

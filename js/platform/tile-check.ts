@@ -2,7 +2,7 @@
 
 import { signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
-import { type Chip, formatCapacity, formatPercent } from "./chip";
+import { type Chip, formatCapacity, formatPercent } from "../core/chip";
 import { DTYPE_BITS, fitTile, parseShape, type TileFit } from "./tile";
 
 const PADDING =

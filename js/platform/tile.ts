@@ -1,6 +1,6 @@
 /** How much of each buffer a tile takes, with the padding that the buffer's layout adds. */
 
-import type { Chip } from "./chip";
+import type { Chip } from "../core/chip";
 
 export const DTYPE_BITS: Record<string, number> = {
   fp16: 16,

@@ -1,7 +1,7 @@
 /** A chip's hierarchy as a tree. */
 
 import { html, nothing, type TemplateResult } from "lit-html";
-import { type Chip, formatCapacity, formatFigure, originOf, type TreeNode } from "./chip";
+import { type Chip, formatCapacity, formatFigure, originOf, type TreeNode } from "../core/chip";
 
 const BASES = { file: "", estimate: "estimated", assumed: "assumed" };
 

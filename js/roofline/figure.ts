@@ -2,10 +2,10 @@
 
 import type { Data, Layout } from "plotly.js";
 import type { Figure } from "../core/chart";
+import { formatFigure, formatPercent } from "../core/chip";
 import { formatDuration } from "../core/format";
 import { literal } from "../core/plot";
 import type { Theme } from "../core/theme";
-import { formatFigure, formatPercent } from "../platform/chip";
 import type { Ceilings, Point } from "./points";
 import { Roofs } from "./roofs";
 

@@ -3,13 +3,13 @@
 import { computed, signal } from "@preact/signals-core";
 import { html } from "lit-html";
 import { mountChart } from "../core/chart";
+import { formatPercent } from "../core/chip";
 import { plural } from "../core/format";
 import { mirror } from "../core/host";
 import { addChild, show } from "../core/lifetime";
 import type { Panel, PanelContext } from "../core/panel";
 import type { Store } from "../core/store";
 import { listAt } from "../core/wire";
-import { formatPercent } from "../platform/chip";
 import { rooflineFigure } from "./figure";
 import type { Point, Roofline } from "./points";
 import { ceilingSection, groupSection, uncoveredSection } from "./side";

@@ -1,8 +1,8 @@
 /** The ceilings as lines and labels, and the ranges that hold them and the `framed` points. */
 
 import type { Data, Layout } from "plotly.js";
+import { formatFigure } from "../core/chip";
 import type { Theme } from "../core/theme";
-import { formatFigure } from "../platform/chip";
 import { type Ceilings, ceilingLabel, GM, L2, type Point, usedCeilings } from "./points";
 
 /** Roofs closer than this ratio share a label, because two would overprint. */

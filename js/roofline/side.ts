@@ -3,9 +3,9 @@
 import type { Signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
 import { live } from "lit-html/directives/live.js";
+import { formatFigure, formatPercent, originOf } from "../core/chip";
 import { formatDuration, plural } from "../core/format";
 import type { Store } from "../core/store";
-import { formatFigure, formatPercent, originOf } from "../platform/chip";
 import { describePipe } from "../platform/metrics";
 import { chipPicker, ruledOutWarning } from "../platform/picker";
 import { basisOf } from "../platform/pipe-list";

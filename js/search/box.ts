@@ -3,7 +3,7 @@
 import { signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
 import { formatCount, listName } from "../core/format";
-import type { Search } from "./query";
+import type { Search } from "../core/search";
 
 export function searchBox(search: Search): () => unknown {
   const isRegex = signal(search.query.peek()?.kind === "regex");

@@ -1,7 +1,8 @@
 /** How a saved page answers the questions that have arguments. */
 
+import type { Feature } from "../core/feature";
 import type { Questions } from "../core/source";
-import { sumSavedMetrics } from "../platform/metrics";
+import { FEATURES } from "../features";
 import { answerBlock } from "./block";
 import { answerDetails, answerExtent } from "./details";
 import { answerCode, answerFlame, answerHistogram, answerTable } from "./groupings";
@@ -14,11 +15,12 @@ export type Answerer<Q extends keyof Questions> = (
   saved: SavedView,
 ) => Promise<Questions[Q][1]>;
 
-export const ANSWERERS: { [Q in keyof Questions]?: Answerer<Q> } = {
+type Answerers = { [Q in keyof Questions]?: Answerer<Q> };
+
+const FROM_SLICES: Answerers = {
   block: async (request, saved) => answerBlock(request, await saved.slices()),
   details: answerDetails,
   extent: answerExtent,
-  metrics: async (request, saved) => sumSavedMetrics(request, await saved.ask("metricsOfEach", {})),
   counters: async (request, saved) => ({
     ...request,
     marks: (await saved.ask("counter_overview", {})).marks,
@@ -30,3 +32,9 @@ export const ANSWERERS: { [Q in keyof Questions]?: Answerer<Q> } = {
   flame: answerFlame,
   code: answerCode,
 };
+
+export const ANSWERERS: Answerers = Object.assign(
+  {},
+  FROM_SLICES,
+  ...FEATURES.map(({ inPage }: Feature) => inPage),
+);

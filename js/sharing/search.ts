@@ -1,8 +1,8 @@
 /** Search in a saved page, as `views/search/finder.py` does it. */
 
+import type { Hit, Query } from "../core/search";
 import type { BlockRequest, Questions } from "../core/source";
 import { firstWhere } from "../core/span";
-import type { Hit, Query } from "../search/query";
 import { answerBlock } from "./block";
 import { membersIn } from "./groupings";
 import type { SavedView } from "./saved-view";

@@ -38,8 +38,9 @@ export const mountTimeline: Panel = (root, context) => {
   mountToolbar(addChild(timeline, "npl-bar npl-toolbar"), root, model, lifetime);
   mountOverview(addChild(timeline, "npl-overview"), model, lifetime);
   mountRuler(addChild(timeline, "npl-ruler"), model, ruler, lifetime);
-  const pinned = mountPane(timeline, { model, ruler, isPinned: true }, context);
-  const listed = mountPane(timeline, { model, ruler, isPinned: false }, context);
+  const overlays = context.features.flatMap(({ overlay }) => overlay?.(context) ?? []);
+  const pinned = mountPane(timeline, { model, ruler, overlays, isPinned: true }, context);
+  const listed = mountPane(timeline, { model, ruler, overlays, isPinned: false }, context);
   show(lifetime, addChild(root, ""), () => helpCard(model));
   listenToWheel(timeline, model, lifetime);
   listenForKeys(root, model, lifetime);
@@ -59,6 +60,7 @@ export const mountTimeline: Panel = (root, context) => {
         isFinished.value && painted.value && sameSpan(painted.value.scale.window, window),
     );
     if (isDone) {
+      store.hasPainted.value = true;
       [timeline.dataset.startNs, timeline.dataset.endNs] = rounded(window).map(String);
     } else {
       delete timeline.dataset.startNs;

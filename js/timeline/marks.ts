@@ -1,9 +1,9 @@
 /** Merges a row's spans into marks of at least a pixel, and finds the mark under the pointer. */
 
+import type { Match } from "../core/match-list";
 import type { CounterMarks, Marks } from "../core/source";
 import { firstWhere, lengthNs, type Span } from "../core/span";
 import { textAt } from "../core/wire";
-import type { Match } from "../matches/list";
 
 export interface Mark extends Span {
   /** A slice id or a match index. With a `count` over 1, that of the heaviest. */

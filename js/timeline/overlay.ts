@@ -1,6 +1,7 @@
 /** Outlines and arrows for the selection and the hover. They follow a gesture exactly. */
 
 import { html, nothing, svg } from "lit-html";
+import type { LaneGeometry } from "../core/feature";
 import type { Focus, Place } from "../core/focus";
 import { formatDuration } from "../core/format";
 import { lengthNs, overlaps, type Span } from "../core/span";
@@ -33,6 +34,21 @@ export function overlay(pane: Pane, selectedMarks: Hit[]) {
       </g>
     </svg>
     ${range && overlaps(range, scale.value.window) ? rangeBox(pane, range) : nothing}`;
+}
+
+export type FeatureOverlay = (lanes: LaneGeometry) => unknown;
+
+/** A layer apart from the selection's, so that a hover does not draw it again. */
+export function featureOverlays(pane: Pane, overlays: FeatureOverlay[]) {
+  const [scale, layout, drawn] = [pane.model.scale.value, pane.layout.value, pane.drawn.value];
+  const lanes: LaneGeometry = {
+    window: scale.window,
+    extent: (span) => scale.extent(span, FAR_PX),
+    rowOf: (track, depth) => layout.boxOf(track, depth),
+  };
+  return html`<svg style="top:${drawn.topPx}px;height:${drawn.heightPx}px" aria-hidden="true">
+    <g transform="translate(0 ${-drawn.topPx})">${overlays.map((draw) => draw(lanes))}</g>
+  </svg>`;
 }
 
 function rangeBox(pane: Pane, range: Span) {

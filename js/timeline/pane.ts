@@ -8,7 +8,7 @@ import type { Reveal } from "../core/store";
 import { laneNames } from "./lane-names";
 import { HEADING_PX, ROW_PX } from "./lanes";
 import { GUTTER_PX, type TimelineModel } from "./model";
-import { overlay } from "./overlay";
+import { type FeatureOverlay, featureOverlays, overlay } from "./overlay";
 import { type Painter, paintScenes } from "./painter";
 import { listenToPointer } from "./pointer";
 import type { Ruler } from "./ruler";
@@ -17,12 +17,13 @@ import { Pane, selectedMarks } from "./scene";
 export interface PaneOptions {
   model: TimelineModel;
   ruler: ReadonlySignal<Ruler>;
+  overlays: FeatureOverlay[];
   isPinned: boolean;
 }
 
 export function mountPane(
   timeline: HTMLElement,
-  { model, ruler, isPinned }: PaneOptions,
+  { model, ruler, overlays, isPinned }: PaneOptions,
   context: PanelContext,
 ): Painter & { scrollTo(target: Reveal): void } {
   const { lifetime } = context;
@@ -50,6 +51,9 @@ export function mountPane(
   const selected = computed(() =>
     selectedMarks(painter.painted.value, model.store.selection.value),
   );
+  if (overlays.length) {
+    show(lifetime, addChild(canvas, "npl-overlay"), () => featureOverlays(pane, overlays));
+  }
   show(lifetime, addChild(canvas, "npl-overlay"), () => overlay(pane, selected.value));
   show(lifetime, grid, () =>
     ruler.value.ticks.map(({ xPx }) => html`<i style="left:${xPx}px"></i>`),

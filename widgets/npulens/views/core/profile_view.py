@@ -74,7 +74,7 @@ class ProfileView(ChipChoice, View):
     # A `Selection` of js/core/store.ts, or None.
     _selected = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
     markers = traitlets.Dict(traitlets.CInt(), key_trait=traitlets.Unicode()).tag(sync=True)
-    # A `Query` of js/search/query.ts, and the ids that a "marked" one means, as int64 bytes.
+    # A `Query` of js/core/search.ts, and the ids that a "marked" one means, as int64 bytes.
     _query = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
     _marked = traitlets.Bytes()
     # Kept here so that a reloaded or saved page looks as it did.

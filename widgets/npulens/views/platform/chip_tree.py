@@ -1,4 +1,4 @@
-"""A chip's hierarchy as a tree of labelled figures. `js/platform/chip.ts` has its type."""
+"""A chip's hierarchy as a tree of labelled figures. `js/core/chip.ts` has its type."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -1,4 +1,4 @@
-"""Finds the slices that a `Query` of js/search/query.ts means, and steps through them."""
+"""Finds the slices that a `Query` of js/core/search.ts means, and steps through them."""
 
 from contextlib import suppress
 from functools import cached_property

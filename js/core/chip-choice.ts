@@ -1,9 +1,9 @@
 /** Which chip a view shows. The header and both hardware tabs share one choice. */
 
 import { computed, signal } from "@preact/signals-core";
-import { watch } from "../core/lifetime";
-import type { Source } from "../core/source";
 import type { Chip, ChipSummary, Shelf } from "./chip";
+import { watch } from "./lifetime";
+import type { Source } from "./source";
 
 export class ChipChoice {
   /** Null until the user picks one. */

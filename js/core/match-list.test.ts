@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { groupRanked, sorted } from "./list";
+import { groupRanked, sorted } from "./match-list";
 
 const tracks = [{ thread: "Thread 10" }, { thread: "Thread 9" }];
 const matches = [

@@ -1,6 +1,6 @@
 /** A chip as `views/platform` describes it, and how its figures read. Unknown is null. */
 
-import { formatBytes, formatCount } from "../core/format";
+import { formatBytes, formatCount } from "./format";
 
 export interface Memory {
   memory: string;
@@ -80,7 +80,7 @@ export interface ChipSummary {
   evidence: string[];
 }
 
-declare module "../core/source" {
+declare module "./source" {
   interface Summary {
     chips: ChipSummary;
   }

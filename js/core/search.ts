@@ -1,9 +1,9 @@
 /** The slices that the timeline highlights, and the stepping through them. */
 
 import { batch, signal } from "@preact/signals-core";
-import { reportedBySource } from "../core/answer";
-import type { GroupingRequest } from "../core/groupings";
-import type { Store } from "../core/store";
+import { reportedBySource } from "./answer";
+import type { GroupingRequest } from "./groupings";
+import type { Store } from "./store";
 
 export type Query =
   | { kind: "text" | "regex"; text: string }
@@ -19,7 +19,7 @@ export interface Hit {
   error?: string;
 }
 
-declare module "../core/source" {
+declare module "./source" {
   interface Questions {
     hits: [BlockRequest & { query: Query }, Block];
     /** The hit at a position, which wraps around; or without one, the first from a time. */

@@ -1,11 +1,11 @@
 /** All matches of a profile, and the filtered, sorted view that the panel and the bands share. */
 
 import { batch, computed, signal } from "@preact/signals-core";
-import { groupBy } from "../core/group-by";
-import type { MatchColumns, Source, Summary, Track } from "../core/source";
-import { overlaps, type Span } from "../core/span";
-import { distinctColors } from "../core/theme";
-import { listAt, textAt } from "../core/wire";
+import { groupBy } from "./group-by";
+import type { MatchColumns, Source, Summary, Track } from "./source";
+import { overlaps, type Span } from "./span";
+import { distinctColors } from "./theme";
+import { listAt, textAt } from "./wire";
 
 export interface Match extends Span {
   /** The row among all matches in Python, hidden ones included. */

@@ -1,0 +1,22 @@
+/** The features of a profile's views, in the order of the explorer's tabs. */
+
+import { adviceFeature } from "./advice/feature";
+import type { Feature } from "./core/feature";
+import { detailsFeature } from "./details/feature";
+import { flameFeature } from "./flame/feature";
+import { matchesFeature } from "./matches/feature";
+import { memoryFeature } from "./memory/feature";
+import { operatorsFeature } from "./operators/feature";
+import { platformFeature } from "./platform/feature";
+import { rooflineFeature } from "./roofline/feature";
+
+export const FEATURES = [
+  matchesFeature,
+  adviceFeature,
+  detailsFeature,
+  operatorsFeature,
+  flameFeature,
+  memoryFeature,
+  platformFeature,
+  rooflineFeature,
+] satisfies Feature[];

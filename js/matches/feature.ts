@@ -1,0 +1,7 @@
+import type { Feature } from "../core/feature";
+import { matchesTabLabel, mountMatches } from ".";
+
+export const matchesFeature = {
+  id: "matches",
+  panel: { label: ({ store }) => matchesTabLabel(store), mount: mountMatches },
+} satisfies Feature;
