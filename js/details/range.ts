@@ -28,13 +28,13 @@ export function rangeDetails({ store, lifetime }: PanelContext): (range: Span) =
           ["Start", formatTime(range.startNs)],
           ["End", formatTime(range.endNs)],
           ["Duration", formatTime(lengthNs(range))],
-          ["Host ops begun", totals(ops.value)],
-          ["Kernels begun", totals(kernels.value)],
+          ["Host ops", totals(ops.value)],
+          ["Device tasks", totals(kernels.value)],
           ["", html`<button class="npl-link" @click=${() => store.fit(range)}>Zoom to it</button>`],
         ]),
       ],
       [top("Host ops by self time", ops.value)],
-      [top("Kernels by time", kernels.value)],
+      [top("Kernels, collectives and copies by time", kernels.value)],
     );
 }
 

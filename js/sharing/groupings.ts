@@ -18,32 +18,64 @@ const THINNED = "This page was thinned, so it has statistics of the whole profil
 
 interface PackedGrouping {
   groups: { label: TextColumn; api: TextColumn; parent: Float64Array };
-  /** By id. `ownNs` is device time; `lagNs` is how long after its launcher a kernel began. */
-  members: Record<"idStep" | "code", Int32Array> & Record<"ownNs" | "lagNs", Float64Array>;
+  /**
+   * By id. `ownNs` is device time, and `lagNs` is how long after its launch a task began.
+   * Without `hasLength`, a member adds nothing to its group's total.
+   */
+  members: Record<"idStep" | "code" | "hasLength", Int32Array> &
+    Record<"ownNs" | "lagNs", Float64Array>;
 }
 
 interface Member {
   id: number;
   code: number;
-  startNs: number;
   durNs: number;
+  totalNs: number;
   selfNs: number;
   deviceNs: number;
 }
 
-/** A flame graph takes every slice that overlaps the scope, and a table those that begin in it. */
+/** What a step launched, or the parts of slices that lie in a range. A flame graph always cuts. */
 export async function membersIn(saved: SavedView, { grouping, scope }: GroupingRequest) {
   if (!saved.has(`grouping ${grouping}`)) throw new Error(THINNED);
   const { groups, members } = await saved.part<PackedGrouping>(`grouping ${grouping}`);
   const { columns } = await saved.slices();
-  const isFlame = grouping.startsWith("flame/");
+  const [isFlame, isTask] = [grouping.startsWith("flame/"), grouping.startsWith("kernels/")];
+  const holds = (ns: number) => scope.startNs <= ns && ns < scope.endNs;
+  const overlapNs = (startNs: number, endNs: number) =>
+    Math.max(Math.min(endNs, scope.endNs) - Math.max(startNs, scope.startNs), 0);
+
+  function ownNsInside(id: number): number {
+    let ns = overlapNs(columns.startNs[id], columns.endNs[id]);
+    const isBelow = (at: number) =>
+      columns.track[at] === columns.track[id] && columns.startNs[at] < columns.endNs[id];
+    for (let at = id + 1; isBelow(at); at++) {
+      if (columns.parent[at] === id) ns -= overlapNs(columns.startNs[at], columns.endNs[at]);
+    }
+    return Math.max(ns, 0);
+  }
+
   const found: Member[] = [];
   for (const [row, id] of accumulate(members.idStep.slice()).entries()) {
     const [startNs, endNs] = [columns.startNs[id], columns.endNs[id]];
-    const fromNs = startNs - (scope.isStep && !isFlame ? members.lagNs[row] : 0);
-    if (fromNs >= scope.endNs || (isFlame ? endNs : fromNs) < scope.startNs) continue;
-    const times = { startNs, durNs: endNs - startNs, selfNs: columns.selfNs[id] };
-    found.push({ id, code: members.code[row], ...times, deviceNs: members.ownNs[row] });
+    const launchedNs = startNs - members.lagNs[row];
+    const member = { id, code: members.code[row], durNs: endNs - startNs };
+    let [selfNs, deviceNs] = [columns.selfNs[id], members.ownNs[row]];
+    if (isFlame) {
+      const lastNs = members.hasLength[row] ? launchedNs + member.durNs : launchedNs;
+      if (launchedNs >= scope.endNs || lastNs < scope.startNs) continue;
+      member.durNs = overlapNs(launchedNs, lastNs);
+      if (!holds(launchedNs)) deviceNs = 0;
+    } else if (scope.isStep) {
+      if (!holds(launchedNs)) continue;
+    } else {
+      const insideNs = overlapNs(startNs, endNs);
+      if (!insideNs && !holds(startNs)) continue;
+      if (insideNs < member.durNs) selfNs = ownNsInside(id);
+      if (isTask) deviceNs = insideNs;
+      member.durNs = insideNs;
+    }
+    found.push({ ...member, totalNs: member.durNs * members.hasLength[row], selfNs, deviceNs });
   }
   return { groups, members: found };
 }
@@ -73,7 +105,7 @@ export async function answerTable(request: GroupingRequest, saved: SavedView): P
     groupBy(members, ({ code }) => code),
     ([code, group]) => {
       const sorted = Float64Array.from(group, ({ durNs }) => durNs).sort();
-      const [totalNs, selfNs] = [sum(group, (m) => m.durNs), sum(group, (m) => m.selfNs)];
+      const [totalNs, selfNs] = [sum(group, (m) => m.totalNs), sum(group, (m) => m.selfNs)];
       return {
         code,
         count: group.length,
@@ -81,7 +113,7 @@ export async function answerTable(request: GroupingRequest, saved: SavedView): P
         selfNs,
         deviceNs: sum(group, ({ deviceNs }) => deviceNs),
         share: selfNs / allSelfNs,
-        meanNs: Math.round(totalNs / group.length),
+        meanNs: Math.round(sum(group, ({ durNs }) => durNs) / group.length),
         p50Ns: percentile(sorted, 0.5),
         p90Ns: percentile(sorted, 0.9),
         p99Ns: percentile(sorted, 0.99),
@@ -123,18 +155,14 @@ export async function answerFlame(
   saved: SavedView,
 ): Promise<{ nodes: FlameNodes }> {
   const { groups, members } = await membersIn(saved, request);
-  const { startNs, endNs } = request.scope;
   const rows = Array.from(
     groupBy(members, ({ code }) => code),
     ([code, group]) => ({
       code,
       parent: groups.parent[code],
       count: group.length,
-      hostNs: sum(
-        group,
-        (m) => Math.min(m.startNs + m.durNs, endNs) - Math.max(m.startNs, startNs),
-      ),
-      deviceNs: sum(group, (m) => (m.startNs >= startNs ? m.deviceNs : 0)),
+      hostNs: sum(group, ({ totalNs }) => totalNs),
+      deviceNs: sum(group, ({ deviceNs }) => deviceNs),
     }),
   ).sort((a, b) => a.code - b.code);
   const byCode = new Map(rows.map((row) => [row.code, row]));
@@ -156,5 +184,5 @@ export async function answerCode(
 ) {
   if (!saved.has(`grouping ${grouping}`)) return null;
   const { members } = await saved.part<PackedGrouping>(`grouping ${grouping}`);
-  return members.code[accumulate(members.idStep.slice()).indexOf(id)] ?? null;
+  return members.code[accumulate(members.idStep.slice()).lastIndexOf(id)] ?? null;
 }

@@ -49,12 +49,44 @@ def test_a_window_cuts_the_slices_at_its_edges():
     }
 
 
+def test_device_work_outside_the_tree_has_roots_of_its_own():
+    unlaunched = launch(3, 0, 400, 11)[1]
+    profile = load_events([*EVENTS, *launch(2, 201, 320, 3), unlaunched])
+    for over in ("ops", "modules", "frames"):
+        rows = nl.flame_tree(profile, over=over)
+        assert rows.filter(pl.col("path").list.len() == 1)["device_ns"].sum() == 21_000
+    assert rows.filter(pl.col("path").list.first().str.starts_with("(")).rows() == [
+        (["(launched outside Python frames)"], 0, 3_000),
+        (["(launched outside Python frames)", "kernel"], 0, 3_000),
+        (["(no launcher recorded)"], 0, 11_000),
+        (["(no launcher recorded)", "kernel"], 0, 11_000),
+    ]
+
+
+def test_paths_come_sorted_in_both_directions(llama):
+    for bottom_up in (False, True):
+        rows = nl.flame_tree(llama, bottom_up=bottom_up)
+        assert rows.equals(rows.sort("path"))
+
+
+def test_a_deep_stack_gives_a_row_for_each_level_and_bottom_up_says_where_it_stops(monkeypatch):
+    profile = load_events([span(f"op{level}", level, 4000 - 2 * level) for level in range(2000)])
+    rows = nl.flame_tree(profile)
+    assert rows["host_ns"].to_list() == list(range(4_000_000, 0, -2000))
+    assert rows["path"][-1].to_list() == [f"op{level}" for level in range(2000)]
+    monkeypatch.setattr("npulens.analysis.flame._MOST_NAMES", 10_000)
+    with pytest.warns(UserWarning, match="longest bottom-up paths are left out"):
+        rows = nl.flame_tree(profile, bottom_up=True)
+    assert (rows["path"].list.len().max(), rows["host_ns"].unique().item()) == (3, 2000)
+
+
 def test_pruning_for_the_browser_keeps_the_total(synthetic, monkeypatch):
     monkeypatch.setattr(groupings, "MAX_FLAME_NODES", 20)
     scope = {"startNs": 0, "endNs": synthetic.duration_ns + 1, "isStep": False}
     nodes = groupings.Groupings(synthetic, nl.matches(synthetic)).flame("flame/ops", scope)["nodes"]
     assert nodes.height == 20
-    assert nodes["device_ns"].sum() == synthetic.kernels["dur_ns"].sum()
+    work = (synthetic.kernels, synthetic.collectives)
+    assert nodes["device_ns"].sum() == sum(table["dur_ns"].sum() for table in work)
 
 
 def test_figures_draw_the_same_numbers_and_keep_names_literal(synthetic):

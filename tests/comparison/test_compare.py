@@ -166,7 +166,7 @@ def test_a_run_against_itself_has_no_change_and_agrees_with_its_own_tables(synth
     for table in (comparison.breakdown, kernels, comparison.flame_tree(over="modules")):
         assert set(table["verdict"]) == {"noise"}
     assert kernels["before_ns"].sum() == pytest.approx(
-        synthetic.kernels["dur_ns"].sum() / steps, abs=50
+        (synthetic.kernels["dur_ns"].sum() + synthetic.collectives["dur_ns"].sum()) / steps, abs=50
     )
     free_ns = by_group(comparison.breakdown, "before_ns")["free"]
     assert free_ns == pytest.approx(nl.breakdown(synthetic)["free_ns"].mean(), abs=1)

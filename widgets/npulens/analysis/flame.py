@@ -1,26 +1,41 @@
 """Call trees: slices merged by their path from the root."""
 
+import warnings
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 import polars as pl
 
+from npulens.analysis.operators import launch_times, task_names
 from npulens.analysis.scope import ProfileLike, Scope, as_profile, scope_of
+from npulens.analysis.trees import (
+    ROOT,
+    depth_first_places,
+    inverted,
+    merge_paths,
+    paths,
+    with_descendants,
+)
 from npulens.errors import InputError
-from npulens.model.lookup import launch_index, slice_index
+from npulens.model.device_tasks import device_tasks, task_index
+from npulens.model.lookup import slice_index
 from npulens.model.profile import Profile
-from npulens.model.tables import NO_SLICE, Ints, as_ints, evaluate, expand_ranges, is_torch_op
+from npulens.model.tables import NO_SLICE, Ints, as_ints, evaluate, is_torch_op
 
 Over: TypeAlias = Literal["ops", "modules", "frames"]
 
 _MODULE = "nn.Module: "
-_ROOT = -1
+_NO_LAUNCHER = "(no launcher recorded)"
+_OUTSIDE = {"modules": "(launched outside modules)", "frames": "(launched outside Python frames)"}
+# Bottom up, a stack of n names gives n²/2 paths. This many names take about 160 MB.
+_MOST_NAMES = 10_000_000
 
 
 class CallTree(NamedTuple):
     # node, parent (-1 at the top), name. A parent comes before its children.
     nodes: pl.DataFrame
     # id, node, start_ns, dur_ns, and device_ns without that of the slice's children.
+    # A device task that no member launched is a member itself, at its launch and of no length.
     members: pl.DataFrame
 
 
@@ -35,25 +50,41 @@ def flame_tree(
     """One row per path of ops, modules or Python frames: path (names), host_ns, device_ns.
 
     Times include everything below the path. Modules and frames end in the ops that they called.
+    Device work that none of them launched has a root of its own, named in brackets.
     With `bottom_up`, a path runs from where the time was spent out to the callers.
     """
     profile = as_profile(profile)
     tree = call_tree(profile, over)
-    nodes = weigh(tree, scope_of(profile, window, step))
-    paths: dict[int, list[str]] = {_ROOT: []}
-    for node, parent, name in nodes.select("node", "parent", "name").iter_rows():
-        paths[node] = [*paths[parent], name]
-    path = pl.col("path")
-    device_ns = pl.when(pl.lit(not launch_index(profile).is_empty)).then(pl.col("device_ns").sum())
-    return (
-        nodes.with_columns(path=pl.Series(list(paths.values())[1:], dtype=pl.List(pl.String)))
-        .with_columns(path.list.reverse() if bottom_up else path)
-        .with_columns(length=pl.int_ranges(1, path.list.len() + 1))
-        .explode("length", empty_as_null=False)
-        .group_by(path.list.head(pl.col("length")))
-        .agg(pl.col("host_ns").sum(), device_ns=device_ns)
-        .sort(path)
+    own = weigh(tree, scope_of(profile, window, step)).select("node", "host_ns", "device_ns")
+    nodes, totals = _bottom_up(tree.nodes, own) if bottom_up else _top_down(tree.nodes, own)
+    place = depth_first_places(as_ints(nodes["parent"]))
+    totals = totals.sort(pl.lit(pl.Series(place)).gather(pl.col("node")))
+    has_tasks = pl.lit(not device_tasks(profile).is_empty())
+    return totals.select(
+        paths(nodes, as_ints(totals["node"])), "host_ns", pl.when(has_tasks).then("device_ns")
     )
+
+
+def _top_down(nodes: pl.DataFrame, own: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    every = nodes.join(own, on="node", how="left", maintain_order="left")
+    totals = every.with_columns(
+        pl.Series(
+            name, with_descendants(as_ints(every[name].fill_null(0)), as_ints(every["parent"]))
+        )
+        for name in ("host_ns", "device_ns")
+    )
+    return nodes, totals.join(own, on="node", how="semi")
+
+
+def _bottom_up(nodes: pl.DataFrame, own: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    totals, is_whole = inverted(nodes, own, _MOST_NAMES)
+    if not is_whole:
+        warnings.warn(
+            f"The longest bottom-up paths are left out, as the table passed {_MOST_NAMES:,} names. "
+            "The times of the others are complete. Give a window or a step to see more callers.",
+            stacklevel=3,
+        )
+    return totals, totals
 
 
 def weigh(tree: CallTree, scope: Scope) -> pl.DataFrame:
@@ -65,7 +96,7 @@ def weigh(tree: CallTree, scope: Scope) -> pl.DataFrame:
         .group_by("node")
         .agg(
             count=pl.len(),
-            total_ns=(end.clip(upper_bound=last) - start.clip(lower_bound=first)).sum(),
+            total_ns=scope.overlap_ns().sum(),
             device_ns=pl.col("device_ns").filter(start >= first).sum(),
         )
     )
@@ -83,14 +114,35 @@ def call_tree(profile: Profile, over: Over) -> CallTree:
     if over not in get_args(Over):
         raise InputError(f"A flame graph is over one of {get_args(Over)}, not {over!r}.")
     ids, caller = _ops(profile) if over == "ops" else _frames_and_ops(profile, over)
-    members = profile.slices[ids].select("id", "name", "start_ns", "dur_ns")
-    node, nodes = merge_paths(_without_serials(members["name"]), caller)
-    launched_ns = launch_index(profile).totals(ids)[1]
+    launched_ns = task_index(profile).totals(ids)[1]
     device_ns = launched_ns.copy()
-    np.subtract.at(device_ns, caller[caller != _ROOT], launched_ns[caller != _ROOT])
-    return CallTree(
-        nodes, members.drop("name").with_columns(node=node, device_ns=device_ns.clip(min=0))
+    np.subtract.at(device_ns, caller[caller != ROOT], launched_ns[caller != ROOT])
+    members = (
+        profile.slices[ids]
+        .select("id", "name", "start_ns", "dur_ns")
+        .with_columns(device_ns=device_ns.clip(min=0), caller=caller)
     )
+    members = members.with_columns(_without_serials(members["name"]))
+    # Without any frames the tree stays empty, so that the views can say what to record.
+    if over == "ops" or len(ids):
+        members = pl.concat([members, *_uncalled_tasks(profile, over, members)])
+    node, nodes = merge_paths(members["name"], as_ints(members["caller"]))
+    return CallTree(nodes, members.drop("name", "caller").with_columns(node=node))
+
+
+def _uncalled_tasks(profile: Profile, over: Over, members: pl.DataFrame) -> list[pl.DataFrame]:
+    """Two members for each device task that `members` did not launch: its root, and itself."""
+    _, launched = task_index(profile).launched(as_ints(members.filter(caller=ROOT)["id"]))
+    tasks = device_tasks(profile).with_columns(name=task_names(), start_ns=launch_times(profile))
+    tasks = tasks.filter(~pl.col("slice").is_in(pl.Series(launched).implode()))
+    outside = pl.lit(_OUTSIDE.get(over, _NO_LAUNCHER))
+    root = pl.when(pl.col("launcher").is_null()).then(pl.lit(_NO_LAUNCHER)).otherwise(outside)
+    both = tasks.with_columns(id="slice", dur_ns=0, device_ns="dur_ns")
+    parts = (
+        both.with_columns(name=root, device_ns=0, caller=ROOT),
+        both.with_columns(caller=pl.int_range(pl.len()) + members.height),
+    )
+    return [part.select(members.columns).cast(members.schema) for part in parts]
 
 
 def _is_on(profile: Profile, kind: str) -> pl.Series:
@@ -115,13 +167,13 @@ def _frames_and_ops(profile: Profile, over: Over) -> tuple[Ints, Ints]:
     around = index.enclosing(index.beside(ops, "python_frames"), index.start[ops], index.end[ops])
     ids = np.concatenate([frames, ops])
     callers = index.nearest(np.concatenate([index.parent[frames], around]), is_frame.gather)
-    # Ops that no frame called, such as the backward pass, are no part of this tree.
+    # Of ops that no frame called, such as the backward pass, only the device work is shown.
     kept = (callers != NO_SLICE) | (np.arange(len(ids)) < len(frames))
     return ids[kept], _positions(callers[kept], frames)
 
 
 def _positions(ids: Ints, among: Ints) -> Ints:
-    return np.where(ids == NO_SLICE, _ROOT, among.searchsorted(ids))
+    return np.where(ids == NO_SLICE, ROOT, among.searchsorted(ids))
 
 
 def _without_serials(names: pl.Series) -> pl.Series:
@@ -133,29 +185,3 @@ def _without_serials(names: pl.Series) -> pl.Series:
         .str.replace(r" at 0x[0-9a-f]+>$", ">")
     )
     return names.replace_strict(distinct, plain, return_dtype=pl.String)
-
-
-def merge_paths(names: pl.Series, caller: Ints) -> tuple[Ints, pl.DataFrame]:
-    """Give slices with the same name under the same node one node, a level at a time."""
-    distinct = names.unique().sort()
-    code = as_ints(names.cast(pl.Enum(distinct)).to_physical())
-    by_caller = np.argsort(caller, kind="stable")
-    callers = caller[by_caller]
-    # The last place is the root's, so that a caller of -1 finds it.
-    node = np.full(len(caller) + 1, _ROOT)
-    keys, count = [np.empty(0, np.int64)], 0
-    level = np.flatnonzero(caller == _ROOT)
-    while len(level):
-        key, place = np.unique(
-            node[caller[level]] * len(distinct) + code[level], return_inverse=True
-        )
-        node[level] = count + place
-        keys.append(key)
-        count += len(key)
-        below = expand_ranges(callers.searchsorted(level), callers.searchsorted(level, "right"))
-        level = by_caller[below[1]]
-    parent, name = np.divmod(np.concatenate(keys), max(len(distinct), 1))
-    nodes = pl.DataFrame(
-        {"node": np.arange(count), "parent": parent, "name": distinct.gather(name)}
-    )
-    return node[:-1], nodes

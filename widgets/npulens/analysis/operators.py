@@ -7,7 +7,8 @@ import polars as pl
 from npulens.analysis.scope import ProfileLike, Scope, as_profile, scope_of
 from npulens.errors import InputError
 from npulens.model.arguments import input_shapes
-from npulens.model.lookup import launch_index, recorded_args, slices_on
+from npulens.model.device_tasks import device_tasks, task_index
+from npulens.model.lookup import recorded_args, slices_on
 from npulens.model.profile import Profile
 from npulens.model.tables import as_ints
 
@@ -18,6 +19,7 @@ GROUPINGS: dict[Subject, tuple[GroupBy, ...]] = {
     "ops": ("name", "shape"),
     "kernels": ("name", "type", "core", "shape"),
 }
+_ENGINES = {"collective": "COMMUNICATION", "copy": "COPY"}
 
 
 def operator_stats(
@@ -28,26 +30,67 @@ def operator_stats(
     window: tuple[int, int] | None = None,
     step: int | None = None,
 ) -> pl.DataFrame:
-    """One row per group of host ops or kernels that start in the window or belong to the step.
+    """One row per group of host ops or device tasks that ran in the window or belong to the step.
 
     Columns: group, count, total_ns, self_ns, device_ns, share (of all self time), mean_ns, p50_ns,
     p90_ns, p99_ns, max_ns. `group` is null where the type or core was not recorded.
+    `of="kernels"` includes collectives and copies. A window cuts slices at its edges. A call inside
+    another of its group adds nothing to `total_ns` and `device_ns`.
     """
     profile = as_profile(profile)
-    return summarise(in_scope(members(profile, of, by), scope_of(profile, window, step)), "group")
+    rows = in_scope(profile, members(profile, of, by), scope_of(profile, window, step))
+    return summarise(rows, "group")
 
 
 def members(profile: Profile, of: Subject, by: GroupBy) -> pl.DataFrame:
-    """One row per op or kernel: id, group, start_ns, launched_ns, dur_ns, self_ns, device_ns."""
+    """One row per op or device task.
+
+    Columns: id, group, start_ns, launched_ns, dur_ns, and what it adds to its group's total_ns,
+    self_ns and device_ns.
+    """
     if by not in GROUPINGS.get(of, ()):
         choices = "; ".join(f"{name} by {', '.join(keys)}" for name, keys in GROUPINGS.items())
         raise InputError(f"Cannot group {of!r} by {by!r}. There are {choices}.")
-    rows = _ops(profile, by) if of == "ops" else _kernels(profile, by)
-    return rows.select("id", "group", "start_ns", "launched_ns", "dur_ns", "self_ns", "device_ns")
+    rows = _ops(profile, by) if of == "ops" else _tasks(profile, by)
+    times = ("start_ns", "launched_ns", "dur_ns", "total_ns", "self_ns", "device_ns")
+    return rows.select("id", "group", *times)
 
 
-def in_scope(rows: pl.DataFrame, scope: Scope) -> pl.DataFrame:
-    return rows.filter(scope.holds(pl.col("launched_ns" if scope.is_step else "start_ns")))
+def in_scope(profile: Profile, rows: pl.DataFrame, scope: Scope) -> pl.DataFrame:
+    """The `members` that a step launched, or the parts of them that lie in a window."""
+    if scope.is_step:
+        return rows.filter(scope.holds(pl.col("launched_ns")))
+    start, inside_ns = pl.col("start_ns"), scope.overlap_ns()
+    rows = rows.filter(scope.holds(start) | (inside_ns > 0))
+    is_cut = inside_ns < pl.col("dur_ns")
+    cut = rows.filter(is_cut)
+    if cut.is_empty():
+        return rows
+    children = (
+        profile.slices.filter(pl.col("parent").is_in(cut["id"].implode()))
+        .group_by(id="parent")
+        .agg(children_ns=inside_ns.sum())
+    )
+    is_task = pl.col("id").is_in(device_tasks(profile)["slice"].implode())
+    cut = cut.join(children, on="id", how="left").with_columns(
+        dur_ns=inside_ns,
+        total_ns=pl.min_horizontal("total_ns", inside_ns),
+        self_ns=(inside_ns - pl.col("children_ns").fill_null(0)).clip(lower_bound=0),
+        device_ns=pl.when(is_task).then(inside_ns).otherwise("device_ns"),
+    )
+    return pl.concat([rows.filter(~is_cut), cut.select(rows.columns)])
+
+
+def task_names() -> pl.Expr:
+    """HCCL numbers each call of a collective, which would make each a group of its own."""
+    return pl.col("name").str.replace(r"^(hcom_\w+?_)_\d+_\d+(?:_\d+)?$", "$1")
+
+
+def launch_times(profile: Profile) -> pl.Series:
+    """For each of `device_tasks`, a time within the step that it belongs to."""
+    tasks = device_tasks(profile)
+    launch = tasks["launcher"].fill_null(tasks["launch_call"])
+    return profile.slices["start_ns"].gather(launch).fill_null(tasks["start_ns"])
 
 
 def summarise(rows: pl.DataFrame, key: str) -> pl.DataFrame:
@@ -57,7 +100,7 @@ def summarise(rows: pl.DataFrame, key: str) -> pl.DataFrame:
         rows.group_by(key)
         .agg(
             count=pl.len().cast(pl.Int64),
-            total_ns=duration.sum(),
+            total_ns=pl.col("total_ns").sum(),
             self_ns=pl.col("self_ns").sum(),
             device_ns=pl.when(device.count() > 0).then(device.sum()),
             share=pl.col("self_ns").sum() / max(rows["self_ns"].sum(), 1),
@@ -81,30 +124,42 @@ def _ops(profile: Profile, by: GroupBy) -> pl.DataFrame:
     ops = slices_on(profile, pl.col("kind") == "host_ops").filter(
         ~name.str.starts_with("ProfilerStep#")
     )
-    device_ns = pl.Series(launch_index(profile).totals(as_ints(ops["id"]))[1], dtype=pl.Int64)
-    return ops.with_columns(
+    ops = ops.with_columns(
         group=name if by == "name" else _with_shapes(name, input_shapes()),
         launched_ns="start_ns",
-        device_ns=pl.when(pl.lit(not launch_index(profile).is_empty)).then(device_ns),
+        device_ns=pl.Series(task_index(profile).totals(as_ints(ops["id"]))[1], dtype=pl.Int64),
+    )
+    end = pl.col("start_ns") + pl.col("dur_ns")
+    # Ops are in order of start, so one is inside another if an earlier one ends no sooner.
+    latest_end = end.cum_max().shift().over("track", "group")
+    is_outermost = ((end > latest_end) | (pl.col("start_ns") == latest_end)).fill_null(True)
+    has_tasks = pl.lit(not device_tasks(profile).is_empty())
+    return ops.with_columns(is_outermost=is_outermost).with_columns(
+        total_ns=pl.col("dur_ns") * pl.col("is_outermost"),
+        device_ns=pl.when(has_tasks).then(pl.col("device_ns") * pl.col("is_outermost")),
     )
 
 
-def _kernels(profile: Profile, by: GroupBy) -> pl.DataFrame:
-    kernels = profile.kernels
+def _tasks(profile: Profile, by: GroupBy) -> pl.DataFrame:
+    tasks = device_tasks(profile).join(
+        profile.kernels.select("slice", "core", "input_shapes"),
+        on="slice",
+        how="left",
+        maintain_order="left",
+    )
     # Kineto records shapes on the op and not on its kernel.
-    launcher_args = recorded_args(profile).gather(kernels["launcher"])
+    launcher_args = recorded_args(profile).gather(tasks["launcher"])
     shapes = pl.coalesce("input_shapes", input_shapes())
+    other_engine = pl.col("kind").replace_strict(_ENGINES, default=None, return_dtype=pl.String)
     groups = {
-        "name": pl.col("name"),
+        "name": task_names(),
         "type": pl.col("op_type"),
-        "core": pl.col("core"),
-        "shape": _with_shapes(pl.coalesce("op_type", "name"), shapes),
+        "core": pl.coalesce(other_engine, "core"),
+        "shape": _with_shapes(pl.coalesce("op_type", task_names()), shapes),
     }
-    launched_ns = profile.slices["start_ns"].gather(kernels["launcher"])
-    return kernels.with_columns(args=launcher_args).with_columns(
+    return tasks.with_columns(args=launcher_args).with_columns(
         id="slice",
         group=groups[by],
-        launched_ns=pl.coalesce(launched_ns, "start_ns"),
-        self_ns="dur_ns",
-        device_ns="dur_ns",
+        launched_ns=launch_times(profile),
+        **dict.fromkeys(("total_ns", "self_ns", "device_ns"), pl.col("dur_ns")),
     )

@@ -27,6 +27,11 @@ class Scope:
     def holds(self, time_ns: pl.Expr) -> pl.Expr:
         return time_ns.is_between(round(self.start_ns), round(self.end_ns), closed="left")
 
+    def overlap_ns(self) -> pl.Expr:
+        """How much of each `start_ns` and `dur_ns` lies inside."""
+        first, last, start = round(self.start_ns), round(self.end_ns), pl.col("start_ns")
+        return (start + pl.col("dur_ns")).clip(first, last) - start.clip(first, last)
+
 
 def as_profile(profile: ProfileLike) -> Profile:
     if isinstance(profile, Profile):

@@ -1,17 +1,17 @@
 """Two runs' call trees as one, with the change at each node."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from npulens.analysis.flame import CallTree, Over, call_tree, merge_paths, weigh
+from npulens.analysis.flame import CallTree, Over, call_tree, weigh
 from npulens.analysis.scope import Scope
+from npulens.analysis.trees import merge_paths, with_descendants
 from npulens.comparison.changes import Samples, changes
 from npulens.comparison.side import Side, without_places
 from npulens.errors import InputError
-from npulens.model.lookup import launch_index
+from npulens.model.device_tasks import device_tasks
 from npulens.model.tables import Ints, as_ints
 
 WEIGHTS = ("host", "device")
@@ -47,13 +47,13 @@ def with_paths(tree: pl.DataFrame) -> pl.DataFrame:
 
 def _samples(side: Side, tree: CallTree, merged_node: Ints, time: str) -> Samples:
     parent = as_ints(tree.nodes["parent"])
-    is_recorded = time == "host" or not launch_index(side.profile).is_empty
+    is_recorded = time == "host" or not device_tasks(side.profile).is_empty()
     steps = []
     for step, active in _by_step(side, tree):
         nodes = as_ints(active["node"])
         ns = np.zeros(len(parent), np.int64)
         ns[nodes] = as_ints(active[f"{time}_ns"])
-        totals = pl.Series(_with_descendants(ns, parent)[nodes])
+        totals = pl.Series(with_descendants(ns, parent)[nodes])
         steps.append(
             active.select("count", group=pl.Series(merged_node[nodes]), ns=totals).with_columns(
                 step=pl.lit(step, pl.Int64)
@@ -73,14 +73,3 @@ def _by_step(side: Side, tree: CallTree) -> Iterator[tuple[int, pl.DataFrame]]:
         )
         done = begun
         yield step, weigh(CallTree(tree.nodes, running), Scope(start_ns, start_ns + dur_ns))
-
-
-def _with_descendants(own: Ints, parent: Ints) -> Ints:
-    """Nodes are numbered level by level, so each level is one run of them."""
-    edges = [int(parent.searchsorted(0))]
-    while edges[-1] < len(parent):
-        edges.append(int(parent.searchsorted(edges[-1])))
-    total = own.copy()
-    for first, stop in reversed(list(pairwise(edges))):
-        np.add.at(total, parent[first:stop], total[first:stop].copy())
-    return total

@@ -14,7 +14,7 @@ from npulens.model.intervals import union
 
 Time: TypeAlias = Literal["self", "total", "device"]
 
-TIME_COLUMNS: dict[Time, str] = {"self": "self_ns", "total": "dur_ns", "device": "device_ns"}
+TIME_COLUMNS: dict[Time, str] = {"self": "self_ns", "total": "total_ns", "device": "device_ns"}
 _DEVICE_PARTS = ("computing", "communication", "exposed_communication", "free")
 _PARTS = pl.Enum(["step", "host_ops", "device_step", *_DEVICE_PARTS])
 # Without the source line, which the edit between the runs is likely to have moved.

@@ -2,24 +2,26 @@
 
 from collections.abc import Callable
 from functools import wraps
+from typing import TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import polars as pl
 
 from npulens.model.profile import Profile
 
-Analysis = Callable[[Profile], pl.DataFrame]
+Result = TypeVar("Result")
 
 
-def once_per_profile(analysis: Analysis) -> Analysis:
-    """Keep the frame for as long as its profile lives."""
-    frames: WeakKeyDictionary[Profile, pl.DataFrame] = WeakKeyDictionary()
+def once_per_profile(analysis: Callable[[Profile], Result]) -> Callable[[Profile], Result]:
+    """Keep the result for as long as its profile lives. It must not refer to the profile."""
+    results: WeakKeyDictionary[Profile, Result] = WeakKeyDictionary()
 
     @wraps(analysis)
-    def remembered(profile: Profile) -> pl.DataFrame:
-        if profile not in frames:
-            frames[profile] = analysis(profile)
+    def remembered(profile: Profile) -> Result:
+        if profile not in results:
+            results[profile] = analysis(profile)
+        result = results[profile]
         # The caller may change its frame in place.
-        return frames[profile].clone()
+        return cast(Result, result.clone()) if isinstance(result, pl.DataFrame) else result
 
     return remembered

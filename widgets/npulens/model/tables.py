@@ -128,7 +128,7 @@ def expand_ranges(first: Ints, stop: Ints) -> tuple[Ints, Ints]:
     return owner, np.arange(len(owner)) + (first - (np.cumsum(lengths) - lengths))[owner]
 
 
-def as_lists(owner: Ints, items: Ints) -> pl.Series:
+def as_lists(owner: Ints, items: Ints | pl.Series) -> pl.Series:
     """The reverse of `expand_ranges`: a list of items for each owner. Owners must be in order."""
     frame = pl.DataFrame({"owner": pl.Series(owner).set_sorted(), "items": items})
     return frame.group_by("owner", maintain_order=True).agg("items")["items"]

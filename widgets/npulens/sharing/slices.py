@@ -12,7 +12,7 @@ import polars as pl
 from tqdm.auto import tqdm
 
 from npulens.advice.advise import all_occurrences
-from npulens.model.lookup import launch_index
+from npulens.model.device_tasks import task_index
 from npulens.model.tables import Ints
 from npulens.sharing.parts import cost, pack
 from npulens.sharing.thinning import by_importance, thinned
@@ -70,7 +70,7 @@ def _findings(view: Shown) -> pl.DataFrame:
 def _fit_places(view: Shown, order: Ints, room_bytes: int) -> tuple[bytes, int]:
     """The packed table, and how many slices of `order` it holds singly."""
     profile = view.profile
-    kernel_count, device_ns = launch_index(profile).totals(np.arange(len(order)))
+    kernel_count, device_ns = task_index(profile).totals(np.arange(len(order)))
     slices = profile.slices.with_columns(
         row=view._source._rows.row_of_slice,
         kernel_count=kernel_count,

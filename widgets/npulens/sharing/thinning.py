@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from npulens.model.device_tasks import task_index
 from npulens.model.intervals import union
-from npulens.model.lookup import launch_index, slice_index
+from npulens.model.lookup import slice_index
 from npulens.model.profile import Profile
 from npulens.model.tables import Ints, as_ints
 
@@ -51,7 +52,7 @@ def _around_findings(profile: Profile, findings: pl.DataFrame) -> Ints:
     for (wave,), group in findings.group_by("wave"):
         shown = group.select(pl.col("start_ns") - margin, pl.col("dur_ns") + 2 * margin)
         ops = as_ints(group["slices"].explode(empty_as_null=False).drop_nulls())
-        kernels = profile.slices[launch_index(profile).launched(ops)[1]].select(shown.columns)
+        kernels = profile.slices[task_index(profile).launched(ops)[1]].select(shown.columns)
         near = _overlapping(profile, pl.concat([shown, kernels]))
         wave_of_slice[near] = np.minimum(wave_of_slice[near], wave)
     ids = np.flatnonzero(wave_of_slice != _NEVER)

@@ -50,7 +50,7 @@ class Groupings:
 
     def table(self, grouping: str, scope: dict[str, Any]) -> dict[str, object]:
         groups, rows = self[grouping]
-        stats = summarise(in_scope(rows, _scope(scope)), "code")
+        stats = summarise(in_scope(self._profile, rows, _scope(scope)), "code")
         shown = stats.head(MAX_TABLE_ROWS)
         labelled = shown.with_columns(groups["label"].gather(shown["code"]))
         return {"rows": labelled, "group_count": stats.height}
@@ -59,7 +59,7 @@ class Groupings:
         """The bins that hold anything, each with its longest slice, and the slowest slices."""
         duration = pl.col("dur_ns")
         in_group = self[grouping].members.filter(code=code)
-        rows = in_scope(in_group, _scope(scope)).sort(-duration, "id")
+        rows = in_scope(self._profile, in_group, _scope(scope)).sort(-duration, "id")
         width_ns = (duration.max() - duration.min()) // HISTOGRAM_BINS + 1
         bins = (
             rows.with_columns(from_ns=duration - (duration - duration.min()) % width_ns)
@@ -80,26 +80,31 @@ class Groupings:
 
     def code(self, grouping: str, id: int) -> int | None:
         codes = self[grouping].members.filter(id=id)["code"]
-        return codes.item() if len(codes) else None
+        # A task in a flame graph is also a member of its root, which has the lower code.
+        return cast(int | None, codes.max())
 
     def ids(self, grouping: str, codes: Sequence[int], scope: dict[str, Any]) -> pl.Series:
         rows = self[grouping].members.filter(pl.col("code").is_in(codes))
         within = _scope(scope)
         if "launched_ns" in rows.columns:
-            return in_scope(rows, within)["id"]
+            return in_scope(self._profile, rows, within)["id"]
         start = pl.col("start_ns")
-        return rows.filter(start < within.end_ns, start + pl.col("dur_ns") >= within.start_ns)["id"]
+        active = rows.filter(start < within.end_ns, start + pl.col("dur_ns") >= within.start_ns)
+        return active["id"].unique(maintain_order=True)
 
     def packed(self, grouping: str) -> dict[str, object]:
         """What `js/sharing/groupings.ts` needs, beside the slices, to answer for any scope."""
         groups, rows = self[grouping]
         is_table = "launched_ns" in rows.columns
         id_step = pl.col("id").diff().fill_null(pl.col("id"))
-        members = rows.sort("id").select(
+        own = self._profile.slices.select("start_ns", "dur_ns")
+        own_start, own_dur = (pl.lit(column).gather(pl.col("id")) for column in own)
+        members = rows.sort("id", "code").select(
             pl.col("code").cast(pl.Int32),
             id_step=id_step.cast(pl.Int32),
             own_ns="device_ns",
-            lag_ns=pl.col("start_ns") - pl.col("launched_ns") if is_table else 0,
+            lag_ns=own_start - pl.col("launched_ns" if is_table else "start_ns"),
+            has_length=(pl.col("total_ns" if is_table else "dur_ns") == own_dur).cast(pl.Int32),
         )
         return {"groups": groups, "members": members}
 

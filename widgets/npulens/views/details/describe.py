@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from npulens.model.arguments import input_dtypes, input_shapes
-from npulens.model.launches import LaunchIndex
-from npulens.model.lookup import call_stacks, launch_index, recorded_args, slice_index
+from npulens.model.device_tasks import device_tasks, task_index
+from npulens.model.lookup import call_stacks, recorded_args, slice_index
 from npulens.model.profile import Profile
 from npulens.model.stacks import source_line
 from npulens.model.tables import NO_SLICE, Ints, as_ints, slice_ids
@@ -32,7 +32,7 @@ class SliceDetails:
         routes, links = self._routes_of(ids), self._links_of(ids)
         ops = self._launcher_or_self(ids)
         forward = self._forward_ops(ops)
-        kernel_count, device_ns = launch_index(profile).totals(ids)
+        kernel_count, device_ns = task_index(profile).totals(ids)
         records = (
             profile.slices[ids]
             .select("id", "category", "self_ns", "parent")
@@ -87,12 +87,7 @@ class SliceDetails:
 
     @cached_property
     def _work(self) -> pl.DataFrame:
-        tables = (self._profile.kernels, self._profile.collectives)
-        return pl.concat(table.select(_WORK_COLUMNS) for table in tables).unique("slice")
-
-    @cached_property
-    def _launches(self) -> LaunchIndex:
-        return LaunchIndex(slice_index(self._profile), self._work)
+        return device_tasks(self._profile).select(_WORK_COLUMNS)
 
     def _launcher_or_self(self, ids: Ints) -> Ints:
         """A kernel has no stack of its own, so it shows that of the op that launched it."""
@@ -112,7 +107,7 @@ class SliceDetails:
 
     def _routes_of(self, ids: Ints) -> pl.DataFrame:
         """Op, enqueue, dequeue, launch call and kernel: for a slice's work, or for itself."""
-        owner, launched = self._launches.launched(ids, MAX_ROUTES)
+        owner, launched = task_index(self._profile).launched(ids, MAX_ROUTES)
         work = pl.DataFrame(
             {"id": np.concatenate([ids[owner], ids]), "slice": np.concatenate([launched, ids])}
         ).join(self._work, on="slice")

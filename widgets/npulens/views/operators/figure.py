@@ -21,7 +21,7 @@ def duration_figure(
     """A histogram of the durations in one `group` of `operator_stats`."""
     profile = as_profile(profile)
     scope = scope_of(profile, window, step)
-    rows = in_scope(members(profile, of, by), scope).filter(group=str(group))
+    rows = in_scope(profile, members(profile, of, by), scope).filter(group=str(group))
     if rows.is_empty():
         raise InputError(f"There are no {of} in a group {group!r} here. See nl.operator_stats.")
     return go.Figure(
