@@ -39,6 +39,13 @@ class Capture:
     device_name: str | None = None
     # As the driver lists them, which may be one more than run kernels.
     ai_cores: int | None = None
+    rated_mhz: int | None = None
+    # The few variables that the profiler records. One that was not set is empty.
+    environment: dict[str, str] = field(default_factory=dict, hash=False, repr=False)
+    # Megatron's `world_size`, `pipeline_model_parallel_size` and the like.
+    parallel_sizes: dict[str, int] = field(default_factory=dict, hash=False, repr=False)
+    # What each `group` of the collectives is for, such as `pp` or `dp_cp`.
+    group_names: dict[str, str] = field(default_factory=dict, hash=False, repr=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

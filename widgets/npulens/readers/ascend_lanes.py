@@ -6,7 +6,7 @@ from npulens.model.layout import Layout, lay_out
 
 _LANE = ("process", "thread", "kind", "device", "process_order", "thread_order")
 _OPTIONAL = {"category": pl.String, "args": pl.String, "call_stack": pl.String, "device": pl.Int64}
-_PROCESSES = ("Python", "Markers", "Ascend Hardware", "Communication", "CANN")
+_PROCESSES = ("Python", "Python GC", "Markers", "Ascend Hardware", "Communication", "CANN")
 
 
 def on_host(process: str, kind: pl.Expr, global_tid: pl.Expr) -> dict[str, pl.Expr]:

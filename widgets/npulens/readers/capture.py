@@ -19,6 +19,7 @@ from npulens.readers.kernel_table import read_kernel_table
 from npulens.readers.kineto import kineto_profile
 from npulens.readers.locate import CaptureFiles, part_number
 from npulens.readers.memory import read_allocations, read_records, with_memory
+from npulens.readers.metadata import with_metadata
 from npulens.readers.settings import read_settings
 from npulens.readers.trace_events import MAX_TEXT_BYTES, read_trace
 
@@ -77,6 +78,9 @@ def _with_side_files(profile: Profile, files: CaptureFiles, warn: Warn) -> Profi
         _side_file(files.allocations, lambda path: read_allocations(path, warn), warn),
     )
     if capture := _side_file(files.device_info, partial(with_device_info, profile.capture), warn):
+        profile = replace(profile, capture=capture)
+    metadata = files.metadata or (None if files.traces else files.database)
+    if capture := _side_file(metadata, partial(with_metadata, profile.capture), warn):
         profile = replace(profile, capture=capture)
     if (timings := _side_file(files.collective_timings, read_timings, warn)) is not None:
         profile = with_timings(profile, timings)

@@ -41,6 +41,7 @@ class CaptureFiles:
     database: Path | None = None
     kernel_tables: tuple[Path, ...] = ()
     settings: Path | None = None
+    metadata: Path | None = None
     device_info: Path | None = None
     memory_records: Path | None = None
     allocations: Path | None = None
@@ -177,6 +178,7 @@ def _around(path: Path) -> CaptureFiles:
         files,
         name=root.name,
         settings=max(root.glob("profiler_info*.json"), default=None),
+        metadata=max(root.glob("profiler_metadata.json"), default=None),
         device_info=_device_info(root),
         memory_records=None if is_database else beside("memory_record.csv"),
         allocations=None if is_database else beside("operator_memory.csv"),

@@ -123,3 +123,12 @@ def read_markers(database: Database) -> pl.DataFrame:
         args=json_args(args),
         **on_host("Markers", pl.lit("other"), pl.col("global_tid")),
     )
+
+
+def read_collections(database: Database) -> pl.DataFrame:
+    """Python's garbage collections, which `gc_detect_threshold` turns on."""
+    return database.read("GC_RECORD", **_ON_THREAD).with_columns(
+        name=pl.lit("GC"),
+        category=pl.lit("GC"),
+        **on_host("Python GC", pl.lit("other"), pl.col("global_tid")),
+    )

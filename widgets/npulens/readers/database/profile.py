@@ -13,7 +13,13 @@ from npulens.model.tables import COLLECTIVES, STEPS, conform
 from npulens.readers.ascend_lanes import lay_out_parts
 from npulens.readers.database.counters import read_counters
 from npulens.readers.database.device import kernel_table, read_collectives, read_tasks
-from npulens.readers.database.host import TIMED, read_calls, read_markers, read_ops
+from npulens.readers.database.host import (
+    TIMED,
+    read_calls,
+    read_collections,
+    read_markers,
+    read_ops,
+)
 from npulens.readers.database.links import link_slices
 from npulens.readers.database.sqlite import Database, open_database
 from npulens.readers.memory import database_allocations, database_records, with_memory
@@ -46,7 +52,8 @@ def database_profile(
             )
         if "STRING_IDS" not in database.tables:
             warn(f"{path.name} has no table STRING_IDS, so nothing has a name. Export it again.")
-        layout, (ops, calls, tasks, collectives, _) = lay_out_parts(*parts)
+        pauses = _with_durations(read_collections(database), f"{path.name}, table GC_RECORD", warn)
+        layout, (ops, calls, tasks, collectives, *_) = lay_out_parts(*parts, pauses)
         flows = link_slices(database, ops=ops, calls=calls, tasks=tasks, collectives=collectives)
         collectives = conform(with_launchers(collectives, flows), COLLECTIVES)
         profile = Profile(
