@@ -124,7 +124,7 @@ function opList(store: Store, focus: Focus) {
 }
 
 function deviceTime(ns: number, kernelCount: number): string {
-  return `${formatTime(ns)} in ${plural(kernelCount, "task")}`;
+  return `${formatTime(ns)} in ${plural(kernelCount, "kernel")}`;
 }
 
 function kernelFact([name, value]: SliceRecord["kernel"][number]): Fact {
@@ -153,7 +153,7 @@ function kernels(store: Store, focus: Focus) {
   const total = focus.records.reduce((sum, record) => sum + record.kernelCount, 0);
   const { launched } = focus;
   const cut = total > launched.length ? ` (first ${launched.length} of ${formatCount(total)})` : "";
-  return places(store, `Device tasks${cut}`, launched);
+  return places(store, `Kernels${cut}`, launched);
 }
 
 function sourceLine(source: string | null | undefined) {

@@ -58,9 +58,10 @@ def test_the_flame_graph_leads_to_occurrences(view):
     expect(labels).to_have_text(["All, 1.00 ms", "ProfilerStep", "aten::mul", "aten::gelu"])
     view.button("Modules").click()
     view.button("Device time").click()
-    expect(labels).to_have_text(["All, 60.0 µs", "Block", "aten::gelu"])
+    outside = ["(launched outside modules)", "late_kernel"]
+    expect(labels).to_have_text(["All, 100 µs", "Block", "aten::gelu", *outside])
     view.button("Bottom up").click()
-    expect(labels).to_have_text(["All, 60.0 µs", "aten::gelu", "Block"])
+    expect(labels).to_have_text(["All, 100 µs", "aten::gelu", "Block", *reversed(outside)])
     area = view.root.locator(".npl-flame-area")
     assert view.after(lambda: area.click(position={"x": 50, "y": 27})) == (880_000, 1_020_000)
     expect(view.root.locator(".npl-tip:visible")).to_contain_text("match for fast_gelu")
