@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 
 from npulens.advice.op_sequence import OpSequence
-from npulens.analysis.breakdown import breakdown, step_at
+from npulens.analysis.breakdown import breakdown
 from npulens.model.lookup import launch_index, slice_index
 from npulens.model.profile import Profile
 from npulens.model.tables import NO_SLICE, Ints, as_ints
+from npulens.model.work_steps import step_at
 
 
 def costs(sequence: OpSequence, slices: pl.Series) -> pl.DataFrame:

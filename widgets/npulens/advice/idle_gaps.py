@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 
 from npulens.advice.findings import occurrences
-from npulens.analysis.breakdown import device_work
 from npulens.model.layout import find_steps
 from npulens.model.lookup import layout_of, slice_index, source_lines
 from npulens.model.profile import Profile
 from npulens.model.tables import NO_SLICE, Ints, TrackKind, as_ints, slice_ids
+from npulens.model.work_steps import device_work
 
 # A gap is long from this share of a step, but never under the first time and always at the second.
 _SHARE_OF_STEP = 0.05

@@ -3,89 +3,89 @@
 import numpy as np
 import polars as pl
 
-from npulens.model.intervals import covered_ns
+from npulens.model.intervals import covered_before, covered_ns
 from npulens.model.once import once_per_profile
 from npulens.model.profile import Profile
-from npulens.model.tables import Ints, as_ints, conform
+from npulens.model.tables import as_ints
+from npulens.model.work_steps import device_work, main_track
 
-_SCHEMA = pl.Schema(
-    dict.fromkeys(
-        [
-            "step",
-            "device",
-            "start_ns",
-            "dur_ns",
-            "computing_ns",
-            "communication_ns",
-            "exposed_communication_ns",
-            "free_ns",
-        ],
-        pl.Int64,
-    )
-)
-_WORK = pl.Schema(
-    dict.fromkeys(
-        ["slice", "step", "device", "start_ns", "dur_ns", "launcher", "launch_call"], pl.Int64
-    )
-)
+_PARTS = ("computing_ns", "communication_ns", "exposed_communication_ns", "free_ns")
+_SCHEMA = pl.Schema(dict.fromkeys(["step", "device", "start_ns", "dur_ns", *_PARTS], pl.Int64))
+_START = pl.col("start_ns")
+_END = _START + pl.col("dur_ns")
 
 
 @once_per_profile
 def breakdown(profile: Profile) -> pl.DataFrame:
     """One row per step and device; none if no device work was recorded.
 
-    A step runs on a device from its first kernel or collective to the next step's first, and the
-    last one to the end of the work. `computing_ns + exposed_communication_ns + free_ns` is that
-    span's `dur_ns`. `communication_ns` also counts what computing hides. Copies are free time.
+    Computing and communication are the step's own work, whenever it ran. Free time is counted from
+    the step's `start_ns` on the device to the next step's, and includes copies. `dur_ns` is
+    `computing_ns + exposed_communication_ns + free_ns`; `communication_ns` also counts what
+    computing hides. Work of no step, such as that launched before the capture, has a null `step`.
     """
-    devices = device_work(profile).partition_by("device")
-    rows = [_of_device(work.with_columns(step_of(profile, work))) for work in devices]
-    return pl.concat([pl.DataFrame(schema=_SCHEMA), *rows]).sort("step", "device")
-
-
-def device_work(profile: Profile) -> pl.DataFrame:
-    """Kernels and collectives, once each and in order of time, with `is_collective`."""
-    compute = profile.kernels.join(profile.collectives, on="slice", how="anti")
-    work = pl.concat(
-        conform(table, _WORK).select(*_WORK, is_collective=pl.lit(table is not compute))
-        for table in (compute, profile.collectives)
-    )
-    device = pl.col("device")
-    only_device = pl.when(device.min() == device.max()).then(device.min())
-    return work.with_columns(device.fill_null(only_device)).sort("start_ns", "slice")
-
-
-def step_at(profile: Profile, time_ns: Ints) -> pl.Series:
-    """The step that the host had last begun at each time, or null."""
-    steps = pl.concat([pl.Series([None], dtype=pl.Int64), profile.steps["step"]])
-    return steps.gather(as_ints(profile.steps["start_ns"]).searchsorted(time_ns, "right"))
-
-
-def step_of(profile: Profile, work: pl.DataFrame) -> pl.DataFrame:
-    """The device lags behind the host, so work belongs to the step that launched it."""
-    launch = work.select(pl.coalesce("launcher", "launch_call")).to_series()
-    launched_in = step_at(profile, as_ints(profile.slices["start_ns"].gather(launch)))
-    known = pl.coalesce("step", launched_in)
-    if profile.steps.is_empty():
-        return work.select(step=known.forward_fill().backward_fill())
-    ran_in = step_at(profile, as_ints(work["start_ns"]))
-    has_any = known.is_not_null().any()
-    return work.select(step=pl.coalesce(pl.when(has_any).then(known.forward_fill()), ran_in))
+    rows = map(_of_device, device_work(profile).partition_by("device"))
+    return pl.concat([_SCHEMA.to_frame(), *rows]).sort("step", "device")
 
 
 def _of_device(work: pl.DataFrame) -> pl.DataFrame:
-    steps = work.unique("step", keep="first", maintain_order=True)
-    last_end = work.select((pl.col("start_ns") + pl.col("dur_ns")).max()).item()
-    edges = np.append(as_ints(steps["start_ns"]), last_end)
-    busy = covered_ns(work, edges)
-    computing = covered_ns(work.filter(~pl.col("is_collective")), edges)
-    return steps.select(
-        "step",
-        "device",
-        "start_ns",
-        dur_ns=np.diff(edges),
-        computing_ns=computing,
-        communication_ns=covered_ns(work.filter("is_collective"), edges),
-        exposed_communication_ns=busy - computing,
-        free_ns=np.diff(edges) - busy,
+    # Work of no step comes both before the steps and after them.
+    step = pl.col("step")
+    last_begun = _START.filter(step == step.max()).min()
+    work = work.with_columns(is_after=(step.is_null() & (last_begun < _START)).fill_null(False))
+    work = work.with_columns(
+        turn=pl.struct("is_after", step.fill_null(step.min() - 1)).rank("dense")
     )
+    turns = _turns(work)
+    edges = np.append(as_ints(turns["start_ns"]), work.select(_END.max()).item())
+    compute = work.filter(~pl.col("is_collective"))
+    transfers = _joined(work.filter("is_collective"))
+    ends = (as_ints(transfers.select(end).to_series()) for end in (_START, _END))
+    before_start, before_end = (covered_before(compute, end) for end in ends)
+    own = pl.concat(
+        [
+            turns.with_columns(free_ns=np.diff(edges) - covered_ns(work, edges)),
+            _joined(compute).select("turn", computing_ns="dur_ns"),
+            transfers.select(
+                "turn",
+                communication_ns="dur_ns",
+                exposed_communication_ns=pl.col("dur_ns") - pl.Series(before_end - before_start),
+            ),
+        ],
+        how="diagonal",
+    )
+    return (
+        own.with_columns(pl.col("step", "device").first().over("turn"))
+        .group_by("step", "device")
+        .agg(_START.min(), pl.col(_PARTS).sum())
+        .with_columns(
+            dur_ns=pl.sum_horizontal("computing_ns", "exposed_communication_ns", "free_ns")
+        )
+        .select(*_SCHEMA)
+    )
+
+
+def _turns(work: pl.DataFrame) -> pl.DataFrame:
+    """When each step takes over the device.
+
+    A side stream may run ahead, so that is its first task after the main stream has begun the last
+    task of the step before.
+    """
+    on_main = _START.filter(pl.col("track") == main_track(work))
+    turns = work.group_by("turn").agg(last_ns=on_main.max()).sort("turn")
+    ready = turns.select("turn", ready_ns=pl.col("last_ns").shift().forward_fill().cum_max())
+    first = _START.filter(pl.col("ready_ns") <= _START).min().fill_null(_START.min())
+    return (
+        work.join(ready, on="turn")
+        .group_by("turn")
+        .agg(pl.col("step", "device").first(), first)
+        .sort("turn")
+        .with_columns(_START.cum_min(reverse=True))
+    )
+
+
+def _joined(spans: pl.DataFrame) -> pl.DataFrame:
+    """For each `turn`, disjoint spans that cover the same time. `spans` are in order of start."""
+    reached = _END.cum_max().shift().over("turn")
+    start = pl.max_horizontal(_START, reached)
+    return spans.select("turn", start_ns=start, dur_ns=(_END - start).clip(0))

@@ -11,6 +11,7 @@ from npulens.model.device_tasks import device_tasks, task_index
 from npulens.model.lookup import recorded_args, slices_on
 from npulens.model.profile import Profile
 from npulens.model.tables import as_ints
+from npulens.model.work_steps import time_in_step
 
 Subject: TypeAlias = Literal["ops", "kernels"]
 GroupBy: TypeAlias = Literal["name", "type", "core", "shape"]
@@ -88,9 +89,7 @@ def task_names() -> pl.Expr:
 
 def launch_times(profile: Profile) -> pl.Series:
     """For each of `device_tasks`, a time within the step that it belongs to."""
-    tasks = device_tasks(profile)
-    launch = tasks["launcher"].fill_null(tasks["launch_call"])
-    return profile.slices["start_ns"].gather(launch).fill_null(tasks["start_ns"])
+    return time_in_step(profile, device_tasks(profile)["slice"])
 
 
 def summarise(rows: pl.DataFrame, key: str) -> pl.DataFrame:

@@ -4,12 +4,12 @@ from functools import cached_property
 
 import polars as pl
 
-from npulens.analysis.breakdown import device_work, step_at, step_of
 from npulens.analysis.operators import GroupBy, Subject, members
 from npulens.comparison.changes import Samples
 from npulens.model.lookup import slices_on
 from npulens.model.profile import Profile
 from npulens.model.tables import as_ints, is_torch_op
+from npulens.model.work_steps import device_slice_steps, device_work, step_at
 
 # The one step of a profile that marks none.
 WHOLE = -1
@@ -56,7 +56,8 @@ class Side:
             if of == "ops":
                 rows = self.on_host(rows)
             else:
-                rows = rows.join(self._device_work.select("step", id="slice"), on="id")
+                steps = self.numbered(device_slice_steps(self.profile))
+                rows = rows.join(steps, left_on="id", right_on="slice")
             self._members[of, by] = rows.join(self.steps, on="step", how="semi")
         return self._members[of, by]
 
@@ -71,19 +72,11 @@ class Side:
 
     def on_host(self, rows: pl.DataFrame) -> pl.DataFrame:
         """With the `step` in which each row starts; null before the first and after the last."""
-        end_ns = self._marked.select((pl.col("start_ns") + pl.col("dur_ns")).max()).item()
-        step = step_at(self.profile, as_ints(rows["start_ns"]))
-        return self.numbered(
-            rows.with_columns(step=pl.when(pl.col("start_ns") < end_ns).then(step))
-        )
+        return self.numbered(rows.with_columns(step_at(self.profile, as_ints(rows["start_ns"]))))
 
     @cached_property
     def _device_work(self) -> pl.DataFrame:
-        work = device_work(self.profile)
-        devices = [
-            each.with_columns(step_of(self.profile, each)) for each in work.partition_by("device")
-        ]
-        return self.numbered(pl.concat([work.clear(), *devices]))
+        return self.numbered(device_work(self.profile))
 
     @cached_property
     def _marked(self) -> pl.DataFrame:

@@ -19,9 +19,14 @@ def union(spans: pl.DataFrame) -> pl.DataFrame:
 
 def covered_ns(spans: pl.DataFrame, edges: Ints) -> Ints:
     """How much of the time between each two edges the spans cover."""
+    return np.diff(covered_before(spans, edges))
+
+
+def covered_before(spans: pl.DataFrame, time_ns: Ints) -> Ints:
+    """How much time the spans cover before each time."""
     busy = union(spans)
     start, length = as_ints(busy["start_ns"]), as_ints(busy["dur_ns"])
-    begun = start.searchsorted(edges)
-    still_to_run = np.maximum(np.append(0, start + length)[begun] - edges, 0)
+    begun = start.searchsorted(time_ns)
+    still_to_run = np.maximum(np.append(0, start + length)[begun] - time_ns, 0)
     covered: Ints = np.append(0, np.cumsum(length))[begun] - still_to_run
-    return np.diff(covered)
+    return covered

@@ -9,11 +9,11 @@ import polars as pl
 
 from npulens.errors import InputError
 from npulens.model.intervals import union
-from npulens.model.layout import Layout, lay_out
+from npulens.model.layout import Layout, lay_out, steps_on_device
 from npulens.model.profile import Profile
 from npulens.model.tables import NO_SLICE, as_ints, slice_ids
+from npulens.model.work_steps import device_slice_steps, device_work
 
-_DEVICE_KINDS = ("device_stream", "device_annotation", "communication", "derived")
 _SLICE_COLUMNS = pl.col("^(slice|launcher|launch_call|source|target)$")
 _TIME_COLUMNS = pl.col("^(start|end|time)_ns$")
 
@@ -44,8 +44,8 @@ def only_steps(profile: Profile, steps: int | Iterable[int]) -> Profile:
         profile,
         _layout=layout,
         origin_ns=profile.origin_ns + shift_ns,
-        kernels=moved(profile.kernels).drop_nulls("slice"),
-        collectives=moved(profile.collectives).drop_nulls("slice"),
+        kernels=moved(_keeping_steps(profile, profile.kernels)).drop_nulls("slice"),
+        collectives=moved(_keeping_steps(profile, profile.collectives)).drop_nulls("slice"),
         flows=moved(profile.flows).drop_nulls(["source", "target"]),
         counters=during(profile.counters, "time_ns", covered),
         instants=during(profile.instants, "time_ns", chosen),
@@ -76,55 +76,20 @@ def _chosen(profile: Profile, steps: int | Iterable[int]) -> pl.DataFrame:
 def _kept_slices(profile: Profile, chosen: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
     """Whether each slice is kept, and the time that the steps cover on host and device."""
     slices = profile.slices
-    in_step = _within(slices["start_ns"], chosen)
-    step_of_work = _step_of_work(profile)
-    is_launched = pl.col("step").is_in(chosen["step"].implode())
-    start = pl.col("start_ns")
-    on_device = (
-        step_of_work.filter(is_launched)
-        .group_by("step")
-        .agg(start.min(), dur_ns=(start + pl.col("dur_ns")).max() - start.min())
-    )
-    # The device lags the host. Its other slices, such as copies, go with the work around them.
-    device_time = on_device if step_of_work.height else chosen
-    is_device = profile.tracks["kind"].is_in(_DEVICE_KINDS).gather(slices["track"])
-    is_kept = _within(slices["start_ns"], device_time).zip_with(is_device, in_step)
-    is_kept = is_kept.scatter(step_of_work["slice"], step_of_work.select(is_launched).to_series())
-    return is_kept, pl.concat(part.select(start, "dur_ns") for part in (chosen, on_device))
+    is_chosen = pl.col("step").is_in(chosen["step"].implode()).fill_null(False)
+    tasks = device_slice_steps(profile)
+    is_kept = _within(slices["start_ns"], chosen)
+    is_kept = is_kept.scatter(tasks["slice"], tasks.select(is_chosen).to_series())
+    on_device = steps_on_device(device_work(profile).filter(is_chosen))
+    return is_kept, pl.concat(part.select("start_ns", "dur_ns") for part in (chosen, on_device))
 
 
-def _step_of_work(profile: Profile) -> pl.DataFrame:
-    """Each device slice whose step is known, by its launch or else by the kernel table."""
-    slices, flows = profile.slices, profile.flows
-    step = pl.col("^step$").cast(pl.Int64)
-    on_device = profile.tracks["kind"].is_in(_DEVICE_KINDS).gather(slices["track"])
-    links = flows.filter(on_device.gather(flows["target"]) & ~on_device.gather(flows["source"]))
-    work = pl.concat(
-        [
-            *(
-                frame.select("slice", step, source=pl.coalesce("launcher", "launch_call"))
-                for frame in (profile.kernels, profile.collectives)
-            ),
-            links.select(slice="target", source="source"),
-            pl.DataFrame(schema={"step": pl.Int64}),
-        ],
-        how="diagonal",
-    )
-    work = work.filter(pl.any_horizontal(pl.col("source", "step").is_not_null()))
-    steps = profile.steps.select(
-        launch_step="step", step_start_ns="start_ns", step_end_ns=pl.sum_horizontal("^.*_ns$")
-    )
-    launch_ns = pl.col("launch_ns")
-    launch_step = pl.when(launch_ns <= pl.col("step_end_ns")).then("launch_step")
-    return (
-        work.with_columns(launch_ns=slices["start_ns"].gather(work["source"]))
-        .sort(launch_ns, nulls_last=True)
-        .unique("slice", keep="first", maintain_order=True)
-        .join_asof(steps, left_on="launch_ns", right_on="step_start_ns", check_sortedness=False)
-        .select("slice", step=pl.when(launch_ns.is_null()).then("step").otherwise(launch_step))
-        .with_columns(pl.col("step").fill_null(np.iinfo(np.int64).min))
-        .join(slices.select("start_ns", "dur_ns", slice="id"), on="slice")
-    )
+def _keeping_steps(profile: Profile, work: pl.DataFrame) -> pl.DataFrame:
+    """Work with no launch states its step, since the work that it was placed by may be cut away."""
+    if not (work["launcher"].is_null() & work["launch_call"].is_null()).any():
+        return work
+    placed = device_work(profile)
+    return work.with_columns(step=pl.col("slice").replace_strict(placed["slice"], placed["step"]))
 
 
 def _within(time_ns: pl.Series, spans: pl.DataFrame) -> pl.Series:

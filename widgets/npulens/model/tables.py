@@ -27,6 +27,13 @@ TrackKind: TypeAlias = Literal[
 # Tasks here overlap by accident of scheduling, never because one called the other.
 FLAT_KINDS: tuple[TrackKind, ...] = ("device_stream", "communication", "async")
 
+DEVICE_KINDS: tuple[TrackKind, ...] = (
+    "device_stream",
+    "device_annotation",
+    "communication",
+    "derived",
+)
+
 SHAPES = pl.List(pl.List(pl.Int64))
 WORDS = pl.List(pl.String)
 

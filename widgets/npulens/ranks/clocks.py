@@ -16,7 +16,7 @@ from npulens.ranks.wording import listed
 AlignOn: TypeAlias = Literal["collectives", "recorded"] | int
 
 # A member of one of these may leave before another has arrived.
-_IS_ROOTED = pl.col("op_type").str.contains(r"(?i)^(?:broadcast|reduce|gather|scatter)$")
+IS_ROOTED = pl.col("op_type").str.contains(r"(?i)^(?:broadcast|reduce|gather|scatter)$")
 _OFFSETS = pl.Schema({"rank": pl.Int64, "clock_offset_ns": pl.Int64})
 
 
@@ -37,7 +37,7 @@ def align_clocks(origins: pl.DataFrame, members: pl.DataFrame, on: AlignOn) -> C
         "rank",
         "collective",
         "name",
-        is_rooted=_IS_ROOTED.fill_null(False),
+        is_rooted=IS_ROOTED.fill_null(False),
         end_ns=pl.col("origin_ns") + pl.col("start_ns") + pl.col("dur_ns"),
     )
     offsets, description = _estimate(ends, origins["rank"], on)

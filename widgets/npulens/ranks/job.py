@@ -22,6 +22,7 @@ from npulens.ranks.stack import stack_profiles
 from npulens.ranks.summary import RankSummary, summarise
 from npulens.ranks.wording import listed, named_ranks, warnings_by_rank
 from npulens.ranks.workers import DaskClient, Workers
+from npulens.readers.communication_table import Communication, KernelEntry, users_entries
 from npulens.readers.load import load
 from npulens.readers.locate import captures_below
 
@@ -45,6 +46,7 @@ class Ranks:
     _members: pl.DataFrame
     _workers: Workers
     _cache: bool | Path
+    _communication: tuple[KernelEntry, ...]
 
     def __post_init__(self) -> None:
         # Now, so that a wrong `align_on` is refused at once.
@@ -59,7 +61,12 @@ class Ranks:
     def __getitem__(self, rank: int) -> Profile:
         rank = self._known(rank)
         path = self._summaries[rank].path
-        profile = load(path, cache=self._cache, progress=self._workers.shows_progress)
+        profile = load(
+            path,
+            communication=self._communication,
+            cache=self._cache,
+            progress=self._workers.shows_progress,
+        )
         return replace(profile, capture=replace(profile.capture, rank=rank))
 
     @property
@@ -136,7 +143,9 @@ class Ranks:
         if rules is None:
             return _with_rank(self._summaries, frame)
         paths = [summary.path for summary in self._summaries.values()]
-        task = partial(summarise, cache=self._cache, rules=portable(rules))
+        task = partial(
+            summarise, cache=self._cache, communication=self._communication, rules=portable(rules)
+        )
         outcomes = self._workers.run(task, paths)
         summaries = {}
         for rank, outcome in zip(self, outcomes.values(), strict=True):
@@ -162,19 +171,22 @@ def load_ranks(
     *,
     executor: Executor | DaskClient | None = None,
     workers: int | None = None,
+    communication: Communication = None,
     cache: bool | str | os.PathLike[str] = True,
     progress: bool = True,
 ) -> Ranks:
     """Summarise every capture in a job's folder, or in a list of paths, as one task each.
 
     Tasks run on `workers` local processes, or on `executor`: a `dask.distributed.Client` or any
-    `concurrent.futures` executor whose workers see the same files. `cache` is as for `load`.
+    `concurrent.futures` executor whose workers see the same files.
+    `communication` and `cache` are as for `load`.
     A capture that cannot be read is listed in `failures` and `warnings`, and the others load.
     """
     pool = Workers(executor, workers, progress)
     root, paths = _find_captures(path)
     kept = _absolute(cache) if isinstance(cache, str | os.PathLike) else bool(cache)
-    outcomes = pool.run(partial(summarise, cache=kept), paths)
+    entries = users_entries(communication)
+    outcomes = pool.run(partial(summarise, cache=kept, communication=entries), paths)
     errors = {path: error for path, error in outcomes.items() if isinstance(error, str)}
     if len(errors) == len(paths):
         hint = " Every worker must see the files at this same path." if executor else ""
@@ -183,14 +195,19 @@ def load_ranks(
     warnings = [f"{path.relative_to(root)} is left out. {error}" for path, error in errors.items()]
     read = [outcome for outcome in outcomes.values() if isinstance(outcome, RankSummary)]
     summaries = number_ranks(read, root, warnings.append)
-    members = match_collectives(_with_rank(summaries, "collectives"), warnings.append)
+    origins = pl.DataFrame(
+        {"rank": list(summaries), "origin_ns": [each.origin_ns for each in summaries.values()]}
+    )
+    members = match_collectives(_with_rank(summaries, "collectives"), origins, warnings.append)
     warnings += warnings_by_rank({rank: each.warnings for rank, each in summaries.items()})
     failures = pl.DataFrame(
         [list(map(str, errors)), list(errors.values())],
         {"path": pl.String, "error": pl.String},
         orient="col",
     )
-    return Ranks(root.name, failures, warnings, "collectives", summaries, members, pool, kept)
+    return Ranks(
+        root.name, failures, warnings, "collectives", summaries, members, pool, kept, entries
+    )
 
 
 def is_job(path: str | os.PathLike[str]) -> bool:

@@ -8,16 +8,16 @@ import numpy as np
 import polars as pl
 
 from npulens.advice.idle_gaps import host_activity
-from npulens.analysis.breakdown import device_work
 from npulens.model.intervals import covered_ns
 from npulens.model.lookup import source_lines
 from npulens.model.profile import Profile
 from npulens.model.tables import COLLECTIVES, NO_SLICE, as_ints, conform, slice_ids
+from npulens.model.work_steps import device_work, step_at
 from npulens.ranks.matching import HCCL_NAME
 
 _SCHEMA = pl.Schema(
     dict.fromkeys(("name", "op_type", "group"), pl.String())
-    | dict.fromkeys(("slice", "step", "start_ns", "dur_ns"), pl.Int64())
+    | dict.fromkeys(("slice", "step", "start_ns", "dur_ns", "elements"), pl.Int64())
     | dict.fromkeys(("computing_ns", "communicating_ns", "idle_ns"), pl.Int64())
     | dict.fromkeys(("top_kernel", "top_collective", "host_call", "source"), pl.String())
     | {"awaited_op": pl.String(), "is_on_host": pl.Boolean()}
@@ -26,22 +26,18 @@ _START = pl.col("start_ns")
 _END = _START + pl.col("dur_ns")
 
 
-def collectives_with_lead_up(profile: Profile, steps: pl.DataFrame) -> pl.DataFrame:
-    """Each collective, how its lead-up divides, and what took most of each part.
-
-    `steps` is the profile's `breakdown`.
-    """
+def collectives_with_lead_up(profile: Profile) -> pl.DataFrame:
+    """Each collective, how its lead-up divides, and what took most of each part."""
     work, collectives = device_work(profile), profile.collectives
     is_on_host = work.is_empty()
     if is_on_host:
         work = collectives = _gloo_calls(profile)
-        steps = profile.steps
     # Without a communication table, only the digits in an HCCL name tell the groups apart.
     stream = pl.coalesce("group", pl.col("name").str.extract(HCCL_NAME, 2))
     groups = (
-        collectives.select("name", "op_type", "group", "slice", "start_ns", "dur_ns")
+        collectives.select("name", "op_type", "group", "elements", "slice", "start_ns", "dur_ns")
         .sort("start_ns", "slice")
-        .join_asof(steps.select("step", "start_ns").sort("start_ns"), on="start_ns")
+        .join(work.select("slice", "step"), on="slice", maintain_order="left")
         .with_columns(stream=stream, is_on_host=is_on_host)
         .partition_by("stream")
     )
@@ -57,6 +53,7 @@ def _gloo_calls(profile: Profile) -> pl.DataFrame:
         op_type=pl.col("name").str.strip_prefix("gloo:"),
         is_collective=True,
     )
+    calls = calls.with_columns(step_at(profile, as_ints(calls["start_ns"])))
     return conform(calls, COLLECTIVES).sort("start_ns", "slice")
 
 

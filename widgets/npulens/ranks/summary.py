@@ -11,6 +11,7 @@ from npulens.advice.rulebook import Rules
 from npulens.analysis.breakdown import breakdown
 from npulens.model.profile import Capture
 from npulens.ranks.lead_up import collectives_with_lead_up
+from npulens.readers.communication_table import Communication
 from npulens.readers.load import load
 
 
@@ -29,9 +30,10 @@ class RankSummary:
     findings: pl.DataFrame
 
 
-def summarise(path: Path, *, cache: bool | Path, rules: Rules = None) -> RankSummary:
-    profile = load(path, cache=cache, progress=False)
-    steps = breakdown(profile)
+def summarise(
+    path: Path, *, cache: bool | Path, communication: Communication = None, rules: Rules = None
+) -> RankSummary:
+    profile = load(path, cache=cache, communication=communication, progress=False)
     sites = matches(profile, rules=rules, include_hidden=True)
     categorical = pl.col(pl.String).cast(pl.Categorical)
     return RankSummary(
@@ -41,8 +43,8 @@ def summarise(path: Path, *, cache: bool | Path, rules: Rules = None) -> RankSum
         duration_ns=profile.duration_ns,
         slice_count=profile.slices.height,
         warnings=profile.warnings,
-        breakdown=steps,
-        collectives=collectives_with_lead_up(profile, steps),
+        breakdown=breakdown(profile),
+        collectives=collectives_with_lead_up(profile),
         matches=sites.with_columns(categorical),
         findings=ranked(all_occurrences(profile, sites)).with_columns(categorical),
     )

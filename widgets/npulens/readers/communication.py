@@ -45,9 +45,9 @@ class _Op(msgspec.Struct):
     transfers: dict[str, _Transfer] = msgspec.field(default={}, name="Communication Bandwidth Info")
 
 
-def collective_type() -> pl.Expr:
+def collective_type(column: str = "name") -> pl.Expr:
     """`allReduce`, from a name such as `hcom_allReduce__586_0_1`."""
-    return pl.col("name").str.extract(r"^hcom_([A-Za-z]+)")
+    return pl.col(column).str.extract(r"^hcom_([A-Za-z]+)")
 
 
 def read_timings(path: Path) -> pl.DataFrame:

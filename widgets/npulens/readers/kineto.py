@@ -6,12 +6,12 @@ from dataclasses import replace
 import msgspec
 import polars as pl
 
-from npulens.model.arguments import int_arg, text_arg
+from npulens.model.arguments import int_arg
 from npulens.model.layout import Layout
 from npulens.model.lookup import layout_of
 from npulens.model.notes import Warn
 from npulens.model.profile import Capture, Profile
-from npulens.model.tables import COLLECTIVES, KERNELS, TrackKind, as_ints, conform, slice_ids
+from npulens.model.tables import KERNELS, TrackKind, as_ints, conform, slice_ids
 from npulens.readers.kineto_memory import with_kineto_memory
 from npulens.readers.trace_events import Trace
 from npulens.readers.trace_lanes import describe_lanes
@@ -66,8 +66,7 @@ def kineto_profile(trace: Trace, name: str, warn: Warn) -> Profile:
     profile = replace(
         profile,
         capture=replace(capture, device_name=_device_name(trace.envelope, lanes["device"])),
-        kernels=conform(kernels.drop("args"), KERNELS),
-        collectives=_collectives(kernels),
+        kernels=conform(kernels, KERNELS),
         origin_ns=profile.origin_ns + (_find_int(_BASE_TIME, trace.envelope) or 0),
     )
     return with_kineto_memory(profile, trace.events.instants)
@@ -109,19 +108,8 @@ def _kernels(layout: Layout) -> pl.DataFrame:
             "dur_ns",
             "device",
             "launch_call",
-            "args",
         )
         .sort("start_ns", "slice")
     )
     launcher = layout.index.caller(as_ints(kernels["launch_call"]), "host_ops")
     return kernels.with_columns(launcher=slice_ids(launcher))
-
-
-def _collectives(kernels: pl.DataFrame) -> pl.DataFrame:
-    collectives = kernels.filter(pl.col("name").str.starts_with("nccl")).with_columns(
-        op_type=pl.col("name").str.extract(r"^nccl(?:Dev)?Kernel_([A-Za-z]+)"),
-        dtype=text_arg("dtype"),
-        elements=int_arg("In msg nelems"),
-        group=text_arg("Process Group Name"),
-    )
-    return conform(collectives.drop("args"), COLLECTIVES)

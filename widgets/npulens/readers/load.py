@@ -11,6 +11,8 @@ from npulens.model.profile import Profile
 from npulens.model.step_selection import only_steps
 from npulens.readers.cache import default_folder, entry_for, fetch, store
 from npulens.readers.capture import read_capture
+from npulens.readers.collectives import with_collectives
+from npulens.readers.communication_table import Communication, users_entries
 from npulens.readers.locate import CaptureFiles, locate
 
 
@@ -18,16 +20,20 @@ def load(
     path: str | os.PathLike[str],
     *,
     steps: int | Iterable[int] | None = None,
+    communication: Communication = None,
     cache: bool | str | os.PathLike[str] = True,
     progress: bool = True,
 ) -> Profile:
     """Read an Ascend capture folder, trace, database or kernel table, or a `torch.profiler` trace.
 
     `steps` keeps only the steps of these numbers, with the device work that they launched.
+    `communication` names more kernels that communicate: a dict such as `{"pattern": "my_ring"}`,
+    a TOML file, or a list of these.
     `cache` keeps the tables on disk for the next time: in the user's cache folder, in the folder
     given, or nowhere. A load that takes over half a second shows a bar, unless `progress` is false.
     Damage that leaves the rest usable is listed in `Profile.warnings`; worse raises `InputError`.
     """
+    entries = users_entries(communication)
     try:
         files = locate(Path(path).expanduser())
         if cache:
@@ -37,6 +43,7 @@ def load(
             profile = _read(files, progress)
     except OSError as error:
         raise InputError(f"{error.filename or path} cannot be read: {error.strerror}.") from error
+    profile = with_collectives(profile, entries)
     return profile if steps is None else only_steps(profile, steps)
 
 
