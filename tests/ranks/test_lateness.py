@@ -102,7 +102,9 @@ def test_hccl_names_tell_groups_apart_where_no_table_does(stem):
     calls = pl.DataFrame(
         {"rank": range(4), "name": [f"{stem}_{group}_0_1" for group in (503, 503, 612, 612)]}
     ).with_columns(op_type=pl.lit("allReduce"), group=pl.lit(None, pl.String), step=1)
-    assert match_collectives(calls, pytest.fail)["collective"].to_list() == [0, 0, 1, 1]
+    calls = calls.with_columns(elements=8, is_on_host=False)
+    origins = calls.select("rank", origin_ns=0)
+    assert match_collectives(calls, origins, pytest.fail)["collective"].to_list() == [0, 0, 1, 1]
 
 
 def test_the_sample_job_shows_what_was_planted(tmp_path):

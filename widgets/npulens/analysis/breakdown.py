@@ -29,13 +29,6 @@ def breakdown(profile: Profile) -> pl.DataFrame:
 
 
 def _of_device(work: pl.DataFrame) -> pl.DataFrame:
-    # Work of no step comes both before the steps and after them.
-    step = pl.col("step")
-    last_begun = _START.filter(step == step.max()).min()
-    work = work.with_columns(is_after=(step.is_null() & (last_begun < _START)).fill_null(False))
-    work = work.with_columns(
-        turn=pl.struct("is_after", step.fill_null(step.min() - 1)).rank("dense")
-    )
     turns = _turns(work)
     edges = np.append(as_ints(turns["start_ns"]), work.select(_END.max()).item())
     compute = work.filter(~pl.col("is_collective"))

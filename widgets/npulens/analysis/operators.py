@@ -89,7 +89,7 @@ def task_names() -> pl.Expr:
 
 def launch_times(profile: Profile) -> pl.Series:
     """For each of `device_tasks`, a time within the step that it belongs to."""
-    return time_in_step(profile, device_tasks(profile)["slice"])
+    return time_in_step(profile, device_tasks(profile))
 
 
 def summarise(rows: pl.DataFrame, key: str) -> pl.DataFrame:

@@ -34,9 +34,10 @@ def step_at(profile: Profile, time_ns: Ints) -> pl.Series:
 def device_work(profile: Profile) -> pl.DataFrame:
     """Kernels and collectives, once each and in order of time.
 
-    Columns: slice, step, device, start_ns, dur_ns, launcher, launch_call, is_collective, track.
+    Columns: slice, step, device, start_ns, dur_ns, launcher, launch_call, is_collective, track, and
+    `turn`, which numbers in order the steps and the times before and after them.
     """
-    return _placed_work(profile).with_columns(_OR_NULL)
+    return _placed_work(profile).with_columns(_OR_NULL, turn=_STEP.rank("dense"))
 
 
 @once_per_profile
@@ -62,25 +63,32 @@ def device_slice_steps(profile: Profile) -> pl.DataFrame:
     return _inferred(profile, pl.concat([work, others], how="diagonal")).select("slice", _OR_NULL)
 
 
-def time_in_step(profile: Profile, slices: pl.Series) -> pl.Series:
-    """For slices on a device, a time that lies in their own step and in no other, or -1.
+def time_in_step(profile: Profile, tasks: pl.DataFrame) -> pl.Series:
+    """When each task was launched, moved if need be to lie in its own step and in no other.
 
     A test of this against a step's span agrees with `device_work`, and a saved page can make it.
     """
+    launch = tasks["launcher"].fill_null(tasks["launch_call"])
+    time_ns = profile.slices["start_ns"].gather(launch).fill_null(tasks["start_ns"])
     if profile.steps.is_empty():
-        return profile.slices["start_ns"].gather(slices)
+        return time_ns
     bounds = profile.steps.unique("step", keep="first", maintain_order=True).select(
         "step",
         first_ns=pl.max_horizontal(_START, _END.shift()).clip(upper_bound=_END - 1),
         last_ns=pl.min_horizontal(_END, _START.shift(-1)) - 1,
     )
-    time_ns = pl.max_horizontal("first_ns", pl.min_horizontal("last_ns", _START))
+    moved = (
+        pl.when(_STEP.is_not_null())
+        .then(pl.max_horizontal("first_ns", pl.min_horizontal("last_ns", time_ns)))
+        .when(step_at(profile, as_ints(time_ns)).is_null())
+        .then(time_ns)
+        .otherwise(profile.duration_ns)
+    )
     return (
-        slices.to_frame("slice")
-        .with_columns(profile.slices["start_ns"].gather(slices))
+        tasks.select("slice")
         .join(device_slice_steps(profile), on="slice", how="left", maintain_order="left")
         .join(bounds, on="step", how="left", maintain_order="left")
-        .select(pl.when(_STEP.is_not_null()).then(time_ns).otherwise(-1))
+        .select(moved.alias("start_ns"))
         .to_series()
     )
 
