@@ -4,11 +4,14 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
+from npulens.chips import display as _chip_display
+
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
 # `__init__.pyi` lists the public names, so that a script waits only for the modules that it uses.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_chip_display.make_view = lambda chip: __getattr__("PlatformInspector")(chip)
 
 
 def load_ipython_extension(shell: "InteractiveShell") -> None:

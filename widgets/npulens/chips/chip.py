@@ -2,12 +2,11 @@
 
 import json
 from dataclasses import asdict, astuple, dataclass
-from importlib import import_module
 from typing import Any
 
 import polars as pl
 
-from npulens.chips import hierarchy
+from npulens.chips import display, hierarchy
 from npulens.chips.data_paths import DataPath, data_path
 from npulens.chips.figures import Figures
 from npulens.chips.intrinsics import Intrinsic
@@ -154,9 +153,7 @@ class Chip(Figures):
         return hierarchy.CoreWrap(cube, 1, vector, vectors // cubes if cubes and vectors else None)
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
-        # The views lie above the chips, so they are reached only when a notebook asks.
-        inspector = import_module("npulens.views.platform.widget").PlatformInspector(self)
-        data, metadata = inspector._repr_mimebundle_(**options)
+        data, metadata = display.make_view(self)._repr_mimebundle_(**options)
         return data | {"text/plain": repr(self)}, metadata
 
     def __repr__(self) -> str:
