@@ -20,7 +20,8 @@ def read_onnx_binary(data: bytes) -> Graph:
     onnx = require("onnx", _PURPOSE)
     try:
         model = onnx.ModelProto.FromString(data)
-    except require("google.protobuf.message", _PURPOSE).DecodeError:
+    # The pure Python parser of protobuf 3.20 refuses a name that is not UTF-8.
+    except (require("google.protobuf.message", _PURPOSE).DecodeError, UnicodeDecodeError):
         raise InputError(
             f"byte {len(data):,} or before: it starts like an ONNX model, but is cut off or damaged"
         ) from None
