@@ -58,6 +58,7 @@ export interface Chip {
   routes: string[][];
   ceilings: [string, number][];
   /** The profile's clock, if this may be its chip. The ceilings are then at this clock. */
+  memoryRoofNote: string;
   measuredMhz: number | null;
   /** The profile's evidence says that this was not its chip. */
   isRuledOut: boolean;

@@ -30,7 +30,7 @@ function conclusion(point: Point, ceilings: Ceilings): string {
   if (roofShare <= 1) return reach;
   const cause =
     bound === "memory"
-      ? "L2 serves part of its data, or the estimate of GM is low."
+      ? "L2 serves part of its data, or this part's GM is faster than the ceiling."
       : "The chip or the count of FLOPs is wrong.";
   return `${reach} ${cause}`;
 }
@@ -89,7 +89,7 @@ export function ceilingSection(
     ${ruledOutWarning(store.chips)}
     ${[...usedCeilings(points), GM, L2].map(field)}
     <p class="npl-muted">
-      ${chip ? `From ${originOf(chip)}${clock}. GM is the roughest.` : "No chip is known."}
+      ${chip ? `From ${originOf(chip)}${clock}. ${chip.memoryRoofNote}` : "No chip is known."}
       Type a figure to replace one.
     </p>
   </section>`;

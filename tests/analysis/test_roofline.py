@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 import npulens as nl
+from npulens.chips.memory_roofs import memory_roof_note
 from npulens.chips.peaks import peaks
 from npulens.views.roofline.points import roofline_points
 from tests.corpus import ALEXNET, CORPUS, needs_corpus
@@ -215,7 +216,7 @@ def test_the_figure_draws_the_frame_under_its_ceilings():
     points, cube, gm, l2 = figure.data
     assert [(*points.x, *points.y)] == nl.roofline(profile).select("intensity", "tflops").rows()
     names = [roof.name for roof in (cube, gm, l2)]
-    assert names == ["Cube bf16, 294.9 TFLOPS", "GM, 1,600 GB/s", "L2, 3,960 GB/s"]
+    assert names == ["Cube bf16, 294.9 TFLOPS", "GM, 1,600 GB/s", "L2, 7,780 GB/s"]
     assert (gm.x[1], gm.y[1]) == pytest.approx((294.912 / 1.6, 294.912))
     assert figure.layout.title.subtitle.text.startswith("67% of kernel time")
 
@@ -249,7 +250,11 @@ def test_a_bad_ceiling_is_refused(llama, ceilings):
     [
         ("910A", (262.1, 8.2, 1024, 3520)),
         ("310P3", (69.5, 4.0, 144, 967)),
-        ("910B4", (245.8, 15.4, 960, 3300)),
+        ("910B1", (363.7, 22.7, 1800, 8000)),
+        ("910B2", (353.9, 22.1, 1750, 7780)),
+        ("910B3", (294.9, 18.4, 1750, 7780)),
+        ("910B4", (245.8, 15.4, 800, 4000)),
+        ("910_9391", (363.7, 22.7, 1421, 4884)),
         ("950DT_9582", (432.5, 27.0, 4224, 5280)),
     ],
 )
@@ -257,6 +262,12 @@ def test_peaks(name, expected):
     found = peaks(nl.chip(name))
     names = ("cube_fp16_tflops", "vector_fp16_tflops", "gm_gb_per_s", "l2_gb_per_s")
     assert [found[name] for name in names] == pytest.approx(expected, rel=0.01)
+
+
+def test_the_vendors_memory_roofs_do_not_follow_the_clock_and_name_the_other_kind():
+    assert peaks(nl.chip("910B4"), 1650)["l2_gb_per_s"] == 4000
+    assert "1,250 and 6,300 GB/s" in memory_roof_note("Ascend910B4")
+    assert "estimates" in memory_roof_note("Ascend910A")
 
 
 def test_a_chip_without_a_clock_has_no_peaks():

@@ -19,6 +19,13 @@ def test_cores_and_clock_leave_every_model_that_shares_them():
     assert found.candidates == ["Ascend910B1", "Ascend910_9391", "Ascend910_9392"]
 
 
+@pytest.mark.parametrize("mhz", [1800, 1650])
+def test_36_cores_are_a_950(mhz):
+    found = identify(load_kernels(cube_kernel(36, mhz)))
+    assert found.arch == 3510
+    assert found.candidates == ["Ascend950PR_9599", "Ascend950DT_9592", "Ascend950DT_95A2"]
+
+
 def test_kernels_that_run_in_waves_do_not_halve_the_clock():
     waves = [cube_kernel(20, 1800, blocks=40)] * 3
     found = identify(load_kernels(*waves, cube_kernel(20, 1800, blocks=7)))

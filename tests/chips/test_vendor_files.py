@@ -9,7 +9,8 @@ from tests.corpus import CORPUS, needs_corpus
 
 pytestmark = needs_corpus
 FOLDER = CORPUS / "chips"
-NAMES = [chip.name for chip in catalogue()]
+# The corpus has no file of a 36-core part.
+NAMES = [chip.name for chip in catalogue() if chip.cube_cores != 36]
 
 
 @pytest.fixture(scope="module")

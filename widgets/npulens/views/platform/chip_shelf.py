@@ -10,6 +10,7 @@ from npulens.chips.catalogue import catalogue
 from npulens.chips.chip import Chip
 from npulens.chips.identify import Identification
 from npulens.chips.lookup import ChipLike, as_chip, installed_files, name_key
+from npulens.chips.memory_roofs import memory_roof_note
 from npulens.errors import InputError
 from npulens.views.platform.chip_tree import chip_tree
 
@@ -80,6 +81,7 @@ class ChipShelf:
             "routes": list(filter(None, routes)),
             # Pairs, because the keys of a map would arrive in camelCase.
             "ceilings": list(profile_ceilings(chip, self.found).items()),
+            "memory_roof_note": memory_roof_note(chip.name),
             "measured_mhz": self.found.clock_mhz if self.found.allows(chip) else None,
             "is_ruled_out": not self.found.allows(chip),
             "tree": chip_tree(chip),
