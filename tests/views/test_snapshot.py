@@ -6,7 +6,8 @@ import pytest
 from bs4 import BeautifulSoup
 
 import npulens as nl
-from npulens.views.core.snapshot import Picture, Snapshot, format_duration
+from npulens.model.notes import format_duration
+from npulens.views.core.snapshot import Picture, Snapshot
 from tests.traces import load_events, span
 
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import polars as pl
 
+from npulens.model.notes import format_duration
 from npulens.views.core.snapshot import (
     MOST_ROWS,
-    format_duration,
     without_directories,
 )
 

@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from npulens.model.notes import SYNTHETIC
+from npulens.model.notes import SYNTHETIC, format_duration
 from npulens.ranks.job import Ranks
 from npulens.ranks.lateness import verdict
 from npulens.views.cluster.source import HEAT_PARTS, heat_cells, longest_waits
-from npulens.views.core.snapshot import MUTED_COLOR, WIDTH_PX, Picture, Snapshot, format_duration
+from npulens.views.core.snapshot import MUTED_COLOR, WIDTH_PX, Picture, Snapshot
 
 _GUTTER_PX, _BAND_PX, _LINE_PX, _LABEL_PX = 150, 40, 18, 40
 # More cells would not fit a picture's bytes, so neighbours share one, at their largest excess.

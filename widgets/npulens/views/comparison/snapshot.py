@@ -4,12 +4,12 @@ from typing import Any
 
 import polars as pl
 
+from npulens.model.notes import format_duration
 from npulens.views.core.snapshot import (
     MUTED_COLOR,
     SERIES_COLORS,
     WIDTH_PX,
     Picture,
-    format_duration,
 )
 
 _LABEL_PX, _CHANGE_PX, _TIME_PX, _BAR_PX, _PART_PX = 150, 170, 110, 13, 36

@@ -115,17 +115,6 @@ def spare_html(html: str) -> str:
     return f'<div class="npl-spare" hidden style="display:none"><style>{rule}</style>{html}</div>'
 
 
-def format_duration(ns: float | None) -> str:
-    if ns is None:
-        return "–"
-    size, unit = next(
-        (size, unit)
-        for size, unit in ((1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1, "ns"))
-        if abs(ns) >= size or size == 1
-    )
-    return f"{float(f'{ns / size:.3g}'):g} {unit}"
-
-
 def without_directories(text: str) -> str:
     """A notebook travels, and its author may not expect a picture to carry paths."""
     return re.sub(r"^.*[/\\](?=[^/\\]+\.py\b)", "", text)

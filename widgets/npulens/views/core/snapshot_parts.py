@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from npulens.model.notes import SYNTHETIC
+from npulens.model.notes import SYNTHETIC, format_duration
 from npulens.model.profile import Profile
 from npulens.views.core.snapshot import (
     MOST_ROWS,
@@ -15,7 +15,6 @@ from npulens.views.core.snapshot import (
     TEXT_COLOR,
     WIDTH_PX,
     Picture,
-    format_duration,
     without_directories,
 )
 

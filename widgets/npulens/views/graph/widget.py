@@ -17,9 +17,10 @@ from npulens.graphs.passes.result import PassResult
 from npulens.graphs.passes.tf_kernels import TfOps
 from npulens.graphs.readers.load import load_graph
 from npulens.graphs.timing import join_kernels
+from npulens.model.notes import format_duration
 from npulens.views.core.base import View
 from npulens.views.core.profile_view import Window
-from npulens.views.core.snapshot import SERIES_COLORS, Picture, Snapshot, format_duration
+from npulens.views.core.snapshot import SERIES_COLORS, Picture, Snapshot
 from npulens.views.graph.source import GraphSource
 
 _SNAPSHOT_ROWS, _ROW_PX, _LABEL_PX, _BAR_PX = 8, 20, 200, 560

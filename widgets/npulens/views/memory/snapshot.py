@@ -2,13 +2,13 @@
 
 import polars as pl
 
+from npulens.model.notes import format_duration
 from npulens.views.core.snapshot import (
     MOST_ROWS,
     MUTED_COLOR,
     SERIES_COLORS,
     WIDTH_PX,
     Picture,
-    format_duration,
 )
 from npulens.views.core.snapshot_parts import BAR_PX
 

@@ -7,7 +7,7 @@ import polars as pl
 from npulens.analysis.flops import KINDS
 from npulens.analysis.roofline import roofline
 from npulens.chips.chip import Chip
-from npulens.model.notes import SYNTHETIC
+from npulens.model.notes import SYNTHETIC, format_duration
 from npulens.model.profile import Profile
 from npulens.views.core.snapshot import (
     MUTED_COLOR,
@@ -15,7 +15,6 @@ from npulens.views.core.snapshot import (
     WIDTH_PX,
     Picture,
     Snapshot,
-    format_duration,
 )
 
 _HEIGHT_PX, _MARGIN_PX = 320, 44

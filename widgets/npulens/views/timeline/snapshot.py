@@ -4,6 +4,7 @@ import math
 
 import polars as pl
 
+from npulens.model.notes import format_duration
 from npulens.model.profile import Profile
 from npulens.views.core.level_of_detail import RowIndex
 from npulens.views.core.snapshot import (
@@ -11,7 +12,6 @@ from npulens.views.core.snapshot import (
     SERIES_COLORS,
     WIDTH_PX,
     Picture,
-    format_duration,
 )
 from npulens.views.core.snapshot_parts import ROW_PX, draw_boxes, draw_slices
 
