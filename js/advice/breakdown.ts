@@ -1,4 +1,4 @@
-/** The header's strip: how the device's time divides, in the step in view or in all of them. */
+/** The header's strip: how the device's time divides, in the step picked or in view, or in all. */
 
 import { html, nothing } from "lit-html";
 import { formatDuration, formatShare } from "../core/format";
@@ -15,9 +15,11 @@ const PARTS = [
 // Wide enough for the margin that the step picker leaves.
 const STEP_MARGIN = 0.05;
 
-function stepsInView({ summary, settledWindow }: Store): StepBreakdown[] {
+function stepsInView({ summary, settledWindow, scope }: Store): StepBreakdown[] {
   const inView = summary.steps.find(({ startNs, durNs }) =>
-    covers(padded({ startNs, endNs: startNs + durNs }, STEP_MARGIN), settledWindow.value),
+    scope.value.isStep
+      ? startNs === scope.value.startNs
+      : covers(padded({ startNs, endNs: startNs + durNs }, STEP_MARGIN), settledWindow.value),
   );
   const own = summary.breakdown.filter(({ step }) => step === inView?.step);
   return own.length ? own : summary.breakdown;

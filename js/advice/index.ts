@@ -6,9 +6,10 @@ import { latestAnswer } from "../core/answer";
 import { baseName, formatCount, formatDuration, plural, UNKNOWN } from "../core/format";
 import { show } from "../core/lifetime";
 import type { Panel } from "../core/panel";
+import { plainProse, prose } from "../core/prose";
 import type { Store } from "../core/store";
 import type { Advice, Finding } from "./findings";
-import { fitTag, prose, snippet } from "./parts";
+import { fitTag, snippet } from "./parts";
 import "./advice.css";
 
 /** A finding, and the place among its occurrences that the timeline was last sent to. */
@@ -35,7 +36,7 @@ export const mountAdvice: Panel = (element, { store, lifetime }) => {
     if (!advice.value) return html`<p class="npl-empty">Running the advisors…</p>`;
     const [first] = advice.value.findings;
     if (!first) {
-      return html`<p class="npl-empty">No advisor found anything. ${store.summary.matchNotes.join(" ")}</p>`;
+      return html`<p class="npl-empty">No advisor found anything. ${prose(store.summary.matchNotes.join(" "))}</p>`;
     }
     const choice = chosen.value ?? { finding: first, position: null };
     return html`<div class="npl-advice">
@@ -62,7 +63,7 @@ function findingList(store: Store, advice: Advice, current: Finding, choose: Cho
       aria-current=${finding === current}
       @click=${() => choose(finding, 0)}
     >
-      <span class="npl-clip" title=${finding.title}>${finding.title}</span>
+      <span class="npl-clip" title=${plainProse(finding.title)}>${prose(finding.title)}</span>
       <span class="npl-clip npl-muted" title=${finding.source ?? nothing}
         >${baseName(finding.source ?? UNKNOWN)}</span>
       <span class="npl-number">${formatCount(finding.count)}×</span>
@@ -79,7 +80,7 @@ function findingList(store: Store, advice: Advice, current: Finding, choose: Cho
     <div class="npl-rows">
       ${advice.findings.map(row)}
       ${unlisted ? html`<p class="npl-muted">nl.advise lists ${plural(unlisted, "more finding")}.</p>` : nothing}
-      ${store.summary.matchNotes.map((note) => html`<p class="npl-muted">${note}</p>`)}
+      ${store.summary.matchNotes.map((note) => html`<p class="npl-muted">${prose(note)}</p>`)}
     </div>
   </div>`;
 }
@@ -87,7 +88,7 @@ function findingList(store: Store, advice: Advice, current: Finding, choose: Cho
 function explanation(choice: Choice, choose: Choose) {
   const { title, source, advice, code, fit } = choice.finding;
   return html`<div class="npl-explanation">
-    <p class="npl-match-line"><b class="npl-fill">${title}</b>${fitTag(fit)}</p>
+    <p class="npl-match-line"><b class="npl-fill">${prose(title)}</b>${fitTag(fit)}</p>
     ${stepper(choice, choose)}
     ${advice ? html`<p>${prose(advice)}</p>` : nothing}
     ${snippet(code)}

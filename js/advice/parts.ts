@@ -1,13 +1,7 @@
 /** Pieces of an explanation that the match panel and the Advice tab share. */
 
 import { html, nothing } from "lit-html";
-
-/** A sentence in which backticks mark code. */
-export function prose(text: string) {
-  return text
-    .split("`")
-    .map((part, index) => (index % 2 ? html`<span class="npl-code">${part}</span>` : part));
-}
+import { plainProse } from "../core/prose";
 
 export function snippet(code: string | null) {
   return code ? html`<div class="npl-snippet npl-code">${code}</div>` : nothing;
@@ -15,6 +9,6 @@ export function snippet(code: string | null) {
 
 export function fitTag(fit: string | null, label = fit, reason: string | null = null) {
   if (!fit) return nothing;
-  return html`<span class="npl-tag npl-fit" data-fit=${fit} title=${reason ?? nothing}
+  return html`<span class="npl-tag npl-fit" data-fit=${fit} title=${reason ? plainProse(reason) : nothing}
     >${label === "unknown" ? "fit unknown" : label}</span>`;
 }

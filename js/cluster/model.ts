@@ -72,6 +72,8 @@ export class Cluster {
   readonly selected = signal<Selection | null>(null);
   /** Whether the timeline should scroll into sight once it is there. */
   readonly isAwaited = signal(false);
+  /** Those of the stacked ranks' panels. */
+  readonly options = signal<Record<string, unknown>>({});
   readonly chosen = signal<number | null>(null);
   readonly alignOn = signal<AlignOn>("collectives");
   readonly waits: ReadonlySignal<Waits>;
@@ -82,6 +84,7 @@ export class Cluster {
     bind("stacked", mirror(this.stacked));
     bind("window", mirror(this.window));
     bind("_selected", mirror(this.selected));
+    bind("_options", mirror(this.options));
     bind("collective", mirror(this.chosen));
     bind("align_on", mirror(this.alignOn));
     const realigned = latestAnswer(lifetime, () => {

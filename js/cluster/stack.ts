@@ -48,6 +48,7 @@ function mountRanks(place: HTMLElement, cluster: Cluster, summary: Summary, host
   const bind = (trait: string, binding: Binding<unknown>) => {
     if (trait === "window") share(cluster.window, binding, lifetime);
     if (trait === "_selected") share(cluster.selected, binding, lifetime);
+    if (trait === "_options") share(cluster.options, binding, lifetime);
     if (trait === "_lanes") binding.write(compactLanes(summary));
   };
   const source = embeddedSource(cluster.source, "timeline");

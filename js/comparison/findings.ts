@@ -3,6 +3,7 @@
 import { html, nothing } from "lit-html";
 import { formatCount } from "../core/format";
 import { addChild, show } from "../core/lifetime";
+import { plainProse, prose } from "../core/prose";
 import { mountVirtualList } from "../core/virtual-list";
 import type { ComparisonPanel } from "./context";
 import { type ComparisonSummary, SIDES } from "./data";
@@ -37,11 +38,11 @@ export const mountFindingChanges: ComparisonPanel = (element, { summary, runs, t
         tab.value = "timelines";
         if (place) void runs.goTo(SIDES.indexOf(finding.after ? "after" : "before"), place);
       };
-      return html`<button class="npl-row" title=${finding.title} ?disabled=${!place} @click=${visit}
+      return html`<button class="npl-row" title=${plainProse(finding.title)} ?disabled=${!place} @click=${visit}
         data-npulens=${place ? "match" : nothing} data-start-ns=${place?.startNs ?? nothing}
         data-end-ns=${place?.endNs ?? nothing}>
         ${verdictTag(finding.status)}
-        <span class="npl-clip">${finding.title}</span>
+        <span class="npl-clip">${prose(finding.title)}</span>
         <span class="npl-number npl-muted">${counts(finding.beforeCount, finding.afterCount)}</span>
         <span class="npl-number">${time(finding.beforeNs)}</span>
         <span class="npl-number">${time(finding.afterNs)}</span>

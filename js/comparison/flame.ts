@@ -5,6 +5,7 @@ import { html, nothing } from "lit-html";
 import { latestAnswer } from "../core/answer";
 import { choice } from "../core/controls";
 import { addChild, show } from "../core/lifetime";
+import { remember } from "../core/options";
 import type { Theme } from "../core/theme";
 import { mountFlameCanvas } from "../flame/canvas";
 import { buildTree, type FlameNode } from "../flame/tree";
@@ -58,6 +59,11 @@ export const mountFlameChanges: ComparisonPanel = (element, context) => {
   const over = signal<keyof typeof NOTHING>("ops");
   const weight = signal("host");
   const width = signal<Side | "both">("both");
+  remember(context, "flame", {
+    over: [over, Object.keys(NOTHING)],
+    weight: [weight, ["host", "device"]],
+    width: [width, ["both", ...SIDES]],
+  });
   const nodes = latestAnswer(lifetime, () =>
     source.ask("flame_changes", { over: over.value, time: weight.value }),
   );

@@ -4,13 +4,18 @@ import { computed, signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
 import { latestAnswer } from "../core/answer";
 import { choice, textField } from "../core/controls";
-import { formatCount, listName } from "../core/format";
+import { formatCount } from "../core/format";
 import { addChild, show } from "../core/lifetime";
+import { remember } from "../core/options";
+import { rowNames } from "../core/row-names";
 import { mountVirtualList } from "../core/virtual-list";
-import { GROUPINGS, type GroupBy } from "../operators";
+import { GROUPINGS, type GroupBy, groupingOptions } from "../operators";
 import type { ComparisonContext, ComparisonPanel } from "./context";
 import { type GroupChange, isNoiseKnown, SIDES } from "./data";
 import { CHANGE_HEADINGS, changeCells, counts, time } from "./parts";
+
+const TIMES = { self: "Self", total: "Total", device: "Device" };
+const SHOWN = { all: "All", changed: "Without noise" };
 
 export const mountOperatorChanges: ComparisonPanel = (element, context) => {
   const { summary, source, lifetime } = context;
@@ -19,6 +24,12 @@ export const mountOperatorChanges: ComparisonPanel = (element, context) => {
   const opTime = signal("self");
   const shown = signal<"all" | "changed">("all");
   const text = signal("");
+  remember(context, "operators", {
+    ...groupingOptions(subject, groupBy),
+    time: [opTime, Object.keys(TIMES)],
+    show: [shown, Object.keys(SHOWN)],
+    filter: text,
+  });
   const request = computed(() => ({
     of: subject.value,
     by: groupBy[subject.value].value,
@@ -37,6 +48,7 @@ export const mountOperatorChanges: ComparisonPanel = (element, context) => {
         (shown.value === "all" || row.verdict !== "noise"),
     );
   });
+  const names = computed(() => rowNames(rows.value.map(labelOf)));
 
   const panel = addChild(element, "npl-stack npl-changes");
   show(lifetime, addChild(panel, "npl-bar"), () => {
@@ -44,8 +56,8 @@ export const mountOperatorChanges: ComparisonPanel = (element, context) => {
     return html`${choice("Rows", subject, { ops: "Host ops", kernels: "Kernels" })}
       <span class="npl-muted">by</span>
       ${choice("Group by", groupBy[subject.value], GROUPINGS[subject.value])}
-      ${subject.value === "ops" ? choice("Time", opTime, { self: "Self", total: "Total", device: "Device" }) : nothing}
-      ${isNoiseKnown(summary) ? choice("Show", shown, { all: "All", changed: "Without noise" }) : nothing}
+      ${subject.value === "ops" ? choice("Time", opTime, TIMES) : nothing}
+      ${isNoiseKnown(summary) ? choice("Show", shown, SHOWN) : nothing}
       ${textField("Filter rows", text)}
       ${sent < all ? html`<span class="npl-tag">top ${formatCount(sent)} of ${formatCount(all)}</span>` : nothing}`;
   });
@@ -71,7 +83,7 @@ export const mountOperatorChanges: ComparisonPanel = (element, context) => {
       const grouping = `${request.value.of}/${request.value.by}`;
       return html`<button class="npl-row" title="${label}\nClick to highlight in the timelines"
         @click=${() => highlight(row, grouping, context)}>
-        <span class="npl-clip">${listName(label)}</span>
+        <span class="npl-clip">${names.value[index]}</span>
         <span class="npl-shift"><i data-verdict=${row.verdict ?? nothing} style="left:${left}%;width:${reach}%"></i></span>
         <span class="npl-number npl-muted">${counts(row.beforeCount, row.afterCount)}</span>
         <span class="npl-number">${time(row.beforeNs)}</span>

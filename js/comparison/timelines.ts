@@ -24,6 +24,14 @@ export const mountTimelines: ComparisonPanel = async (element, context) => {
     });
     mountTimeline(root, { store, theme, lifetime, features: [], bind: () => {} });
   }
+  // A click on a row of another tab leads here, and the timeline's keys should then work.
+  const [view, first] = [
+    element.closest(".npulens"),
+    element.querySelector<HTMLElement>(".npl-run"),
+  ];
+  const takeKeys = () => view?.matches(":focus") && first?.focus({ preventScroll: true });
+  view?.addEventListener("focus", takeKeys);
+  takeKeys();
 };
 
 function heading(run: number, { summary, runs }: ComparisonContext) {

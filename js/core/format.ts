@@ -70,10 +70,13 @@ export function baseName(path: string): string {
   return path.slice(path.lastIndexOf("/") + 1);
 }
 
+/** Leads the name of the slice around each backward op, which is otherwise named as that op. */
+const AUTOGRAD_WRAPPER = "autograd::engine::evaluate_function: ";
+
 /** A slice's name without the namespaces and folders that many names share. */
 export function shortName(name: string): string {
   return name
-    .replace(/^autograd::engine::evaluate_function: /, "")
+    .replace(AUTOGRAD_WRAPPER, "")
     .replace(/^aclnn(?=[A-Z])/, "")
     .replace(/^(?:nn\.Module: |AscendCL@|void )/, "")
     .replace(/^(?:(?:\w+|\(anonymous namespace\))::)+/, "")
@@ -82,5 +85,6 @@ export function shortName(name: string): string {
 
 /** For tables, where there is room for the names that people search their code and logs for. */
 export function listName(name: string): string {
+  if (name.startsWith(AUTOGRAD_WRAPPER)) return `${shortName(name)} (autograd engine)`;
   return /^(?:aten::|aclnn)/.test(name) ? name : shortName(name);
 }

@@ -4,6 +4,7 @@ import { type Binding, type MountView, mirror } from "./host";
 import { keepKeyboard } from "./keyboard";
 import { addChild } from "./lifetime";
 import type { Panel } from "./panel";
+import { scopeBinding } from "./scope";
 import type { Query } from "./search";
 import type { Summary } from "./source";
 import { rounded } from "./span";
@@ -34,6 +35,8 @@ export function profileView(panel: Panel): MountView<Summary> {
       read: () => rounded(store.settledWindow.value),
       write: ([startNs, endNs]) => store.zoomTo({ startNs, endNs }),
     });
+    // First, since a range that is selected becomes the scope.
+    bind("_scope", scopeBinding(store));
     bind("_selected", selectionBinding(store));
     bind<Query | null>("_query", {
       read: () => store.search.query.value,

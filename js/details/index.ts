@@ -14,6 +14,7 @@ import {
 import { show } from "../core/lifetime";
 import type { Match } from "../core/match-list";
 import type { Panel } from "../core/panel";
+import { prose } from "../core/prose";
 import type { SliceRecord } from "../core/source";
 import { lengthNs } from "../core/span";
 import type { Store } from "../core/store";
@@ -103,7 +104,7 @@ function matchDetails(store: Store, focus: Focus, match: Match) {
         ["Host time", formatTime(match.hostNs)],
         ["Device time", kernelCount ? deviceTime(match.deviceNs, kernelCount) : null],
         ["Source", sourceLine(match.source)],
-        ["Note", match.note],
+        ["Note", match.note && html`${prose(match.note)}`],
       ]),
       kernels(store, focus),
     ],

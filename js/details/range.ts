@@ -2,9 +2,10 @@
 
 import { html, nothing } from "lit-html";
 import { latestAnswer } from "../core/answer";
-import { formatCount, formatDuration, formatTime, listName } from "../core/format";
+import { formatCount, formatDuration, formatTime } from "../core/format";
 import type { Table } from "../core/groupings";
 import type { PanelContext } from "../core/panel";
+import { rowNames } from "../core/row-names";
 import { lengthNs, type Span } from "../core/span";
 import { textAt } from "../core/wire";
 import { columns, type Fact, facts } from "./sections";
@@ -48,14 +49,14 @@ function totals(table: Table | null): string | null {
 function top(title: string, table: Table | null) {
   if (!table) return nothing;
   const { label, count, selfNs } = table.rows;
+  const labels = Array.from(selfNs.subarray(0, TOP_ROWS), (_, row) => textAt(label, row) ?? "");
   return facts(
     title,
-    Array.from(selfNs.subarray(0, TOP_ROWS), (ns, row): Fact => {
-      const name = textAt(label, row) ?? "";
-      return [
-        formatDuration(ns),
-        html`<div class="npl-clip" title=${name}>${formatCount(count[row])}× ${listName(name)}</div>`,
-      ];
-    }),
+    rowNames(labels).map(
+      (name, row): Fact => [
+        formatDuration(selfNs[row]),
+        html`<div class="npl-clip" title=${labels[row]}>${formatCount(count[row])}× ${name}</div>`,
+      ],
+    ),
   );
 }

@@ -4,6 +4,7 @@ import { html, nothing } from "lit-html";
 import type { Part } from "../core/feature";
 import { addChild, show } from "../core/lifetime";
 import type { Panel, PanelContext } from "../core/panel";
+import { prose } from "../core/prose";
 import type { Source } from "../core/source";
 import type { Store } from "../core/store";
 import { saveButton } from "../sharing/save-button";
@@ -67,6 +68,6 @@ function settings({ summary }: Store): string[] {
 export function notices({ summary, source }: { summary: { warnings: string[] }; source: Source }) {
   const trouble = source.trouble.value;
   return [...summary.warnings, ...(trouble ? [trouble] : [])].map(
-    (text) => html`<p class="npl-warning" role="alert">${text}</p>`,
+    (text) => html`<p class="npl-warning" role="alert">${prose(text)}</p>`,
   );
 }

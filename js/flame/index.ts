@@ -3,11 +3,13 @@
 import { computed, signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
 import { latestAnswer } from "../core/answer";
-import { choice, scopePicker } from "../core/controls";
+import { choice } from "../core/controls";
 import { formatDuration, formatShare, plural, shortApi } from "../core/format";
 import { codeOfSelection } from "../core/groupings";
 import { addChild, show } from "../core/lifetime";
+import { remember } from "../core/options";
 import type { Panel } from "../core/panel";
+import { scopeOfPanel } from "../core/scope";
 import { sliceColor } from "../core/theme";
 import { mountFlameCanvas } from "./canvas";
 import { buildTree, type FlameNode } from "./tree";
@@ -29,6 +31,11 @@ export const mountFlame: Panel = (element, context) => {
   const over = signal<keyof typeof NOT_RECORDED>("ops");
   const direction = signal<"down" | "up">("down");
   const weight = signal<"hostNs" | "deviceNs">("hostNs");
+  remember(context, "flame", {
+    over: [over, Object.keys(NOT_RECORDED)],
+    direction: [direction, ["down", "up"]],
+    weight: [weight, Object.keys(WEIGHTLESS)],
+  });
   const grouping = computed(() => `flame/${over.value}`);
   const request = computed(() => ({ grouping: grouping.value, scope: store.scope.value }));
   const answer = latestAnswer(lifetime, () => store.source.ask("flame", request.value));
@@ -46,7 +53,7 @@ export const mountFlame: Panel = (element, context) => {
     ${choice("Stack", over, { ops: "Ops", modules: "Modules", frames: "Python" })}
     ${choice("Direction", direction, { down: "Top down", up: "Bottom up" })}
     ${choice("Weight", weight, { hostNs: "Host time", deviceNs: "Device time" })}
-    ${scopePicker(store)}
+    ${scopeOfPanel(store, element)}
     <span class="npl-fill npl-clip npl-muted npl-number npl-flame-hint">Click to find, double-click to widen</span>`,
   );
   mountFlameCanvas(panel, lifetime, {

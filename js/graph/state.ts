@@ -3,6 +3,7 @@
 import { batch, computed, signal, untracked } from "@preact/signals-core";
 import type { Host } from "../core/host";
 import { watch } from "../core/lifetime";
+import { remember } from "../core/options";
 import type { Source } from "../core/source";
 import { padded, rounded } from "../core/span";
 import type { Selection } from "../core/store";
@@ -64,6 +65,11 @@ export class GraphState {
     [this.summary, this.source] = [summary, source];
     this.colorBy = signal<"engine" | "time">(summary.matchedShare ? "time" : "engine");
     this.showsConstants = signal(original.nodes.isConstant.every(Boolean));
+    remember({ bind }, "graph", {
+      color: [this.colorBy, ["engine", "time"]],
+      constants: this.showsConstants,
+      search: this.query,
+    });
     this.open = signal<ReadonlySet<number>>(this.tree.value.initiallyOpen());
     bind<Choice>("_choice", {
       read: () => this.choice.value,

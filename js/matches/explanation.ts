@@ -1,9 +1,10 @@
 /** What to write in place of one match, whether that fits, and what it changes. */
 
 import { html, nothing } from "lit-html";
-import { fitTag, prose, snippet } from "../advice/parts";
+import { fitTag, snippet } from "../advice/parts";
 import { formatDuration, plural, shortApi } from "../core/format";
 import type { Match } from "../core/match-list";
+import { prose } from "../core/prose";
 
 function times(hostNs: number, deviceNs: number): string | null {
   if (Number.isNaN(hostNs)) return null;
@@ -24,8 +25,10 @@ export function explanation(match: Match) {
   ];
   return html`
     <p class="npl-match-line"><b class="npl-fill" title=${match.api}>${shortApi(match.api)}</b>${fitTag(match.fit)}</p>
-    ${snippet(match.code)}
-    ${match.note ? html`<p>${prose(match.note)}</p>` : nothing}
+    <div class="npl-replacement">
+      ${snippet(match.code)}
+      ${match.note ? html`<p>${prose(match.note)}</p>` : nothing}
+    </div>
     <div class="npl-facts">
       ${facts.map(([label, text]) =>
         text ? html`<span class="npl-muted">${label}</span><span>${prose(text)}</span>` : nothing,

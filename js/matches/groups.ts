@@ -12,6 +12,7 @@ import {
   shortApi,
 } from "../core/format";
 import { groupRanked, type MatchGroup } from "../core/match-list";
+import { prose } from "../core/prose";
 import type { Store } from "../core/store";
 
 const SOURCES_IN_BRIEF = 3;
@@ -30,7 +31,7 @@ export function groupList(store: Store) {
     </div>
     ${matches.groups.value.map((group) => [card(store, group), sourceLines(store, group)])}
     ${missing ? html`<p class="npl-muted">Loading ${plural(missing, "more match", "more matches")}…</p>` : nothing}
-    ${summary.matchNotes.map((note) => html`<p class="npl-muted">${note}</p>`)}
+    ${summary.matchNotes.map((note) => html`<p class="npl-muted">${prose(note)}</p>`)}
   `;
 }
 

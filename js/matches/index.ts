@@ -6,7 +6,9 @@ import { live } from "lit-html/directives/live.js";
 import { baseName, formatCount, formatDuration, formatTime, UNKNOWN } from "../core/format";
 import { addChild, show, watch } from "../core/lifetime";
 import type { Match, SortKey } from "../core/match-list";
+import { remember, sortOrders } from "../core/options";
 import type { Panel } from "../core/panel";
+import { prose } from "../core/prose";
 import { lengthNs } from "../core/span";
 import type { Store } from "../core/store";
 import { mountVirtualList } from "../core/virtual-list";
@@ -17,7 +19,7 @@ import "./matches.css";
 
 const COLUMNS: { key: SortKey; label: string; style?: string }[] = [
   { key: "name", label: "Ops" },
-  { key: "source", label: "Source", style: "npl-if-wide" },
+  { key: "source", label: "Source" },
   { key: "start", label: "Start", style: "npl-number" },
   { key: "duration", label: "Host time", style: "npl-number" },
   { key: "device", label: "Device time", style: "npl-number" },
@@ -25,13 +27,19 @@ const COLUMNS: { key: SortKey; label: string; style?: string }[] = [
   { key: "thread", label: "Thread", style: "npl-if-wide" },
 ];
 
-export const mountMatches: Panel = (element, { store, lifetime }) => {
+export const mountMatches: Panel = (element, context) => {
+  const { store, lifetime } = context;
   const { matches, summary } = store;
   if (!summary.matchCount) {
     const notes = ["No run of ops fits an affinity rule.", ...summary.matchNotes];
-    show(lifetime, element, () => html`<p class="npl-empty">${notes.join(" ")}</p>`);
+    show(lifetime, element, () => html`<p class="npl-empty">${prose(notes.join(" "))}</p>`);
     return;
   }
+  remember(context, "matches", {
+    filter: matches.filter,
+    sort: [matches.sort, sortOrders(COLUMNS)],
+    hidden: matches.showsHidden,
+  });
   const chosen = computed(() => {
     const selection = store.selection.value;
     return selection?.kind === "match" ? matches.at(selection.index) : undefined;
@@ -96,7 +104,7 @@ function occurrence(store: Store, match: Match, isChosen: boolean) {
     <span class="npl-clip" title="${match.ops}\n→ ${match.api}">
       <i class="npl-swatch" style="background:${store.matches.colorOf(match.api)}"></i> ${match.ops}
     </span>
-    <span class="npl-clip npl-if-wide" title=${match.source ?? "No call stack was recorded"}
+    <span class="npl-clip" title=${match.source ?? "No call stack was recorded"}
       >${baseName(match.source ?? UNKNOWN)}</span>
     <span class="npl-number">${formatTime(match.startNs, stepNs)}</span>
     <span class="npl-number">${formatDuration(match.hostNs)}</span>

@@ -13,6 +13,10 @@ export interface DeviceMemory {
   device: string;
   allocated: Series;
   reserved: Series;
+  /** Whether the series leave out samples. They keep every peak. */
+  isThinned: boolean;
+  /** Of all that were recorded; `allocations` may hold fewer. */
+  allocationCount: number;
   /** Unknown times and slices are NaN: an allocation with no end was still held. */
   allocations: Record<"startNs" | "endNs" | "bytes" | "slice", Float64Array> & { name: TextColumn };
 }

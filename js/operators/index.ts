@@ -1,13 +1,16 @@
 /** Statistics of ops or kernels, and the spread of durations in the chosen group. */
 
-import { computed, signal } from "@preact/signals-core";
+import { computed, type Signal, signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
 import { latestAnswer } from "../core/answer";
-import { choice, scopePicker, textField } from "../core/controls";
-import { formatCount, formatDuration, formatShare, listName } from "../core/format";
+import { choice, textField } from "../core/controls";
+import { formatCount, formatDuration, formatShare } from "../core/format";
 import { codeOfSelection, type Measure, type Table } from "../core/groupings";
 import { addChild, show, sizeOf, watch } from "../core/lifetime";
+import { type Option, remember, sortOrders } from "../core/options";
 import type { Panel } from "../core/panel";
+import { rowNames } from "../core/row-names";
+import { scopeOfPanel } from "../core/scope";
 import { mountVirtualList } from "../core/virtual-list";
 import { textAt } from "../core/wire";
 import { mountHistogram } from "./histogram";
@@ -20,6 +23,17 @@ export const GROUPINGS: Record<Subject, Partial<Record<GroupBy, string>>> = {
   ops: { name: "Name", shape: "Shape" },
   kernels: { name: "Name", type: "Type", core: "Core", shape: "Shape" },
 };
+
+export function groupingOptions(
+  subject: Signal<Subject>,
+  groupBy: Record<Subject, Signal<GroupBy>>,
+): Record<string, Option> {
+  return {
+    of: [subject, Object.keys(GROUPINGS)],
+    opsBy: [groupBy.ops, Object.keys(GROUPINGS.ops)],
+    kernelsBy: [groupBy.kernels, Object.keys(GROUPINGS.kernels)],
+  };
+}
 
 const COLUMNS: { key: Measure; label: string; format?: (value: number) => string }[] = [
   { key: "count", label: "Count", format: formatCount },
@@ -46,6 +60,15 @@ function labelAt({ rows }: Table, row: number): string {
   return textAt(rows.label, row) ?? "Not recorded (needs Level1 and the kernel table)";
 }
 
+function leftOut({ rows, groupCount }: Table) {
+  const shown = rows.code.length;
+  if (shown === groupCount) return nothing;
+  const share = Math.max(1 - rows.share.reduce((a, b) => a + b, 0), 0);
+  return html`<p class="npl-left-out" role="note">These are the top ${formatCount(shown)} of
+    ${formatCount(groupCount)} rows by self time. The other ${formatCount(groupCount - shown)} take
+    ${formatShare(share)} of it, and <code class="npl-code">nl.operator_stats</code> lists them.</p>`;
+}
+
 export const mountOperators: Panel = (element, context) => {
   const { store, lifetime } = context;
   const hasOps = store.summary.tracks.some((track) => track.kind === "host_ops");
@@ -53,6 +76,11 @@ export const mountOperators: Panel = (element, context) => {
   const groupBy = { ops: signal<GroupBy>("name"), kernels: signal<GroupBy>("name") };
   const text = signal("");
   const sort = signal<{ key: Measure; sign: 1 | -1 }>({ key: "share", sign: -1 });
+  remember(context, "operators", {
+    ...groupingOptions(subject, groupBy),
+    filter: text,
+    sort: [sort, sortOrders(COLUMNS)],
+  });
   const grouping = computed(() => `${subject.value}/${groupBy[subject.value].value}`);
   const request = computed(() => ({ grouping: grouping.value, scope: store.scope.value }));
   const table = latestAnswer(lifetime, () => store.source.ask("table", request.value));
@@ -76,16 +104,18 @@ export const mountOperators: Panel = (element, context) => {
       .filter((row) => labelAt(answer, row).toLowerCase().includes(sought))
       .sort((a, b) => sort.value.sign * (values[a] - values[b]));
   });
+  const names = computed(() => {
+    const answer = table.value;
+    return answer ? rowNames(Array.from(answer.rows.code, (_, row) => labelAt(answer, row))) : [];
+  });
   const chosenRow = computed(() => table.value?.rows.code.indexOf(code.value ?? -1) ?? -1);
 
   const panel = addChild(element, "npl-stack");
   show(lifetime, addChild(panel, "npl-bar"), () => {
-    const [shown, all] = [table.value?.rows.code.length ?? 0, table.value?.groupCount ?? 0];
     return html`${choice("Rows", subject, { ops: "Host ops", kernels: "Kernels" })}
       <span class="npl-muted">by</span>
       ${choice("Group by", groupBy[subject.value], GROUPINGS[subject.value])}
-      ${scopePicker(store)} ${textField("Filter rows", text)}
-      ${shown < all ? html`<span class="npl-tag">top ${formatCount(shown)} of ${formatCount(all)}</span>` : nothing}`;
+      ${scopeOfPanel(store, element)} ${textField("Filter rows", text)}`;
   });
   const body = addChild(panel, "npl-operators");
   const grid = addChild(body, "npl-stack npl-operator-table");
@@ -118,11 +148,12 @@ export const mountOperators: Panel = (element, context) => {
       };
       return html`<button class="npl-row" aria-current=${row === chosenRow.value} @click=${choose}>
         <span class="npl-clip npl-share" title=${label} style="--npl-share:${answer.rows.share[row] * 100}%"
-          >${listName(label)}</span>
+          >${names.value[row]}</span>
         ${columns.value.map(({ key, format = formatDuration }) => html`<span class="npl-number">${format(answer.rows[key][row])}</span>`)}
       </button>`;
     },
   });
+  show(lifetime, addChild(grid, ""), () => table.value && leftOut(table.value));
   const gridSize = sizeOf(grid, lifetime);
   watch(lifetime, () => {
     // In a narrow panel the histogram takes its room from the table.

@@ -34,8 +34,8 @@ function socOf(node: TreeNode): TreeNode | undefined {
 }
 
 export class ChipComparison {
-  private readonly otherId = signal<string | null>(null);
-  private readonly hidesEqual = signal(false);
+  readonly otherId = signal<string | null>(null);
+  readonly hidesEqual = signal(false);
 
   page(choice: ChipChoice, chip: Chip) {
     const others = (choice.shelf.value?.chips ?? []).filter(({ id }) => id !== chip.id);

@@ -7,7 +7,8 @@ import { ChipChoice } from "../core/chip-choice";
 import { choice as buttonRow } from "../core/controls";
 import { type MountView, mirror } from "../core/host";
 import { addChild, show } from "../core/lifetime";
-import type { Panel } from "../core/panel";
+import { remember } from "../core/options";
+import type { Panel, PanelContext } from "../core/panel";
 import { addRoot } from "../core/profile-view";
 import type { Store } from "../core/store";
 import { saveButton } from "../sharing/save-button";
@@ -24,8 +25,10 @@ import { hierarchy } from "./tree";
 import "./diagram.css";
 import "./platform.css";
 
-export const mountPlatform: Panel = (element, { store, lifetime }) =>
-  mountInspector(element, store.chips, lifetime, { store });
+type Surroundings = Pick<PanelContext, "bind" | "lifetime">;
+
+export const mountPlatform: Panel = (element, context) =>
+  mountInspector(element, context.store.chips, context, { store: context.store });
 
 /** A chip by itself, with no profile. */
 export const mountChip: MountView<{ chips: ChipSummary; shelf: Shelf }> = (parent, host) => {
@@ -33,27 +36,34 @@ export const mountChip: MountView<{ chips: ChipSummary; shelf: Shelf }> = (paren
   choice.shelf.value = host.summary.shelf;
   host.bind("_chip_id", mirror(choice.picked));
   const { root } = addRoot(parent, host.lifetime);
-  mountInspector(root, choice, host.lifetime, { tools: () => saveButton(host.source) });
+  mountInspector(root, choice, host, { tools: () => saveButton(host.source) });
 };
 
 function mountInspector(
   element: HTMLElement,
   choice: ChipChoice,
-  lifetime: AbortSignal,
+  host: Surroundings,
   { store, tools }: { store?: Store; tools?: () => unknown },
 ): void {
+  const { lifetime } = host;
   const panel = addChild(element, "npl-platform");
   panel.dataset.npulens = "platform";
   choice.keepLoaded(lifetime);
   const [intrinsics, comparison] = [new IntrinsicTable(), new ChipComparison()];
   const pages: Record<string, (chip: Chip) => unknown> = {
-    Diagram: diagramPage(choice, lifetime, store),
+    Diagram: diagramPage(choice, host, store),
     Hierarchy: hierarchy,
     Intrinsics: (chip) =>
       intrinsics.page(chip, choice.shelf.value?.intrinsicTables[chip.intrinsicTable] ?? []),
     Compare: (chip) => comparison.page(choice, chip),
   };
   const page = signal("Diagram");
+  remember(host, "platform", {
+    page: [page, Object.keys(pages)],
+    intrinsics: intrinsics.query,
+    other: comparison.otherId,
+    differences: comparison.hidesEqual,
+  });
   const labels = Object.fromEntries(Object.keys(pages).map((name) => [name, name]));
   show(lifetime, panel, () => {
     const chip = choice.chip.value;
@@ -74,10 +84,11 @@ function mountInspector(
   });
 }
 
-function diagramPage(choice: ChipChoice, lifetime: AbortSignal, store: Store | undefined) {
-  const metrics = store ? followMetrics(store, lifetime) : signal(null);
+function diagramPage(choice: ChipChoice, host: Surroundings, store: Store | undefined) {
+  const metrics = store ? followMetrics(store, host.lifetime) : signal(null);
   const chosen = signal<string[]>([]);
   const tile = new TileCheck();
+  remember(host, "platform", { route: chosen, tile: tile.text, dtype: tile.dtype });
   const clear = () => {
     chosen.value = [];
   };

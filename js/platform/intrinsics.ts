@@ -7,7 +7,7 @@ import { textField } from "../core/controls";
 import { formatCount } from "../core/format";
 
 export class IntrinsicTable {
-  private readonly query = signal("");
+  readonly query = signal("");
 
   page(chip: Chip, intrinsics: Intrinsic[]) {
     if (!intrinsics.length) return html`<p class="npl-empty">${whyNone(chip)}</p>`;

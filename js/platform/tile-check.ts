@@ -9,8 +9,8 @@ const PADDING =
   "Rows are padded to 32 bytes, and on the cube side to 16 rows. L0C holds 32-bit sums.";
 
 export class TileCheck {
-  private readonly text = signal("");
-  private readonly dtype = signal("fp16");
+  readonly text = signal("");
+  readonly dtype = signal("fp16");
 
   fits(chip: Chip): TileFit[] {
     const shape = parseShape(this.text.value);

@@ -6,6 +6,7 @@ import { formatCount } from "../core/format";
 import type { MountView } from "../core/host";
 import { show } from "../core/lifetime";
 import { addRoot } from "../core/profile-view";
+import { prose } from "../core/prose";
 import { saveButton } from "../sharing/save-button";
 import type { Explanation, Reduce, ReduceSummary } from "./data";
 import { blockFigure, mergeFigure, sizeText } from "./figures";
@@ -71,7 +72,9 @@ export const mountReduce: MountView<ReduceSummary> = (
             : [
                 verdict(explanation, summary.chip),
                 blockFigure(explanation),
-                explanation.advice.map((line) => html`<p class="npl-reduce-advice">${line}</p>`),
+                explanation.advice.map(
+                  (line) => html`<p class="npl-reduce-advice">${prose(line)}</p>`,
+                ),
               ]
         }</div>
       </div>`;

@@ -7,6 +7,7 @@ import { formatPercent } from "../core/chip";
 import { plural } from "../core/format";
 import { mirror } from "../core/host";
 import { addChild, show } from "../core/lifetime";
+import { remember } from "../core/options";
 import type { Panel, PanelContext } from "../core/panel";
 import type { Store } from "../core/store";
 import { listAt } from "../core/wire";
@@ -59,6 +60,7 @@ function mountLoaded(panel: HTMLElement, context: PanelContext, roofline: Roofli
   );
   const marked = computed(() => markedRows(store, roofline));
   const showsTiny = signal(false);
+  remember(context, "roofline", { all: showsTiny });
   const toggleTiny = () => {
     showsTiny.value = !showsTiny.value;
   };

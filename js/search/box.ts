@@ -1,14 +1,21 @@
 /** The search box, with its count and its next and previous buttons. */
 
-import { signal } from "@preact/signals-core";
+import { computed, signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
 import { formatCount, listName } from "../core/format";
 import type { Search } from "../core/search";
 
 export function searchBox(search: Search): () => unknown {
-  const isRegex = signal(search.query.peek()?.kind === "regex");
-  const start = (text: string) =>
-    search.start(text ? { kind: isRegex.value ? "regex" : "text", text } : null);
+  // For an empty box. A query, which may come from a link or another view, says it itself.
+  const wantsRegex = signal(false);
+  const isRegex = computed(() => {
+    const query = search.query.value;
+    return query && "text" in query ? query.kind === "regex" : wantsRegex.value;
+  });
+  const start = (text: string, asRegex = isRegex.value) => {
+    wantsRegex.value = asRegex;
+    search.start(text ? { kind: asRegex ? "regex" : "text", text } : null);
+  };
   const onKey = (event: KeyboardEvent) => {
     if (event.key === "Enter") search.step(event.shiftKey ? -1 : 1);
   };
@@ -16,10 +23,7 @@ export function searchBox(search: Search): () => unknown {
   return () => {
     const query = search.query.value;
     const text = query && "text" in query ? query.text : "";
-    const toggleRegex = () => {
-      isRegex.value = !isRegex.value;
-      start(text);
-    };
+    const toggleRegex = () => start(text, !isRegex.value);
     const label = query?.kind === "group" ? listName(query.label) : "Highlighted from Python";
     const field =
       query && !("text" in query)

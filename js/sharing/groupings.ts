@@ -12,6 +12,7 @@ import type { TextColumn } from "../core/wire";
 import type { SavedView } from "./saved-view";
 import { accumulate, gather } from "./slices";
 
+const MOST_TABLE_ROWS = 3_000;
 const HISTOGRAM_BINS = 30;
 const SLOWEST = 3;
 const THINNED = "This page was thinned, so it has statistics of the whole profile only.";
@@ -121,11 +122,13 @@ export async function answerTable(request: GroupingRequest, saved: SavedView): P
       };
     },
   ).sort((a, b) => b.selfNs - a.selfNs || a.code - b.code);
+  const groupCount = rows.length;
+  rows.splice(MOST_TABLE_ROWS);
   const label = gather(
     groups.label,
     Int32Array.from(rows, ({ code }) => code),
   );
-  return { rows: { ...toColumns([...MEASURES, "code"], rows), label }, groupCount: rows.length };
+  return { rows: { ...toColumns([...MEASURES, "code"], rows), label }, groupCount };
 }
 
 export async function answerHistogram(

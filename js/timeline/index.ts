@@ -2,6 +2,7 @@
 
 import { computed, untracked } from "@preact/signals-core";
 import { addChild, show, watch } from "../core/lifetime";
+import { remember } from "../core/options";
 import type { Panel } from "../core/panel";
 import { rounded, sameSpan } from "../core/span";
 import { helpCard, listenForKeys } from "./keys";
@@ -12,7 +13,7 @@ import { mountPane } from "./pane";
 import { listenToWheel } from "./pointer";
 import { ruler as tickMarks } from "./ruler";
 import { mountRuler } from "./ruler-bar";
-import { mountToolbar } from "./toolbar";
+import { DRAG_MODES, mountToolbar } from "./toolbar";
 import "./timeline.css";
 import "./lanes.css";
 
@@ -33,6 +34,10 @@ export const mountTimeline: Panel = (root, context) => {
     write(saved) {
       choices.value = saved ?? defaults;
     },
+  });
+  remember(context, "timeline", {
+    drag: [model.dragMode, Object.keys(DRAG_MODES)],
+    lanes: model.lanes.filter,
   });
   const ruler = computed(() => tickMarks(model.scale.value));
   mountToolbar(addChild(timeline, "npl-bar npl-toolbar"), root, model, lifetime);

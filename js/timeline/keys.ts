@@ -1,6 +1,7 @@
 /** Keyboard control, and the card that explains it. No key pressed in a view reaches the notebook. */
 
 import { html, nothing } from "lit-html";
+import { showWholeProfile } from "../core/scope";
 import { lengthNs, scaled, shifted } from "../core/span";
 import { stepThroughMatches } from "../matches/toolbar";
 import type { TimelineModel } from "./model";
@@ -40,19 +41,28 @@ const dismiss: Action = ({ store, isHelpOpen }, root) => {
   else if (root.popover) toggleFullWindow(root);
 };
 
+const startSearch: Action = ({ store }, root) => {
+  // A highlighted group takes the place of the search box.
+  const query = store.search.query.value;
+  if (query && !("text" in query)) store.search.start(null);
+  const box = root.querySelector<HTMLInputElement>(".npl-search");
+  box?.focus();
+  box?.select();
+};
+
 const ACTIONS: Record<string, Action> = {
   w: zoom(1 / ZOOM_FACTOR),
   s: zoom(ZOOM_FACTOR),
   a: pan(-PAN_SHARE),
   d: pan(PAN_SHARE),
   f: ({ store }) => store.fitSelection(),
-  0: ({ store }) => store.zoomTo(store.whole),
+  0: ({ store }) => showWholeProfile(store),
   z: ({ store }) => store.history.move(-1),
   y: ({ store }) => store.history.move(1),
   m: ({ store, anchorNs }) => addMarker(store, anchorNs),
   "[": ({ store }) => stepThroughMatches(store, -1),
   "]": ({ store }) => stepThroughMatches(store, 1),
-  "/": (_, root) => root.querySelector<HTMLElement>(".npl-search")?.focus(),
+  "/": startSearch,
   "?": ({ isHelpOpen }) => {
     isHelpOpen.value = !isHelpOpen.value;
   },
@@ -68,6 +78,7 @@ const HELP = [
   ["A D, drag, Shift+wheel", "Pan"],
   ["Drag the ruler, Alt+drag", "Zoom to a span"],
   ["Shift+drag", "Measure a range"],
+  ["Click a band", "Zoom to that match"],
   ["F, double-click", "Fit the selection"],
   ["0", "Show the whole profile"],
   ["Z Y", "Undo and redo a zoom"],
@@ -88,7 +99,7 @@ export function helpCard({ isHelpOpen }: TimelineModel) {
 export function listenForKeys(root: HTMLElement, model: TimelineModel, lifetime: AbortSignal) {
   const onKey = (event: KeyboardEvent) => {
     const target = event.target as HTMLElement;
-    if (target.matches("input, select, textarea")) return;
+    if (target.matches(event.key === "/" ? "input, textarea" : "input, select, textarea")) return;
     const key = event.key.toLowerCase();
     const isUndo = (event.ctrlKey || event.metaKey) && (key === "z" || key === "y");
     if (!isUndo && (event.ctrlKey || event.metaKey || event.altKey)) return;

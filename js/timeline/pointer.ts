@@ -54,6 +54,18 @@ export function listenToPointer(
   const hitAt = (event: MouseEvent) =>
     painted.value && hitTest(painted.value, model.scale.value, ...offsetIn(canvas, event));
 
+  // A click on a band zooms, so the second half of a double-click would land on something else.
+  let [wasOnBand, isSecondOnBand] = [false, false];
+  const onPress = ({ detail }: MouseEvent) => {
+    isSecondOnBand = wasOnBand && detail > 1;
+  };
+  const click = (event: PointerEvent) => {
+    if (isSecondOnBand) return;
+    const hit = hitAt(event);
+    wasOnBand = hit ? hit.row.depth < 0 : false;
+    choose(model, hit);
+  };
+
   onDrag(canvas, lifetime, (down) => {
     const mode = down.shiftKey ? "measure" : down.altKey ? "zoom" : model.dragMode.value;
     const [scale, scrollTop] = [model.scale.value, scroller.scrollTop];
@@ -64,12 +76,12 @@ export function listenToPointer(
       },
     };
     const drag = mode === "pan" ? pan : sweep(model, canvas, down, mode);
-    return { ...drag, click: (event) => choose(model, hitAt(event)) };
+    return { ...drag, click };
   });
 
   const onDoubleClick = (event: MouseEvent) => {
     const hit = hitAt(event);
-    if (hit) store.fit(hit.mark);
+    if (hit && !isSecondOnBand) store.fit(hit.mark);
   };
   const onMove = (event: PointerEvent) => {
     const hit = event.buttons ? null : hitAt(event);
@@ -81,6 +93,7 @@ export function listenToPointer(
     model.pointerPx = null;
     pane.hover.value = null;
   };
+  canvas.addEventListener("mousedown", onPress, options);
   canvas.addEventListener("dblclick", onDoubleClick, options);
   canvas.addEventListener("pointermove", onMove, options);
   canvas.addEventListener("pointerleave", onLeave, options);
@@ -126,7 +139,7 @@ function choose({ store, lanes }: TimelineModel, hit: Hit | null): void {
       const { api } = store.matches.filter.value;
       // The row must be in the list to be seen as selected.
       if (api !== null) store.matches.refine({ api: hit.mark.name });
-      store.select({ kind: "match", index: hit.mark.id });
+      store.goToMatch(hit.mark.id);
       store.tab.value = "matches";
     } else {
       store.select({ kind: "slice", id: hit.mark.id });

@@ -1,13 +1,14 @@
 /** The timeline's controls. */
 
 import { html, nothing } from "lit-html";
-import { live } from "lit-html/directives/live.js";
 import { choice, textField } from "../core/controls";
 import { show } from "../core/lifetime";
-import { covers, lengthNs, padded, type Span, sameSpan, scaled } from "../core/span";
-import type { Store } from "../core/store";
+import { showWholeProfile, stepPicker } from "../core/scope";
+import { lengthNs, sameSpan, scaled } from "../core/span";
 import { searchBox } from "../search/box";
 import type { TimelineModel } from "./model";
+
+export const DRAG_MODES = { pan: "Pan", zoom: "Zoom", measure: "Measure" };
 
 /** A popover, because a notebook cell clips even an element with a fixed position. */
 export function toggleFullWindow(root: HTMLElement): void {
@@ -48,32 +49,16 @@ export function mountToolbar(
       ${search()}
       <span class="npl-fill"></span>
       ${stepPicker(store)}
-      ${choice("What a drag does", dragMode, { pan: "Pan", zoom: "Zoom", measure: "Measure" })}
+      ${choice("What a drag does", dragMode, DRAG_MODES)}
       <span class="npl-choice npl-navigation">
         ${button("←", "Undo zoom", "Z", () => history.move(-1), !history.canUndo.value)}
         ${button("→", "Redo zoom", "Y", () => history.move(1), !history.canRedo.value)}
         ${button("−", "Zoom out", "S", zoom(2), isWhole)}
         ${button("+", "Zoom in", "W", zoom(0.5))}
       </span>
-      ${button("Reset", "Reset", "0", () => store.zoomTo(store.whole), isWhole)}
+      ${button("Reset", "Reset", "0", () => showWholeProfile(store), isWhole)}
       ${button("⤢", "Fill the window", "Esc leaves", () => toggleFullWindow(root))}
       ${button("?", "Keys", "?", toggleHelp)}
     `;
   });
-}
-
-function stepPicker(store: Store) {
-  const { steps } = store.summary;
-  if (!steps.length) return nothing;
-  const spans = steps.map(
-    ({ startNs, durNs }): Span => padded({ startNs, endNs: startNs + durNs }, 0.02),
-  );
-  const window = store.settledWindow.value;
-  const current = sameSpan(window, store.whole) ? -1 : spans.findIndex((s) => covers(s, window));
-  const choose = (event: Event) =>
-    store.zoomTo(spans[(event.target as HTMLSelectElement).selectedIndex - 1] ?? store.whole);
-  return html`<select aria-label="Step" @change=${choose}>
-    <option .selected=${live(current < 0)}>All steps</option>
-    ${steps.map(({ step }, index) => html`<option .selected=${live(index === current)}>Step ${step}</option>`)}
-  </select>`;
 }

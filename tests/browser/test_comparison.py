@@ -51,6 +51,8 @@ def test_changes_lead_to_timelines_that_move_together(lab):
     view.row("aten::pow").click()
     before, after = view.timelines()
     expect(before.root.locator(".npl-hits")).to_contain_text("3")
+    lab.page.keyboard.press("/")
+    expect(before.root.get_by_label("Search slices")).to_be_focused()
     view.expect_offset(STARTS_NS[0] - STARTS_NS[1])
     before.after(lambda: after.drag(after.point_at("ProfilerStep#1"), 80))
     view.expect_offset(STARTS_NS[0] - STARTS_NS[1])

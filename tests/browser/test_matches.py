@@ -1,8 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.explorer import explore, span_of
+from tests.browser.explorer import explore, explore_events, span_of
 from tests.corpus import ALEXNET, QWEN, needs_corpus
+from tests.traces import ops
 
 SAMPLE = "nl.sample('synthetic_ascend'), rules='insight'"
 
@@ -40,16 +41,47 @@ def test_show_kernels_brings_them_into_sight(lab):
     expect(view.canvas.locator(".npl-launched").last).to_be_in_viewport()
 
 
-def test_clicking_a_band_selects_its_row(lab):
+@pytest.mark.parametrize("clicks", [1, 2])
+def test_clicking_a_band_zooms_to_it_and_selects_its_row(lab, clicks):
     view = explore(lab, SAMPLE)
-    view.after(view.groups.filter(has_text="npu_rotary_mul").click)
+    fitted = view.after(view.groups.filter(has_text="npu_rotary_mul").click)
     start = span_of(view.rows.first)[0]
+    view.after(view.button("Zoom out").click)
     view.page.keyboard.press("Escape")
     lab.expect_python("explorer.selection.height", 0)
     view.tab("Details")
-    view.click_mark("npu_rotary_mul")
+    point = view.point_at("npu_rotary_mul")
+    assert view.after(lambda: view.page.mouse.click(*point, click_count=clicks)) == fitted
     expect(view.root.locator(".npl-row[aria-current=true]")).to_be_visible()
     assert span_of(view.root.locator(".npl-row[aria-current=true]"))[0] == start
+
+
+def test_the_list_is_readable_at_any_width(lab):
+    view = explore(lab, "nl.sample('synthetic_ascend')")
+    view.after(view.groups.first.click)
+    size = lab.page.viewport_size
+    try:
+        for width in (900, 1100, 1440, 1600):
+            lab.page.set_viewport_size(size | {"width": width})
+            expect(view.root.locator(".npl-explanation")).to_be_visible()
+            ops, source, *times = view.rows.first.locator("> span").all()[:5]
+            assert ops.bounding_box()["width"] > 100, width
+            for cell in (source, *times):
+                assert cell.evaluate("it => it.clientWidth && it.scrollWidth <= it.clientWidth")
+    finally:
+        lab.page.set_viewport_size(size)
+
+
+def test_backticks_mark_code_and_all_stays_text(lab):
+    note = "Set `<b>x</b>` to <i>1</i>."
+    rule = {"name": "mine", "api": "mine", "pattern": "neg exp", "note": note}
+    view = explore_events(lab, ops("neg exp"), f"rules={rule}")
+    view.after(view.rows.first.click)
+    for tab in ("Matches", "Details", "Advice"):
+        view.tab(tab)
+        panel = view.root.get_by_role("tabpanel")
+        expect(panel).to_contain_text("Set <b>x</b> to <i>1</i>.")
+        expect(panel.locator("code", has_text="<b>")).to_have_text("<b>x</b>")
 
 
 def test_sorting_and_filtering(lab):

@@ -1,5 +1,7 @@
 """The operator table, flame graph and memory panel, in a notebook and in a saved page."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -50,6 +52,95 @@ def test_the_table_follows_its_scope_and_leads_to_an_outlier(view):
     expect(rows).to_have_text(
         [" late_kernel 1 40.0 µs 100.0% " + "40.0 µs " * 5], use_inner_text=True
     )
+
+
+def test_slash_searches_after_a_click_on_any_row(view):
+    for tab in ("Matches", "Advice", "Operators", "Memory"):
+        view.tab(tab)
+        view.root.get_by_role("tabpanel").locator("button.npl-row").first.click()
+        view.page.keyboard.type("/gelu_")
+        expect(view.root.get_by_label("Search slices")).to_have_value("gelu_")
+        expect(view.root.locator(".npl-hits")).to_have_text("1 found")
+
+
+def test_one_picker_gives_the_timeline_and_the_statistics_their_step(view):
+    view.tab("Operators")
+    picker, covers = view.root.get_by_label("Step"), view.root.locator("[data-npulens=covers]")
+    expect(view.root.locator("select", has_text="Step 1")).to_have_count(1)
+    assert view.after(lambda: picker.select_option("Step 1")) == (490_000, 1_010_000)
+    expect(covers).to_have_text("Step 1")
+    expect(view.root.locator(".npl-operator-table button.npl-row").first).to_contain_text("300 µs")
+    view.after(view.button("Reset").click)
+    expect(covers).to_have_text("Whole profile")
+
+
+def test_a_linked_panel_has_the_same_picker(lab):
+    explore_events(lab, EVENTS)
+    output = lab.run_cell(
+        "p = nl.load('trace.json'); both = nl.Timeline(p), nl.OperatorTable(p); "
+        "nl.link(*both); display(*both)"
+    )
+    output.get_by_label("Step").last.select_option("Step 1")
+    expect(output.get_by_label("Step").first).to_have_value("Step 1")
+    lab.expect_python("both[0].window", (490_000, 1_010_000))
+
+
+def test_options_survive_a_reload(view, request):
+    pressed = {"Operators": ["Kernels", "Shape", "Count"], "Flame graph": ["Bottom up", "Zoom"]}
+    view.root.get_by_label("Filter matches").fill("gelu")
+    view.after(lambda: view.root.get_by_label("Step").select_option("Step 1"))
+    for tab, names in pressed.items():
+        view.tab(tab)
+        for name in names:
+            view.button(name).click()
+    if view.page.url.startswith("file:"):
+        view.page.wait_for_url(re.compile("timeline.drag"))
+    else:
+        lab = request.getfixturevalue("lab")
+        lab.expect_python("explorer._options.get('timeline.drag')", "zoom")
+        lab.page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+    view.page.reload()
+    view = ExplorerPage(view.page)
+    expect(view.root.get_by_label("Step")).to_have_value("Step 1")
+    for tab, names in pressed.items():
+        view.tab(tab)
+        for name in names:
+            expect(view.root.locator("[aria-pressed=true]", has_text=name)).to_be_visible()
+    view.tab("Matches")
+    expect(view.root.get_by_label("Filter matches")).to_have_value("gelu")
+
+
+def test_a_link_with_an_unknown_option_says_so(page_path, open_saved):
+    link = '#v=1&tab="operators"&options={"operators.of":"cats"}'
+    view = ExplorerPage(open_saved(page_path, link))
+    expect(view.page.get_by_role("alert")).to_contain_text('"options" does not fit')
+    expect(view.button("Host ops")).to_have_attribute("aria-pressed", "true")
+
+
+def test_a_click_on_a_flat_stretch_lists_that_moment(view):
+    view.tab("Memory")
+    area = view.root.locator(".npl-memory .nsewdrag").bounding_box()
+    window = view.after(
+        lambda: view.page.mouse.click(area["x"] + area["width"] * 0.4, area["y"] + 20)
+    )
+    assert sum(window) / 2 == pytest.approx(400_000, abs=3_000)
+    expect(view.root).to_contain_text("1 KiB allocated at")
+    expect(view.root.locator(".npl-holders button.npl-row")).to_contain_text(["aten::mul"])
+
+
+def test_long_lists_say_what_they_leave_out(tmp_path, open_saved):
+    events = [span(f"op{n}", 20 * n, 10) for n in range(4_000)]
+    events += [span("ProfilerStep#0", 0, 70_000)]
+    events += [allocation(n, n, 1024, 1024 * (n + 1)) for n in range(31_024)]
+    view = ExplorerPage(open_saved(nl.explore(load_events(events)).save(tmp_path / "long.html")))
+    note = view.root.get_by_role("tabpanel").get_by_role("note")
+    view.tab("Memory")
+    expect(note).to_contain_text("30,000 of 31,024 allocations")
+    expect(note).to_contain_text("1 MiB more")
+    view.tab("Operators")
+    expect(note).to_contain_text("top 3,000 of 4,000 rows by self time. The other 1,000 take 25.0%")
+    view.root.get_by_label("Step").select_option("Step 0")
+    expect(note).to_contain_text("top 3,000 of 3,500 rows")
 
 
 def test_the_flame_graph_leads_to_occurrences(view):

@@ -48,6 +48,8 @@ class View(anywidget.AnyWidget):
     _summary = traitlets.Bytes().tag(sync=True)
     # anywidget does not tell the browser's code the id of its model.
     _id = traitlets.Unicode().tag(sync=True)
+    # The panels' options, by js/core/options.ts.
+    _options = traitlets.Dict().tag(sync=True)
 
     def __init__(self, source: Source, **state: object) -> None:
         own_id = uuid4().hex

@@ -120,7 +120,7 @@ class Groupings:
         rows = members(self._profile, of, by)
         labels = rows.select(pl.col("group").unique().sort()).with_row_index("code")
         return Grouping(
-            labels.select(label=pl.col("group").str.head(_MAX_LABEL_LENGTH)),
+            labels.select(label=_label(pl.col("group"))),
             rows.join(labels, on="group", nulls_equal=True, maintain_order="left").drop("group"),
         )
 
@@ -141,6 +141,13 @@ class Groupings:
             ),
             rows.rename({"node": "code"}),
         )
+
+
+def _label(group: pl.Expr) -> pl.Expr:
+    """Cut in the middle, since the shapes that tell groups apart come last."""
+    third = _MAX_LABEL_LENGTH // 3
+    cut = group.str.head(2 * third) + "…" + group.str.tail(third)
+    return pl.when(group.str.len_chars() > _MAX_LABEL_LENGTH).then(cut).otherwise(group)
 
 
 def _scope(sent: dict[str, Any]) -> Scope:

@@ -12,7 +12,7 @@ from npulens.views.platform.chip_shelf import ChipChoice
 
 # Times mean the same in any profile. The rest holds slice ids or describes one device.
 _BY_TIME = ("window",)
-_BY_SLICE = ("_marked", "_query", "_selected", "markers", "_chip_id", "ceilings")
+_BY_SLICE = ("_marked", "_query", "_scope", "_selected", "markers", "_chip_id", "ceilings")
 
 
 def link(*views: View) -> None:

@@ -80,6 +80,8 @@ class ProfileView(ChipChoice, View):
     # Kept here so that a reloaded or saved page looks as it did.
     _lanes = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
     _tab = traitlets.Unicode().tag(sync=True)
+    # The picked step or range: a `Scope` of js/core/groupings.ts, or None for the whole profile.
+    _scope = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
 
     def __init__(
         self,

@@ -89,14 +89,14 @@ class Snapshot:
 
     def html(self, title: str) -> str:
         pieces = [f"<p><b>{_literal(title)}</b> (a still picture of an interactive view)</p>"]
-        pieces += [f"<p><i>{_literal(note)}</i></p>" for note in self.notes[:_MOST_NOTES]]
+        pieces += [f"<p><i>{_prose(note)}</i></p>" for note in self.notes[:_MOST_NOTES]]
         if self.picture:
             data = base64.b64encode(self.picture.svg().encode()).decode()
             pieces.append(f'<img alt="{_literal(title)}" src="data:image/svg+xml;base64,{data}">')
         if self.rows:
             head = "".join(f"<th>{_literal(heading)}</th>" for heading in self.rows[0])
             body = "".join(
-                f"<tr>{''.join(f'<td>{_literal(cell)}</td>' for cell in row.values())}</tr>"
+                f"<tr>{''.join(f'<td>{_prose(cell)}</td>' for cell in row.values())}</tr>"
                 for row in self.rows[:MOST_ROWS]
             )
             pieces.append(f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>")
@@ -118,6 +118,10 @@ def spare_html(html: str) -> str:
 def without_directories(text: str) -> str:
     """A notebook travels, and its author may not expect a picture to carry paths."""
     return re.sub(r"^.*[/\\](?=[^/\\]+\.py\b)", "", text)
+
+
+def _prose(text: str) -> str:
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", _literal(text))
 
 
 def _literal(text: str, most_letters: int = _MOST_LETTERS) -> str:

@@ -18,22 +18,27 @@ def memory_records(profile: Profile) -> list[dict[str, object]]:
 def _of_device(profile: Profile, device: str, sharers: int) -> dict[str, object]:
     allocated, reserved = (usage(profile, device, name) for name in ("allocated", "reserved"))
     peak_ns = allocated["time_ns"][allocated["value"].arg_max() or 0]
-    allocations = (
-        profile.allocations.filter(device=device)
-        .top_k(_MAX_ALLOCATIONS // sharers, by=[is_alive(peak_ns), "bytes"])
-        .select("name", "slice", "bytes", "start_ns", "end_ns")
-    )
+    recorded = profile.allocations.filter(device=device)
+    kept = recorded.top_k(_MAX_ALLOCATIONS // sharers, by=[is_alive(peak_ns), "bytes"])
+    drawn = _extremes(allocated, _BUCKETS // sharers)
     return {
         "device": device,
-        "allocated": _extremes(allocated, _BUCKETS // sharers),
+        "allocated": drawn,
         "reserved": _extremes(reserved, _BUCKETS // sharers),
-        "allocations": allocations,
+        "is_thinned": drawn.height < allocated.height,
+        "allocations": kept.select("name", "slice", "bytes", "start_ns", "end_ns"),
+        "allocation_count": recorded.height,
     }
 
 
 def _extremes(samples: pl.DataFrame, buckets: int) -> pl.DataFrame:
-    """The highest and the last sample of each run, with runs as long as the buckets demand."""
+    """Of each run of samples, the highest, the last, and the one that holds the longest."""
     place = pl.int_range(pl.len())
     run = (place // (samples.height // buckets + 1)).alias("run")
-    is_kept = (place == pl.col("value").arg_max()) | (place == pl.len() - 1)
-    return samples.with_columns(run).filter(is_kept.over("run")).drop("run")
+    held_ns = (pl.col("time_ns").shift(-1) - pl.col("time_ns")).fill_null(0).alias("held_ns")
+    is_kept = (
+        (place == pl.col("value").arg_max())
+        | (place == pl.col("held_ns").arg_max())
+        | (place == pl.len() - 1)
+    )
+    return samples.with_columns(run, held_ns).filter(is_kept.over("run")).drop("run", "held_ns")
