@@ -1,5 +1,20 @@
-"""The one exception that bad input raises."""
+"""The one exception that bad input raises, and text that is safe to print."""
+
+import re
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_LONE_SURROGATES = re.compile(r"[\ud800-\udc7f\udd00-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Names from a profile or a path may steer a terminal, or not be Unicode at all."""
+    # Python keeps the bytes of a path that its locale cannot decode as surrogates.
+    as_stored = _LONE_SURROGATES.sub("\ufffd", text).encode(errors="surrogateescape")
+    return _CONTROLS.sub("\ufffd", as_stored.decode(errors="replace"))
 
 
 class InputError(ValueError):
     """A file or argument cannot be used. The message names it, the cause and what to do."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Protocol, TypeAlias
 
 from npulens.errors import InputError
+from npulens.model.progress import has_live_stderr
 from npulens.ranks.summary import RankSummary
 
 # Each worker holds a whole profile, so memory runs out before a large host's cores do.
@@ -52,7 +53,7 @@ class Workers:
         from tqdm.auto import tqdm
 
         outcomes: dict[Path, Outcome] = {}
-        is_quiet = not self.shows_progress
+        is_quiet = not (self.shows_progress and has_live_stderr())
         with tqdm(
             desc="Reading", total=len(paths), unit="rank", delay=0.5, leave=False, disable=is_quiet
         ) as bar:

@@ -21,10 +21,11 @@ import msgspec
 import platformdirs
 import polars as pl
 
+from npulens.errors import InputError
 from npulens.model.layout import Layout
 from npulens.model.lookup import layout_of
 from npulens.model.profile import Capture, Profile
-from npulens.readers.locate import CaptureFiles
+from npulens.readers.capture_files import CaptureFiles, as_path
 
 MAX_CACHE_BYTES = 4 << 30
 _SUFFIX = ".npulens"
@@ -43,8 +44,15 @@ def default_folder() -> Path:
 
 def clear_cache(folder: str | os.PathLike[str] | None = None) -> None:
     """Delete the cached profiles, in the usual folder or in one that was given to `load`."""
-    for entry in _entries(Path(folder).expanduser() if folder else default_folder()):
-        entry.unlink(missing_ok=True)
+    path = as_path(folder, "The cache folder") if folder else default_folder()
+    try:
+        for entry in _entries(path):
+            entry.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"The cache in {path} cannot be cleared: {error.strerror}. Make the folder writable, "
+            "or pass load another with cache=."
+        ) from None
 
 
 def entry_for(files: CaptureFiles, folder: Path) -> Path:
@@ -93,8 +101,7 @@ def store(profile: Profile, entry: Path) -> None:
     layout = layout_of(profile)
     facts = _Facts(profile.capture, profile.origin_ns, layout.origin_ns, profile.warnings)
     frames = {name: getattr(o, name) for o in (layout, profile) for name in _frame_names(type(o))}
-    # A path in a name or a warning may not be Unicode.
-    with suppress(OSError, UnicodeEncodeError), ThreadPoolExecutor(2) as encoder:
+    with suppress(OSError), ThreadPoolExecutor(2) as encoder:
         entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         handle, partial = tempfile.mkstemp(f"{_SUFFIX}.partial", dir=entry.parent)
         try:
@@ -125,7 +132,8 @@ def _frame_names(*owners: type[Profile] | type[Layout]) -> list[str]:
 
 
 def _entries(folder: Path) -> list[Path]:
-    return [*folder.glob(f"*{_SUFFIX}"), *folder.glob(f"*{_SUFFIX}.partial")]
+    paths = folder.iterdir() if folder.exists() else ()
+    return [path for path in paths if path.name.endswith((_SUFFIX, f"{_SUFFIX}.partial"))]
 
 
 def _evict(folder: Path) -> None:

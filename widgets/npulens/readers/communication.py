@@ -14,7 +14,7 @@ import polars as pl
 
 from npulens.model.profile import Profile
 from npulens.model.tables import COLLECTIVES, TRAFFIC, conform
-from npulens.readers.database.sqlite import open_database
+from npulens.readers.database.sqlite import is_database, open_database
 from npulens.readers.settings import read_json
 
 T = TypeVar("T")
@@ -51,7 +51,7 @@ def collective_type(column: str = "name") -> pl.Expr:
 
 
 def read_timings(path: Path) -> pl.DataFrame:
-    if path.suffix == ".db":
+    if is_database(path):
         return _database_timings(path)
     rows = [
         (
@@ -130,7 +130,7 @@ def with_timings(profile: Profile, timings: pl.DataFrame) -> Profile:
 
 def read_traffic(path: Path) -> pl.DataFrame:
     """The matrix of what each rank sent to each other, by step, group and type of collective."""
-    if path.suffix == ".db":
+    if is_database(path):
         with open_database(path) as database:
             links = database.read(
                 "CommAnalyzerMatrix",

@@ -44,6 +44,18 @@ _FORMAT = SheetFormat(
         "output_data_types": "output_dtypes",
     },
 )
+_COUNTS = SheetFormat(
+    required={"count": "Count"},
+    essential=("count",),
+    clocks=(),
+    is_number=lambda name: name == "count",
+    synonyms={},
+)
+
+
+def read_kernel_count(path: Path, warn: Warn) -> int:
+    """How many kernels ran, by `op_statistic.csv`."""
+    return int(read_sheet(path, _COUNTS, warn)["count"].cast(pl.Float64).sum())
 
 
 def read_kernel_table(parts: Sequence[Path], warn: Warn) -> pl.DataFrame:

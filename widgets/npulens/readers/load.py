@@ -8,12 +8,14 @@ from tqdm import tqdm
 
 from npulens.errors import InputError
 from npulens.model.profile import Profile
+from npulens.model.progress import has_live_stderr
 from npulens.model.step_selection import only_steps
 from npulens.readers.cache import default_folder, entry_for, fetch, store
 from npulens.readers.capture import read_capture
+from npulens.readers.capture_files import CaptureFiles, as_path
 from npulens.readers.collectives import with_collectives
 from npulens.readers.communication_table import Communication, users_entries
-from npulens.readers.locate import CaptureFiles, locate
+from npulens.readers.locate import locate
 
 
 def load(
@@ -35,9 +37,9 @@ def load(
     """
     entries = users_entries(communication)
     try:
-        files = locate(Path(path).expanduser())
+        files = locate(as_path(path, "A profile"))
         if cache:
-            folder = default_folder() if cache is True else Path(cache).expanduser()
+            folder = default_folder() if cache is True else as_path(cache, "The cache folder")
             profile = _read_through_cache(files, folder, progress)
         else:
             profile = _read(files, progress)
@@ -68,6 +70,6 @@ def _read(files: CaptureFiles, progress: bool) -> Profile:
         # Each update makes a notebook lay out its page again.
         mininterval=0.5,
         leave=False,
-        disable=not progress,
+        disable=not (progress and has_live_stderr()),
     ) as bar:
         return read_capture(files, bar.update)

@@ -7,7 +7,7 @@ import msgspec
 
 from npulens.errors import InputError
 from npulens.model.profile import Capture
-from npulens.readers.database.sqlite import open_database
+from npulens.readers.database.sqlite import is_database, open_database
 from npulens.readers.settings import read_json
 
 
@@ -22,7 +22,7 @@ class _Metadata(msgspec.Struct):
 
 
 def with_metadata(capture: Capture, path: Path) -> Capture:
-    metadata = _from_database(path) if path.suffix == ".db" else read_json(path, _Metadata)
+    metadata = _from_database(path) if is_database(path) else read_json(path, _Metadata)
     groups = {key: group.group_name for key, group in metadata.parallel_group_info.items()}
     return replace(
         capture,

@@ -7,6 +7,7 @@ import msgspec
 
 from npulens.errors import InputError
 from npulens.model.profile import Capture
+from npulens.readers.unpacking import read_text
 
 T = TypeVar("T")
 
@@ -28,8 +29,8 @@ class _Settings(msgspec.Struct):
 
 def read_json(path: Path, shape: type[T]) -> T:
     """A side file, checked against the shape that it should have."""
+    text = read_text(path)
     try:
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
         # Not strict, because some versions write numbers as strings.
         return msgspec.json.decode(text, type=shape, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:

@@ -12,6 +12,7 @@ import polars as pl
 
 from npulens.errors import InputError
 from npulens.model.notes import Warn, counted
+from npulens.readers.unpacking import read_text
 
 MAX_TITLE_LINES = 100
 _MAX_HEADER_BYTES = 1 << 16
@@ -52,8 +53,9 @@ def read_sheet(path: Path, form: SheetFormat, warn: Warn) -> pl.DataFrame:
     def note(text: str) -> None:
         warn(f"{path.name}: {text}")
 
+    text = read_text(path)
     try:
-        cells = _read_cells(path, form, note)
+        cells = _read_cells(text, form, note)
         clocks = [name for name in form.clocks if name in cells.columns]
         numbers = [name for name in cells.columns if form.is_number(name) and name not in clocks]
         # The profiler ends times with a tab, so a spreadsheet may keep their decimal point.
@@ -70,8 +72,8 @@ def read_sheet(path: Path, form: SheetFormat, warn: Warn) -> pl.DataFrame:
     return cells.filter(is_whole).drop(_LINE)
 
 
-def _read_cells(path: Path, form: SheetFormat, warn: Warn) -> pl.DataFrame:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+def _read_cells(content: str, form: SheetFormat, warn: Warn) -> pl.DataFrame:
+    with io.StringIO(content, newline=None) as file:
         header_line, separator, names = _find_header(file, form)
         body = _without_cut_row(file.read(), separator, len(names), warn)
     if repeated := [name for name in names if name and names.count(name) > 1]:

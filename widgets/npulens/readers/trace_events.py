@@ -1,11 +1,8 @@
 """Reads Chrome-format trace files, plain or gzipped, and says what was wrong with them."""
 
-import gzip
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from io import BufferedReader
 from pathlib import Path
 
 import polars as pl
@@ -15,20 +12,12 @@ from npulens.model.notes import Warn, counted
 from npulens.readers.event_frames import EventFrames, as_rows, concat_frames, split_by_phase
 from npulens.readers.json_pieces import EventStream
 from npulens.readers.paired_events import paired_spans
-
-MAX_TEXT_BYTES = 64 << 30
-# Real traces shrink 10 to 50 times. The ratio of a small file does not matter.
-MAX_GZIP_RATIO = 250
-_RATIO_FREE_BYTES = 128 << 20
+from npulens.readers.unpacking import Unpacked
 
 # Each batch costs Polars about 10 ms, whatever its size.
 _BATCH_BYTES = 16 << 20
-_GZIP_MAGIC = b"\x1f\x8b"
 _PHASE = r"^[A-Za-z()=]$"
-_ADVICE = (
-    "Give the trace_view.json, msprof_*.json or torch.profiler trace of a finished capture, "
-    "unpacked from any zip or tar archive."
-)
+_ADVICE = "Give the trace_view.json, msprof_*.json or torch.profiler trace of a finished capture."
 
 
 @dataclass(frozen=True)
@@ -36,32 +25,6 @@ class Trace:
     events: EventFrames
     # The text around the event array, which holds the capture's settings.
     envelope: str
-
-
-class _Text:
-    """A file's uncompressed bytes. A broken gzip stream ends early, like a cut-off file."""
-
-    def __init__(self, file: BufferedReader, on_progress: Callable[[int], object]) -> None:
-        self.gzip_error: Exception | None = None
-        self._file = file
-        self._text = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
-        self._on_progress = on_progress
-        self._file_bytes = self._text_bytes = 0
-
-    def read(self, size: int) -> bytes:
-        try:
-            text = b"" if self.gzip_error else self._text.read1(size)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            self.gzip_error = error
-            return b""
-        self._on_progress((position := self._file.tell()) - self._file_bytes)
-        self._file_bytes = position
-        self._text_bytes += len(text)
-        if self._text_bytes > MAX_TEXT_BYTES:
-            raise InputError(f"it unpacks to over the limit of {MAX_TEXT_BYTES >> 30} GiB")
-        if self._text_bytes > max(_RATIO_FREE_BYTES, MAX_GZIP_RATIO * position):
-            raise InputError(f"it unpacks to over the limit of {MAX_GZIP_RATIO} times its size")
-        return text
 
 
 def read_trace(parts: Sequence[Path], on_progress: Callable[[int], object], warn: Warn) -> Trace:
@@ -73,7 +36,7 @@ def read_trace(parts: Sequence[Path], on_progress: Callable[[int], object], warn
     with ThreadPoolExecutor(1) as converter:
         for path in parts:
             with path.open("rb") as file:
-                text = _Text(file, on_progress)
+                text = Unpacked(file, on_progress)
                 stream = EventStream(text.read)
                 try:
                     for batch in _batched(stream):
@@ -93,10 +56,25 @@ def read_trace(parts: Sequence[Path], on_progress: Callable[[int], object], warn
     batches.clear()
     events = _settled(events, lambda note: notes.append(f"{parts[0].name}: {note}"))
     if events.spans.is_empty():
-        raise InputError(" ".join([f"{parts[0]} holds no timed events.", *notes, _ADVICE]))
+        raise InputError(" ".join([f"{parts[0]} {_without_slices(events)}", *notes]))
     for note in notes:
         warn(note)
     return Trace(events, envelope.decode(errors="replace"))
+
+
+def _without_slices(events: EventFrames) -> str:
+    kinds = {
+        "counters": events.counters,
+        "instant events": events.instants,
+        "flows": events.flow_points,
+        "metadata": events.metadata,
+    }
+    if held := [name for name, frame in kinds.items() if frame.height]:
+        return (
+            f"holds only {' and '.join(held)}, and no timed events such as ops or kernels. "
+            "Record it with CPU or device activities, and let at least one active step finish."
+        )
+    return f"holds no timed events. {_ADVICE}"
 
 
 def _batched(stream: EventStream) -> Iterator[list[bytes]]:

@@ -13,6 +13,7 @@ from tqdm.auto import tqdm
 
 from npulens.advice.advise import all_occurrences
 from npulens.model.device_tasks import task_index
+from npulens.model.progress import has_live_stderr
 from npulens.model.tables import Ints
 from npulens.sharing.parts import cost, pack
 from npulens.sharing.thinning import by_importance, thinned
@@ -123,7 +124,8 @@ def _fit_details(views: Sequence[Shown], order: Ints, room_bytes: int) -> list[t
     describe = views[0]._source.answers()["details"]
     pages: list[tuple[Ints, bytes]] = []
     size = _MOST_PER_PAGE
-    with tqdm(desc="Saving", unit=" slices", delay=2, leave=False) as bar:
+    is_quiet = not has_live_stderr()
+    with tqdm(desc="Saving", unit=" slices", delay=2, leave=False, disable=is_quiet) as bar:
         while len(order) and size >= _FEWEST_PER_PAGE:
             ids = np.sort(order[:size])
             part = pack(describe(slices=ids.tolist()))

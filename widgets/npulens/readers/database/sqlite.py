@@ -1,6 +1,5 @@
 """Reads tables of a profiler's database into frames, without touching its folder."""
 
-import shutil
 import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
@@ -12,6 +11,7 @@ from typing import Literal, TypeAlias
 import polars as pl
 
 from npulens.errors import InputError
+from npulens.readers.unpacking import head_of, is_gzip, whole_chunks
 
 # A `string_id` is an integer that stands for a row of STRING_IDS.
 Kind: TypeAlias = Literal["int", "float", "text", "string_id"]
@@ -85,10 +85,25 @@ def _look_up(code: pl.Expr, entries: pl.DataFrame) -> pl.Expr:
     return code.replace_strict(entries["id"], entries["text"], default=None, return_dtype=pl.String)
 
 
+def is_database(path: Path) -> bool:
+    """By its name too, so that a damaged one is reported as a database."""
+    is_named = path.name.lower().endswith((".db", ".db.gz"))
+    return is_named or head_of(path, len(SQLITE_MAGIC)) == SQLITE_MAGIC
+
+
 def pending_writes(path: Path) -> list[Path]:
     """The side files that hold changes not yet settled in the database itself."""
-    sides = (path.with_name(path.name + suffix) for suffix in ("-wal", "-journal"))
+    name = path.name.removesuffix(".gz")
+    packing = path.name.removeprefix(name)
+    sides = (path.with_name(name + suffix + packing) for suffix in ("-wal", "-journal"))
     return [side for side in sides if side.is_file() and side.stat().st_size]
+
+
+def _unpacked_copy(path: Path, folder: Path) -> Path:
+    copy = folder / path.name.removesuffix(".gz")
+    with copy.open("wb") as file:
+        file.writelines(whole_chunks(path))
+    return copy
 
 
 @contextmanager
@@ -99,17 +114,18 @@ def open_database(
         with ExitStack() as stack:
             # Even read-only access creates WAL files. `immutable` does not, but it ignores
             # pending writes, so those are settled in a copy.
-            uri = f"{path.absolute().as_uri()}?immutable=1"
-            if pending := pending_writes(path):
+            opened, uri = path, f"{path.absolute().as_uri()}?immutable=1"
+            with path.open("rb") as file:
+                is_packed = is_gzip(file)
+            if (pending := pending_writes(path)) or is_packed:
                 folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-                for file in (path, *pending):
-                    shutil.copyfile(file, folder / file.name)
-                uri = (folder / path.name).as_uri()
+                opened, *_ = [_unpacked_copy(each, folder) for each in (path, *pending)]
+                uri = opened.as_uri()
             connection = stack.enter_context(closing(sqlite3.connect(uri, uri=True)))
             database = Database(connection, on_rows)
             # SQLite would fill the rest of a cut-off last page with zeros.
             (page_bytes,) = connection.execute("PRAGMA page_size").fetchone()
-            if path.stat().st_size % page_bytes:
+            if opened.stat().st_size % page_bytes:
                 raise sqlite3.DatabaseError("its last page is cut off")
             yield database
     except sqlite3.DatabaseError as error:
