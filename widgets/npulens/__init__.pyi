@@ -27,6 +27,8 @@ from .ranks.synthetic import write_sample_job as write_sample_job
 from .readers.cache import clear_cache as clear_cache
 from .readers.load import load as load
 from .recorder.run import record as record
+from .replay.questions import critical_path as critical_path
+from .replay.questions import what_if as what_if
 from .samples import sample as sample
 from .samples import sample_graph as sample_graph
 from .views.cluster.widget import ClusterView as ClusterView
