@@ -1,7 +1,7 @@
 import polars as pl
-import pytest
 
 import npulens as nl
+from npulens.readers.database.sqlite import open_database
 from tests.corpus import CORPUS, needs_corpus
 from tests.traces import launch, load_events, span
 
@@ -14,22 +14,32 @@ VENDOR_COLUMNS = {
 
 
 @needs_corpus
-@pytest.mark.parametrize(
-    "pattern",
-    [
-        "msinsight/pytorch/text/level0/rank0*",
-        "msinsight/pytorch/text/level1/rank1*",
-        "msinsight/st/level2/rank*",
-        "oam-tools/*_pt",
-    ],
-)
-def test_figures_are_within_a_microsecond_of_the_vendors(pattern):
-    (folder,) = (CORPUS / "profiles").glob(pattern)
-    vendor = pl.read_csv(folder / "ASCEND_PROFILER_OUTPUT/step_trace_time.csv")
-    ours = nl.breakdown(nl.load(folder))
-    assert ours["step"].to_list() == vendor["Step"].to_list()
+def test_figures_are_within_a_microsecond_of_the_vendors_on_every_capture():
+    tables = sorted((CORPUS / "profiles").rglob("step_trace_time.csv"))
+    with_kernels = [path for path in tables if path.with_name("kernel_details.csv").exists()]
+    assert len(with_kernels) >= 9
+    for path in with_kernels:
+        for source in (path.parents[1], path.with_name("kernel_details.csv")):
+            assert_agrees(nl.load(source), pl.read_csv(path), source)
+
+
+@needs_corpus
+def test_figures_are_within_a_microsecond_of_the_vendors_in_every_database():
+    paths = sorted((CORPUS / "profiles").rglob("ascend_pytorch_profiler*.db"))
+    assert len(paths) >= 5
+    columns = ["step", "computing", "communication", "communication_not_overlapped", "free"]
+    for path in paths:
+        with open_database(path.with_name("analysis.db")) as database:
+            vendor = database.read("StepTraceTime", **{name: (name, "float") for name in columns})
+        vendor.columns = ["Step", *VENDOR_COLUMNS.values()]
+        assert_agrees(nl.load(path), vendor, path)
+
+
+def assert_agrees(profile, vendor, source):
+    ours = nl.breakdown(profile)
+    assert ours["step"].to_list() == vendor["Step"].to_list(), source
     for column, heading in VENDOR_COLUMNS.items():
-        assert (ours[column] - vendor[heading] * 1000).abs().max() < 1000
+        assert (ours[column] - vendor[heading] * 1000).abs().max() < 1000, (source, column)
 
 
 def test_work_belongs_to_the_step_that_launched_it():

@@ -4,9 +4,10 @@ from contextlib import closing
 import pytest
 
 import npulens as nl
+from npulens.analysis.pipes import memory_measures
 from npulens.readers.capture import read_capture
 from npulens.readers.locate import locate
-from tests.readers.captures import database_tables, ns, write_database
+from tests.readers.captures import Interned, database_tables, ns, write_database
 from tests.traces import id_of
 
 
@@ -119,3 +120,20 @@ def test_reading_a_database_reports_progress(database):
     counts = []
     profile = read_capture(locate(database), counts.append)
     assert sum(counts) >= profile.slices.height
+
+
+def test_a_newer_database_gives_the_columns_of_a_kernel_table(tmp_path):
+    tables = database_tables()
+    tables["COMPUTE_TASK_INFO"][0] |= {"blockDim": Interned("32,1,1"), "mixBlockNum": 16}
+    metrics = {"total_time": 1500.0, "aic_l1_read_bw": 3 * 2**30, "aic_l0c_write_bw_cube": 2**29}
+    tables["TASK_PMU_INFO"] = [
+        {"globalTaskId": 0, "name": Interned(name), "value": value}
+        for name, value in metrics.items()
+    ]
+    kernels = nl.load(write_database(tmp_path / "msprof_1.db", tables)).kernels
+    assert kernels["block_dim", "mix_block_dim", "aicore_ns"].row(0) == (8, 16, 1500)
+    rates = {
+        name: kernels.select(part / whole).item()
+        for name, (part, whole) in memory_measures(kernels).items()
+    }
+    assert rates == {"aic_l1_read_bw": 3.0, "aic_l0c_write_bw_cube": 0.5}

@@ -4,13 +4,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import get_args
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from npulens.model.nesting import nest
+from npulens.model.nesting import Nesting, nest
+from npulens.model.rounding import early_starts, tick_of
 from npulens.model.slice_index import SliceIndex
 from npulens.model.tables import FLAT_KINDS, STEPS, TrackKind, as_ints, conform, slice_ids
 
 _KIND_ORDER = pl.Enum(get_args(TrackKind))
+# Rounding moves a start by one tick, or a few where it adds up. More is a true overlap.
+_MOST_SORTS = 5
 
 
 @dataclass(frozen=True)
@@ -66,14 +71,8 @@ def lay_out(spans: pl.DataFrame, lanes: pl.DataFrame) -> tuple[Layout, pl.Series
         .join(track_of_lane, on=lane_key, nulls_equal=True)
         .drop("pid", "tid")
         .with_columns(pl.col("start_ns") - origin_ns)
-        .sort(
-            ["track", "start_ns", "dur_ns", "sequence", "name", "args"],
-            descending=[False, False, True, False, False, False],
-        )
     )
-    track, start = as_ints(spans["track"]), as_ints(spans["start_ns"])
-    may_nest = ~tracks["kind"].is_in(FLAT_KINDS).to_numpy()
-    nesting = nest(track, start, start + as_ints(spans["dur_ns"]), may_nest[track])
+    spans, nesting = _nested(spans, ~tracks["kind"].is_in(FLAT_KINDS).to_numpy())
     slices = spans.select(
         id=pl.int_range(pl.len()),
         track="track",
@@ -87,6 +86,23 @@ def lay_out(spans: pl.DataFrame, lanes: pl.DataFrame) -> tuple[Layout, pl.Series
     )
     layout = Layout(tracks, slices, spans.select("args", "call_stack"), origin_ns)
     return layout, spans["span"].arg_sort().cast(pl.Int64)
+
+
+def _nested(spans: pl.DataFrame, track_nests: NDArray[np.bool_]) -> tuple[pl.DataFrame, Nesting]:
+    """In order of id. A child that rounding made start before its parent starts with it."""
+    tick = tick_of(as_ints(spans["start_ns"]), track_nests[as_ints(spans["track"])])
+    for attempts_left in reversed(range(_MOST_SORTS)):
+        spans = spans.sort(
+            ["track", "start_ns", "dur_ns", "sequence", "name", "args"],
+            descending=[False, False, True, False, False, False],
+        )
+        track, start = as_ints(spans["track"]), as_ints(spans["start_ns"])
+        placed = (track, start, start + as_ints(spans["dur_ns"]), track_nests[track], tick)
+        if not attempts_left or not (is_early := early_starts(*placed)).any():
+            break
+        delay = pl.Series(is_early * tick)
+        spans = spans.with_columns(pl.col("start_ns") + delay, pl.col("dur_ns") - delay)
+    return spans, nest(*placed)
 
 
 def find_steps(layout: Layout) -> pl.DataFrame:

@@ -22,11 +22,18 @@ class Nesting(NamedTuple):
     self_ns: Ints
 
 
-def nest(track: Ints, start: Ints, end: Ints, may_nest: NDArray[np.bool_]) -> Nesting:
-    """Nest slices. Those that overlap without containment get separate rows and no parent."""
-    parent = _innermost_containers(track, end, may_nest)
+def nest(
+    track: Ints, start: Ints, end: Ints, may_nest: NDArray[np.bool_], tick: int = 0
+) -> Nesting:
+    """Nest slices. Those that overlap without containment get separate rows and no parent.
+
+    A child may end up to `tick` after its parent. That part is in no slice's self time.
+    """
+    parent = _innermost_containers(track, start, end, may_nest, tick)
     depth = _count_ancestors(parent)
     _check_rows(depth.max(initial=0))
+    end = _within_parents(end, parent)
+    start = np.minimum(start, end)
     family = (
         pl.DataFrame({"track": track, "parent": parent, "start": start, "end": end})
         .with_row_index("index")
@@ -60,15 +67,27 @@ def _check_rows(deepest: int) -> None:
         )
 
 
-def _innermost_containers(track: Ints, end: Ints, may_nest: NDArray[np.bool_]) -> Ints:
+def _innermost_containers(
+    track: Ints, start: Ints, end: Ints, may_nest: NDArray[np.bool_], tick: int
+) -> Ints:
     """The nearest earlier slice of the track that ends no sooner, found by pointer jumping."""
     parent = np.arange(len(end)) - 1
     parent[(np.diff(track, prepend=-1) != 0) | ~may_nest] = NO_SLICE
     pending = np.flatnonzero(parent != NO_SLICE)
-    while len(pending := pending[end[parent[pending]] < end[pending]]):
+    # To hold a slice, one must reach its end, or pass its start and come within a tick of its end.
+    needed = np.minimum(end, np.maximum(end - tick, start + 1))
+    while len(pending := pending[end[parent[pending]] < needed[pending]]):
         parent[pending] = parent[parent[pending]]
         pending = pending[parent[pending] != NO_SLICE]
     return parent
+
+
+def _within_parents(end: Ints, parent: Ints) -> Ints:
+    children = np.flatnonzero(parent != NO_SLICE)
+    while len(over := children[end[children] > end[parent[children]]]):
+        end = end.copy()
+        end[over] = end[parent[over]]
+    return end
 
 
 def _count_ancestors(parent: Ints) -> Ints:

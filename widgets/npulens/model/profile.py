@@ -79,7 +79,11 @@ class Profile:
 
     @cached_property
     def steps(self) -> pl.DataFrame:
-        for steps in (find_steps(self._layout), self._listed_steps):
+        marks = find_steps(self._layout)
+        if self.tracks["pid"].gather(self.slices["track"].gather(marks["slice"])).n_unique() > 1:
+            # Every rank of a merged trace marks each step. It runs from the first to the last.
+            return steps_on_device(marks)
+        for steps in (marks, self._listed_steps):
             if steps.height:
                 return steps
         return steps_on_device(self.kernels, self.collectives)

@@ -12,6 +12,7 @@ from npulens.readers.times import microseconds_to_ns
 
 _STACK_KEY = '"Call stack"'
 _AFTER_STACK_KEY = rf"(?s)^\s*:\s*(?<stack>{JSON_STRING})\s*(?<comma>,)?(?<rest>.*)"
+_IN_ID2 = rf'"(?:local|global)"\s*:\s*({JSON_STRING}|[\w.-]+)'
 _PAIRED_PHASES = "BEbeSF"
 _ROW_BREAK = msgspec.Raw(b"\0")
 _encode_lines = msgspec.json.Encoder().encode_lines
@@ -21,7 +22,7 @@ class EventFrames(NamedTuple):
     """All have pid, and all but counters tid, as text. Times are on the file's own clock."""
 
     spans: pl.DataFrame  # category, name, start_ns, dur_ns, args, call_stack, sequence
-    flow_points: pl.DataFrame  # category, id, is_start, time_ns
+    flow_points: pl.DataFrame  # category, id, is_local (to its process), is_start, time_ns
     counters: pl.DataFrame  # name, id, args, and time_ns, which becomes the list times_ns
     metadata: pl.DataFrame  # name, args
     halves: pl.DataFrame  # phase, category, name, id, time_ns, args: begins and ends
@@ -49,11 +50,13 @@ def split_by_phase(rows: list[bytes], words: pl.Categories) -> EventFrames:
     def phases(letters: str) -> pl.Expr:
         return phase.is_in(list(letters))
 
-    name, counter_id = (pl.col(field).cast(pl.Categorical(words)) for field in ("name", "id"))
+    id2 = pl.col("id2")
+    event_id = pl.coalesce(id2.str.extract(_IN_ID2), "id").alias("id")
+    name, counter_id = (field.cast(pl.Categorical(words)) for field in (pl.col("name"), event_id))
     # A filtered column would keep the text of the whole batch alive, so it is copied.
     args = pl.concat_str("args", pl.lit(""))
     is_sample = (phase == "C") & pl.col("time_ns").is_not_null()
-    point = ("pid", "tid", "category", _unquoted("id"), "time_ns")
+    point = ("pid", "tid", "category", event_id.str.strip_chars('"'), "time_ns")
     rest = (*point, "phase", name, args)
     spans, *others = pl.collect_all(
         [
@@ -65,7 +68,9 @@ def split_by_phase(rows: list[bytes], words: pl.Categories) -> EventFrames:
             ),
             # A step of a flow ends one arrow and starts the next.
             pl.concat(
-                events.filter(phases(letters)).select(*point, is_start=is_start)
+                events.filter(phases(letters)).select(
+                    *point, is_start=is_start, is_local=id2.str.contains('"local"', literal=True)
+                )
                 for letters, is_start in (("st", True), ("tf", False))
             ),
             events.filter(is_sample).select("pid", name, counter_id, "time_ns", args),
@@ -94,7 +99,7 @@ def _table(rows: bytes, words: pl.Categories) -> pl.DataFrame:
             raise_if_empty=False,
         )
         .select(
-            *("pid", "tid", "name", "id", "dur", "args"),
+            *("pid", "tid", "name", "id", "id2", "dur", "args"),
             phase=_unquoted("ph"),
             category="cat",
             time_ns=_nanoseconds("ts"),

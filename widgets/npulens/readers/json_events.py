@@ -16,6 +16,7 @@ class Event(msgspec.Struct, gc=False):
     ts: msgspec.Raw = msgspec.Raw()
     dur: msgspec.Raw = msgspec.Raw()
     id: msgspec.Raw = msgspec.Raw()
+    id2: msgspec.Raw = msgspec.Raw()
     args: msgspec.Raw = msgspec.Raw()
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from npulens.model.arguments import parse_shapes, split_items
 from npulens.model.notes import Warn, counted
 from npulens.readers.sheets import SheetFormat, read_sheet
-from npulens.readers.times import microseconds_to_ns
+from npulens.readers.times import lost_times, microseconds_to_ns, zero_is_unset
 
 NO_ID = 4294967295
 _TIME_NAMES = {"start_time_us": "start_ns", "duration_us": "dur_ns"}
@@ -73,8 +73,12 @@ def read_kernel_table(parts: Sequence[Path], warn: Warn) -> pl.DataFrame:
     is_timed = (pl.col("start_ns").is_not_null() & (pl.col("dur_ns") >= 0)).fill_null(False)
     if untimed := table.filter(~is_timed).height:
         warn(f"{parts[0].name}: {counted(untimed, 'row')} with an impossible time left out.")
+    table = table.filter(is_timed)
+    if zero_is_unset(table) and (lost := int((table["start_ns"] <= 0).sum())):
+        warn(f"{parts[0].name}: {lost_times(lost, 'row')}")
+        table = table.filter(pl.col("start_ns") > 0)
     is_collective = pl.col("core").str.to_uppercase().is_in(["HCCL", "COMMUNICATION"])
-    return table.filter(is_timed).with_columns(
+    return table.with_columns(
         is_collective=is_collective.fill_null(pl.col("name").str.starts_with("hcom_"))
     )
 

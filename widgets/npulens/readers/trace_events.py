@@ -12,6 +12,7 @@ from npulens.model.notes import Warn, counted
 from npulens.readers.event_frames import EventFrames, as_rows, concat_frames, split_by_phase
 from npulens.readers.json_pieces import EventStream
 from npulens.readers.paired_events import paired_spans
+from npulens.readers.times import lost_times, zero_is_unset
 from npulens.readers.unpacking import Unpacked
 
 # Each batch costs Polars about 10 ms, whatever its size.
@@ -106,4 +107,24 @@ def _settled(events: EventFrames, warn: Warn) -> EventFrames:
         spans = pl.concat([spans, paired_spans(events.halves, warn)], how="diagonal")
     if endless := int((spans["dur_ns"].fill_null(-1) < 0).sum()):
         warn(f'{counted(endless, "event")} without a usable "dur" or end given no duration.')
-    return events._replace(spans=spans.with_columns(pl.col("dur_ns").fill_null(0).clip(0)))
+    events = events._replace(spans=spans.with_columns(pl.col("dur_ns").fill_null(0).clip(0)))
+    return _without_zero_times(events, warn) if zero_is_unset(events.spans) else events
+
+
+def _without_zero_times(events: EventFrames, warn: Warn) -> EventFrames:
+    def kept(frame: pl.DataFrame, column: str) -> pl.DataFrame:
+        return frame if (frame[column] > 0).all() else frame.filter(pl.col(column) > 0)
+
+    times = pl.col("times_ns")
+    real = events._replace(
+        spans=kept(events.spans, "start_ns"),
+        flow_points=kept(events.flow_points, "time_ns"),
+        instants=kept(events.instants, "time_ns"),
+    )
+    lost = sum(map(len, events)) - sum(map(len, real))
+    if samples := int((events.counters["times_ns"].explode(empty_as_null=False) <= 0).sum()):
+        counters = events.counters.with_columns(times.list.filter(pl.element() > 0))
+        real = real._replace(counters=counters)
+    if lost + samples:
+        warn(lost_times(lost + samples, "event"))
+    return real

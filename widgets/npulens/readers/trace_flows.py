@@ -4,7 +4,9 @@ import numpy as np
 import polars as pl
 
 from npulens.model.layout import Layout
+from npulens.model.notes import Warn
 from npulens.model.tables import TrackKind, as_ints, slice_ids
+from npulens.readers.merged_ranks import with_owners
 
 # A thread has several tracks. These flows always start and end on one kind of them.
 _FLOW_HOMES: dict[str, TrackKind] = {
@@ -14,10 +16,13 @@ _FLOW_HOMES: dict[str, TrackKind] = {
     "ac2g": "runtime",
     "async_gpu": "runtime",
 }
+_WITHIN_A_PROCESS = ["fwdbwd", "async_task_queue"]
+_LAUNCHES = ["ac2g", "async_gpu", "async_npu", "HostToDevice"]
 
 
-def bind_flows(points: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+def bind_flows(points: pl.DataFrame, layout: Layout, warn: Warn) -> pl.DataFrame:
     """One row per flow that has a slice at both ends: category, source, target."""
+    points = _with_owners(points, layout, warn)
     is_start, flow = pl.col("is_start"), pl.col("flow")
     place = pl.int_range(pl.len())
 
@@ -33,7 +38,7 @@ def bind_flows(points: pl.DataFrame, layout: Layout) -> pl.DataFrame:
         points.with_columns(slice=_slices_at(points, layout))
         .lazy()
         .with_columns(flow=place)
-        .with_columns(flow.first().over("category", "id"))
+        .with_columns(flow.first().over("category", "id", "owner"))
         .sort(flow, ~is_start, "time_ns", "slice")
         .with_columns(source=pl.when(~is_start & (first_end > first_start)).then(source))
         .select("category", source=pl.col("slice").gather(pl.col("source")), target="slice")
@@ -42,6 +47,22 @@ def bind_flows(points: pl.DataFrame, layout: Layout) -> pl.DataFrame:
         # The streaming engine takes twice as long over these windows.
         .collect(engine="in-memory")
     )
+
+
+def _with_owners(points: pl.DataFrame, layout: Layout, warn: Warn) -> pl.DataFrame:
+    """Add the process within which each id is unique, or "" for the whole trace."""
+    category = pl.col("category")
+    is_local = pl.col("is_local") | category.is_in(_WITHIN_A_PROCESS)
+    points = points.with_columns(owner=pl.when(is_local).then("pid").otherwise(pl.lit("")))
+    is_launch = (category.is_in(_LAUNCHES) & ~pl.col("is_local")).fill_null(False)
+    hosts = points.filter(is_launch, "is_start").group_by("category").agg(pl.col("pid").n_unique())
+    if not (hosts["pid"] > 1).any():
+        return points
+    parts = [points.filter(~is_launch)]
+    for launches in points.filter(is_launch).partition_by("category"):
+        sides = launches.filter("is_start"), launches.filter(~pl.col("is_start"))
+        parts += with_owners(*sides, layout.tracks, warn)
+    return pl.concat(parts)
 
 
 def _slices_at(points: pl.DataFrame, layout: Layout) -> pl.Series:

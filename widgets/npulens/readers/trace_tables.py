@@ -26,7 +26,7 @@ def common_profile(
         capture=capture,
         origin_ns=layout.origin_ns,
         _layout=layout,
-        flows=bind_flows(events.flow_points, layout),
+        flows=bind_flows(events.flow_points, layout, warn),
         counters=counters.result().with_columns(pl.col("time_ns") - layout.origin_ns),
         instants=_instants(events, layout.origin_ns),
     )

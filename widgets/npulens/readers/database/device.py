@@ -1,5 +1,8 @@
 """What ran on the device: tasks, the kernels among them, and collectives."""
 
+import re
+from collections import defaultdict
+
 import polars as pl
 
 from npulens.model.tables import KERNELS, conform
@@ -14,8 +17,9 @@ _TASK_IDS = ("model_id", "task_id", "stream_id", "context_id")
 _KERNEL_FACTS: dict[str, tuple[str, Kind]] = {
     "op_type": ("opType", "string_id"),
     "core": ("taskType", "string_id"),
-    "block_dim": ("blockDim|blockNum", "int"),
-    "mix_block_dim": ("mixBlockDim|mixBlockNum", "int"),
+    # Beside `blockNum`, `blockDim` is the text of a SIMT kernel's block shape.
+    "block_dim": ("blockNum|blockDim", "int"),
+    "mix_block_dim": ("mixBlockNum|mixBlockDim", "int"),
     "op_state": ("opState", "string_id"),
     "hf32_eligible": ("hf32Eligible", "string_id"),
     "input_shapes": ("inputShapes", "string_id"),
@@ -33,7 +37,11 @@ _TRANSFER_ARGS: dict[str, tuple[str, Kind]] = {
     "size(Byte)": ("size", "int"),
     "link type": ("linkType", "int"),
 }
-_CORE_TIMES = {"aic_total_time": "aicore_ns", "aiv_total_time": "aiv_ns"}
+# Chips with unified cores use no prefix.
+_CORE_TIMES = {"aic_total_time": "aicore_ns", "aiv_total_time": "aiv_ns", "total_time": "aicore_ns"}
+_BANDWIDTH = re.compile(r"_bw(?:_[a-z]+)?$")
+# The exporter multiplies its own GB/s by this.
+_BYTES_PER_GB = 2**30
 _TASK: tuple[str, Kind] = ("globalTaskId", "int")
 
 
@@ -126,7 +134,10 @@ def kernel_table(database: Database, tasks: pl.DataFrame) -> pl.DataFrame:
     ).drop_nulls()
     if samples.height:
         metrics = samples.pivot("metric", index="task", aggregate_function="first")
-        metrics = metrics.select("task", *map(_typed_metric, metrics.columns[1:]))
+        spellings = defaultdict(list)
+        for metric in map(_typed_metric, metrics.columns[1:]):
+            spellings[metric.meta.output_name()].append(metric)
+        metrics = metrics.select("task", *map(pl.coalesce, spellings.values()))
         kernels = kernels.join(metrics, on="task", how="left")
     return kernels.drop("task").sort("start_ns", "slice")
 
@@ -135,7 +146,9 @@ def _typed_metric(name: str) -> pl.Expr:
     if name.endswith(("_time", "_cycles")):
         whole = pl.col(name).round().cast(pl.Int64, strict=False)
         return whole.alias(_CORE_TIMES.get(name, name.replace("_time", "_ns")))
-    return pl.col(name)
+    if _BANDWIDTH.search(name):
+        return (pl.col(name) / _BYTES_PER_GB).alias(f"{name}_gb_s")
+    return pl.col(name).alias(name.replace("(GB/s)", "_gb_s"))
 
 
 def _only_value(column: pl.Series) -> object:

@@ -23,6 +23,7 @@ from npulens.readers.database.host import (
 from npulens.readers.database.links import link_slices
 from npulens.readers.database.sqlite import Database, open_database
 from npulens.readers.memory import database_allocations, database_records, with_memory
+from npulens.readers.times import lost_times, zero_is_unset
 from npulens.readers.trace_tables import with_launchers
 
 _TIMELINE_TABLES = ("PYTORCH_API", "CANN_API", "TASK", "COMMUNICATION_OP", "MSTX_EVENTS")
@@ -45,6 +46,7 @@ def database_profile(
             _with_durations(rows, f"{path.name}, table {name}", warn)
             for name, rows in zip(_TIMELINE_TABLES, tables, strict=True)
         ]
+        parts = _without_zero_times(parts, path.name, warn)
         if all(part.is_empty() for part in parts):
             raise InputError(
                 f"{path} has no timed rows in {', '.join(_TIMELINE_TABLES)}. Give the "
@@ -91,6 +93,14 @@ def _with_durations(rows: pl.DataFrame, source: str, warn: Warn) -> pl.DataFrame
     if endless := (timed["dur_ns"].fill_null(-1) < 0).sum():
         warn(f"{source}: {counted(int(endless), 'row')} without a usable end given no duration.")
     return timed.with_columns(pl.col("dur_ns").fill_null(0).clip(0), pl.col("name").fill_null(""))
+
+
+def _without_zero_times(parts: list[pl.DataFrame], source: str, warn: Warn) -> list[pl.DataFrame]:
+    spans = pl.concat(part.select("start_ns", "dur_ns") for part in parts)
+    if not zero_is_unset(spans) or not (lost := int((spans["start_ns"] <= 0).sum())):
+        return parts
+    warn(f"{source}: {lost_times(lost, 'row')}")
+    return [part.filter(pl.col("start_ns") > 0) for part in parts]
 
 
 def _steps(database: Database, origin_ns: int) -> pl.DataFrame:
