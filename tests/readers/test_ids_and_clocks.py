@@ -65,6 +65,9 @@ def test_merged_ascend_ranks_keep_their_own_launches():
     events = [
         each | {"pid": f"rank{rank}_{each['pid']}"} for rank in (0, 1) for each in capture_events()
     ]
+    for event in events:
+        if event["ph"] == "M":
+            event["args"]["name"] += f" ({event['pid'][:5]})"
     profile = load_events(events)
     rank_of = profile.tracks["pid"].str.head(5).gather(profile.slices["track"])
     for column in ("slice", "launcher", "launch_call"):

@@ -14,7 +14,9 @@ def top_level_ops(profile: Profile) -> pl.DataFrame:
     Modules, steps and autograd nodes around an op do not count as its parents.
     """
     is_op = is_torch_op()
-    is_op &= (pl.col("category") == "cpu_op") | (pl.col("category") == "Operator")
+    # The old autograd profiler wrote no categories, and gave its device slices their ops' names.
+    on_host = pl.col("track").is_in(profile.tracks.filter(kind="host_ops")["id"].implode())
+    is_op &= on_host & pl.col("category").ne_missing("user_annotation")
     index = slice_index(profile)
     ids = as_ints(evaluate(profile.slices, pl.col("id").filter(is_op)))
     first_id_after = index.position(index.track[ids], index.end[ids], "left")

@@ -33,7 +33,7 @@ _WORK_COLUMNS = ("slice", "name", "start_ns", "dur_ns", "device", "launcher", "l
 
 def is_ascend(trace: Trace) -> bool:
     names = trace.events.metadata.filter(pl.col("name") == "process_name").select(text_arg("name"))
-    has_device = names.to_series().is_in(["Ascend Hardware", "CANN", "Overlap Analysis"]).any()
+    has_device = names.to_series().str.contains(r"Ascend Hardware|^CANN$|^Overlap Analysis$").any()
     # A failed export has the host's events only.
     return bool(has_device or (trace.events.spans["category"] == "enqueue").any())
 
@@ -60,7 +60,8 @@ def ascend_profile(
 
 
 def _lanes(trace: Trace) -> pl.DataFrame:
-    process = pl.col("process")
+    # A merged trace may add the rank to these names.
+    process = pl.col("process").str.extract(f"({'|'.join(['Python', *_PROCESS_KINDS])})")
     kind = process.replace_strict(_PROCESS_KINDS, default=None, return_dtype=pl.String)
     order = {"Python": -1} | {name: index for index, name in enumerate(_PROCESS_KINDS)}
     # Since 2025 a pid holds the sort index and, in its low five bits, the device.
@@ -68,11 +69,18 @@ def _lanes(trace: Trace) -> pl.DataFrame:
     in_pid = pl.when(pid // 32 % 32 == pl.col("process_order")).then(pid % 32)
     in_label = pl.col("label").str.extract(r"^NPU (\d+)$").cast(pl.Int64, strict=False)
     on_device = kind.is_in(["device_stream", "communication", "derived"])
-    return describe_lanes(trace.events).with_columns(
+    lanes = describe_lanes(trace.events).with_columns(
         kind=pl.coalesce("kind", kind, kind_by_category()),
         device=pl.when(on_device).then(pl.coalesce(in_label, in_pid)),
         process_order=process.replace_strict(order, default=None, return_dtype=pl.Int64),
     )
+    if lanes.select(
+        (pl.col("pid").n_unique().over(process, "device") > 1).filter(on_device).any()
+    ).item():
+        # Merged ranks use one device number, or state none.
+        in_order = pl.col("pid").rank("dense").over(process).cast(pl.Int64) - 1
+        return lanes.with_columns(device=pl.when(on_device).then(in_order))
+    return lanes
 
 
 def _device_work(layout: Layout, flows: pl.DataFrame, track_filter: pl.Expr) -> pl.DataFrame:

@@ -38,4 +38,4 @@ def zero_is_unset(spans: pl.DataFrame) -> bool:
 
 
 def lost_times(count: int, noun: str) -> str:
-    return f"{counted(count, noun)} at time 0, long before the rest, left out: the profiler lost the time."
+    return f"{counted(count, noun)} at time 0 left out: the profiler lost the real time."
