@@ -199,3 +199,27 @@ def test_real_runs_that_differ_in_level_or_chip_are_warned_of():
         for each in nl.compare(level0, alexnet).warnings
     )
     assert "an NPU before, a GPU after" in nl.compare(alexnet, QWEN).warnings[0]
+
+
+def test_saving_runs_no_more_queries_for_more_steps(tmp_path, monkeypatch):
+    queries = []
+    group_by = pl.DataFrame.group_by
+    monkeypatch.setattr(
+        pl.DataFrame, "group_by", lambda *args, **by: queries.append(1) or group_by(*args, **by)
+    )
+
+    def queries_for(steps):
+        both = nl.compare(*(run(*[{"mm": us}] * steps, kernel_us=5) for us in (100, 90)))
+        queries.clear()
+        both.save(tmp_path / "page.html")
+        return len(queries)
+
+    assert 0 < queries_for(40) == queries_for(4)
+
+
+def test_a_call_that_spans_steps_is_shared_between_them():
+    steps = [span(f"ProfilerStep#{n}", 100 * n, 100, tid=2) for n in range(4)]
+    profile = load_events([*steps, span("long", 120, 260), span("inner", 190, 20)])
+    tree = nl.compare(profile, profile).flame_tree()
+    rows = {path[-1]: rest for path, *rest in tree["path", "before_ns", "before_count"].rows()}
+    assert (rows["long"], rows["inner"]) == ([65 * US, 0.75], [5 * US, 0.5])

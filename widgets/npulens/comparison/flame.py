@@ -1,18 +1,15 @@
 """Two runs' call trees as one, with the change at each node."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import polars as pl
 
-from npulens.analysis.flame import CallTree, Over, call_tree, weigh
-from npulens.analysis.scope import Scope
-from npulens.analysis.trees import merge_paths, with_descendants
+from npulens.analysis.flame import CallTree, Over, call_tree
+from npulens.analysis.trees import ROOT, merge_paths, with_descendants
 from npulens.comparison.changes import Samples, changes
 from npulens.comparison.side import Side, without_places
 from npulens.errors import InputError
 from npulens.model.device_tasks import device_tasks
-from npulens.model.tables import Ints, as_ints
+from npulens.model.tables import Ints, as_ints, expand_ranges
 
 WEIGHTS = ("host", "device")
 
@@ -46,30 +43,57 @@ def with_paths(tree: pl.DataFrame) -> pl.DataFrame:
 
 
 def _samples(side: Side, tree: CallTree, merged_node: Ints, time: str) -> Samples:
-    parent = as_ints(tree.nodes["parent"])
+    """All steps at once, as one tree that has a copy of each node for each step that it ran in."""
+    steps = side.steps.sort("start_ns")
+    copies = _with_ancestors(_per_step(tree.members, steps), tree.nodes)
+    key = as_ints(copies["node"]) * steps.height + as_ints(copies["place"])
+    above = as_ints(copies["parent"]) * steps.height + as_ints(copies["place"])
+    parent = np.where(above < 0, ROOT, key.searchsorted(above))
+    own_ns = as_ints(copies[f"{time}_ns"]).copy()
+    if time == "host":
+        np.subtract.at(own_ns, parent[parent != ROOT], own_ns[parent != ROOT])
+    rows = copies.select(
+        "count",
+        group=pl.Series(merged_node).gather(copies["node"]),
+        ns=pl.Series(with_descendants(own_ns.clip(min=0), parent)),
+        step=steps["step"].gather(copies["place"]),
+    )
     is_recorded = time == "host" or not device_tasks(side.profile).is_empty()
-    steps = []
-    for step, active in _by_step(side, tree):
-        nodes = as_ints(active["node"])
-        ns = np.zeros(len(parent), np.int64)
-        ns[nodes] = as_ints(active[f"{time}_ns"])
-        totals = pl.Series(with_descendants(ns, parent)[nodes])
-        steps.append(
-            active.select("count", group=pl.Series(merged_node[nodes]), ns=totals).with_columns(
-                step=pl.lit(step, pl.Int64)
-            )
-        )
-    return side.samples(pl.concat(steps).filter(is_recorded))
+    return side.samples(rows.filter(pl.col("count") > 0, is_recorded))
 
 
-def _by_step(side: Side, tree: CallTree) -> Iterator[tuple[int, pl.DataFrame]]:
-    """Each step's weighed nodes, in one pass over the slices. A frame may span many steps."""
-    members = tree.members.sort("start_ns")
-    starts, running, done = as_ints(members["start_ns"]), members.clear(), 0
-    for step, start_ns, dur_ns in side.steps.iter_rows():
-        begun = max(int(starts.searchsorted(start_ns + dur_ns)), done)
-        running = pl.concat([running, members[done:begun]]).filter(
-            pl.col("start_ns") + pl.col("dur_ns").clip(1) > start_ns
-        )
-        done = begun
-        yield step, weigh(CallTree(tree.nodes, running), Scope(start_ns, start_ns + dur_ns))
+def _per_step(members: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
+    """count, host_ns and device_ns by node and `place` among the steps. A frame may span many."""
+    starts = as_ints(steps["start_ns"])
+    ends = starts + as_ints(steps["dur_ns"])
+    start = as_ints(members["start_ns"])
+    end = start + as_ints(members["dur_ns"])
+    # A member of no length belongs to the step that it is in.
+    stop = starts.searchsorted(np.maximum(end, start + 1))
+    first = np.maximum.accumulate(ends).searchsorted(start, "right")
+    row, place = expand_ranges(np.minimum(first, stop), stop)
+    pairs = pl.DataFrame(
+        {
+            "node": as_ints(members["node"])[row],
+            "place": place,
+            "host_ns": np.minimum(end[row], ends[place]) - np.maximum(start[row], starts[place]),
+            "device_ns": as_ints(members["device_ns"])[row] * (start[row] >= starts[place]),
+        }
+    )
+    return (
+        pairs.filter(start[row] < ends[place])
+        .group_by("node", "place")
+        .agg(pl.col("host_ns", "device_ns").sum(), count=pl.len())
+    )
+
+
+def _with_ancestors(rows: pl.DataFrame, nodes: pl.DataFrame) -> pl.DataFrame:
+    """Sorted, and with each `parent`. One that ended just as the step began gets an empty row."""
+    keys = ["node", "place"]
+    while True:
+        rows = rows.with_columns(nodes["parent"].gather(rows["node"]))
+        parents = rows.filter(pl.col("parent") != ROOT).select("place", node="parent").unique()
+        missing = parents.join(rows, on=keys, how="anti")
+        if missing.is_empty():
+            return rows.sort(keys)
+        rows = pl.concat([rows, missing], how="diagonal").fill_null(0)
