@@ -1,9 +1,12 @@
 import polars as pl
+import pytest
 
 import npulens as nl
+from npulens.advice.written_kernels import REDUCING_OPS, is_written
 from tests.corpus import ALEXNET, CORPUS, needs_corpus
 from tests.graphs.files import kernel
 from tests.platforms import load_kernels
+from tests.traces import launch, load_events, span
 
 
 def layout_findings(profile):
@@ -48,12 +51,49 @@ def test_aligned_packed_and_undecidable_kernels_are_left_alone():
     assert layout_findings(profile).is_empty()
 
 
+@pytest.mark.parametrize(
+    ("name", "op_type", "is_reported"),
+    [
+        ("aclnnReduceSum_ReduceSumOpAiCore_ReduceSum", "ReduceSum", True),
+        ("aclnnMean_ReduceMeanAiCore_ReduceMean", "ReduceMean", True),
+        ("aclnnConvolutionBackward_ReduceSumOpAiCore_ReduceSum", "ReduceSum", False),
+        ("aclnnMseLoss_ReduceMeanAiCore_ReduceMean", "ReduceMean", False),
+        ("Gradients/Default/Dense/ReduceSum-op7", "ReduceSum", False),
+        ("aclnnCat_ConcatD_ConcatD", "ConcatD", True),
+        ("aclnnLstm_ConcatD_ConcatD", "ConcatD", False),
+        ("aclnnMul_SliceAiCore_Slice", "Slice", True),
+        ("aclnnConvolution_SliceAiCore_Slice", "Slice", False),
+    ],
+)
+def test_a_kernels_name_tells_when_it_runs_inside_another_op(name, op_type, is_reported):
+    shapes = {"ConcatD": ("1;1", "2"), "Slice": ("4,24;2;2", "4,1")}
+    inputs, outputs = shapes.get(op_type, ("4096,3;1", "4096"))
+    profile = load_kernels(kernel(name, op_type, inputs=inputs, outputs=outputs))
+    assert layout_findings(profile).height == is_reported
+
+
+@pytest.mark.parametrize(
+    ("callers", "is_asked_for"),
+    [
+        (["aten::sum"], True),
+        (["nn.Module: Conv2d_0", "aten::linalg_vector_norm"], True),
+        (["aten::convolution_backward"], False),
+        (["aten::cross_entropy_loss", "aten::sum"], False),
+        (["autograd::engine::evaluate_function: AddmmBackward0", "aten::sum"], False),
+        (["Optimizer.step#Lamb.step", "aten::sum"], False),
+    ],
+)
+def test_only_a_reduce_that_the_model_calls_is_its_to_change(callers, is_asked_for):
+    events = [span(name, depth, 50 - 2 * depth) for depth, name in enumerate(callers)]
+    profile = load_events([*events, *launch(1, 10, 60, 5)])
+    assert is_written(profile, profile.kernels, pl.lit(REDUCING_OPS)).to_list() == [is_asked_for]
+
+
 @needs_corpus
 def test_real_kernel_tables():
     qwen = layout_findings(nl.load(CORPUS / "profiles/msinsight/st/level2/rank_0_ascend_pt"))
     assert qwen.select("title", "count", "time_ns").rows() == [
         ("Slice [4, 24] → [4, 1] moves unaligned blocks", 24, 45_300)
     ]
-    alexnet = layout_findings(nl.load(ALEXNET))
-    assert alexnet["title"][0] == "ReduceSum [32, 256, 169] → [256] needs a reordered load"
-    assert alexnet["count"].sum() == 5
+    # Its badly laid out reduces all sum a bias's gradient inside convolution_backward.
+    assert layout_findings(nl.load(ALEXNET)).is_empty()

@@ -6,9 +6,10 @@ from itertools import zip_longest
 import polars as pl
 
 from npulens.advice.findings import occurrences
+from npulens.advice.written_kernels import JOINING_OPS, REDUCING_OPS, is_written
 from npulens.graphs.dtypes import dtype_name
 from npulens.graphs.model import Tensor
-from npulens.graphs.passes.copies import COPY_TYPES, data_operands, judge_copy
+from npulens.graphs.passes.copies import CONCAT_TYPES, COPY_TYPES, data_operands, judge_copy
 from npulens.graphs.passes.reduce_nodes import REDUCE_TYPES, possible_blocks
 from npulens.graphs.sizes import as_shape, shape_text
 from npulens.model.profile import Profile
@@ -23,12 +24,14 @@ _Judge = Callable[[str, list[Tensor], list[Tensor]], tuple[str, str] | None]
 def padded_reduces(profile: Profile) -> pl.DataFrame:
     """Reduces whose merged block is largely padding, or must be loaded in another order."""
     is_reduce = pl.col("op_type").cast(pl.String).str.contains(REDUCE_TYPES)
-    return _judged(profile, is_reduce, _judge_reduce, "reduce_layout")
+    return _judged(profile, is_reduce, pl.lit(REDUCING_OPS), _judge_reduce, "reduce_layout")
 
 
 def avoidable_copies(profile: Profile) -> pl.DataFrame:
     """Splits, Slices and Concats that could be views, or that move unaligned blocks."""
-    return _judged(profile, pl.col("op_type").is_in(COPY_TYPES), _judge_copy, "split_concat")
+    op_type = pl.col("op_type")
+    by_ops = pl.when(op_type.is_in(CONCAT_TYPES)).then(pl.lit(JOINING_OPS))
+    return _judged(profile, op_type.is_in(COPY_TYPES), by_ops, _judge_copy, "split_concat")
 
 
 def _judge_reduce(
@@ -68,11 +71,14 @@ def _subject(op_type: str, inputs: list[Tensor], outputs: list[Tensor]) -> str:
     return f"{op_type} {listed(inputs)} → {listed(outputs)}"
 
 
-def _judged(profile: Profile, is_wanted: pl.Expr, judge: _Judge, advisor: str) -> pl.DataFrame:
+def _judged(
+    profile: Profile, is_wanted: pl.Expr, by_ops: pl.Expr, judge: _Judge, advisor: str
+) -> pl.DataFrame:
     """Each distinct signature is judged once, however many kernels share it."""
     has_shapes = (pl.col("input_shapes").list.len() > 0) & pl.col("output_shapes").is_not_null()
+    kernels = profile.kernels.filter(is_wanted & has_shapes)
     groups = (
-        profile.kernels.filter(is_wanted & has_shapes)
+        kernels.filter(is_written(profile, kernels, by_ops))
         .group_by(_SIGNATURE)
         .agg("slice", "start_ns", "dur_ns")
     )
