@@ -1,8 +1,6 @@
 import pytest
 
 import npulens as nl
-from npulens.advice.fit import Setting, judge
-from npulens.advice.operands import Call
 from tests.traces import flow, launch, load_events, ops, span
 
 NORM = "pow mean add rsqrt mul mul"
@@ -115,29 +113,8 @@ def test_fit_follows_shape_and_dtype(length, dtype, fit, reason):
     assert (site["fit"], reason in site["fit_reason"]) == (fit, True)
 
 
-def test_a_rotary_written_half_by_half_is_judged_by_its_whole_width():
-    half = [[2, 8, 3], [2, 8, 3]]
-    names = "mul mul add neg mul mul add cat"
-    events = with_shapes(ops(names), *[half] * 3, half[:1], *[half] * 3, [[]])
-    (site,) = nl.matches(load_events(events)).to_dicts()
-    assert (site["fit"], "2×8×6" in site["fit_reason"]) == ("fits", True)
-
-
 def test_fit_is_unknown_without_shapes():
     assert nl.matches(load_events(ops(NORM)))["fit"].to_list() == ["unknown"]
-
-
-@pytest.mark.parametrize(
-    ("version", "arch", "fit"),
-    [
-        ("8.3.RC1", 2201, "unknown"),
-        ("7.0.RC1", None, "does not fit"),
-        (None, 1001, "does not fit"),
-    ],
-)
-def test_an_old_release_or_chip_does_not_fit(version, arch, fit):
-    calls = [Call("silu", None)]
-    assert judge("torch_npu.npu_swiglu", calls, None, Setting(version, arch))[0] == fit
 
 
 def test_a_profile_without_ops_has_an_empty_frame_of_the_same_columns(llama):

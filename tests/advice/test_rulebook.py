@@ -1,7 +1,12 @@
+import json
+import warnings
+
 import pytest
 
 import npulens as nl
-from tests.traces import load_events, ops
+from npulens.advice.op_names import is_aten
+from npulens.advice.rulebook import rulebook
+from tests.traces import load_events, ops, span
 
 RULE = {"name": "squared_relu", "api": "my.relu2", "pattern": "relu (square | pow)"}
 FILE = """
@@ -59,6 +64,14 @@ def test_rules_from_a_file(profile, tmp_path, encoding):
         ({"patern": "relu"}, "unknown field `patern`"),
         ({"modules": "two"}, "modules"),
         ({"hidden": ""}, "hidden"),
+        ({"limits": {"dtypes": ["half"]}}, "'half'.*dtypes"),
+        ({"limits": {"cann": "eight"}}, "cann"),
+        ({"limits": {"chips": ["910B"]}}, "'910B'.*chips"),
+        ({"limits": {"checks": [{"rank": {"min": 3, "max": 2}}]}}, "min is above max"),
+        ({"limits": {"checks": [{"shapes": "B+1 D"}]}}, "not a shape"),
+        ({"limits": {"checks": [{"shapes": "T", "sizes": {"D": {"max": 1}}}]}}, "'D'"),
+        ({"limits": {"checks": [{"of": "relu"}]}}, "needs a `reason`"),
+        ({"case": [{"when": {"has": "@nothing"}}]}, "no group @nothing"),
     ],
 )
 def test_a_bad_rule_is_named_with_its_fault(profile, change, fault):
@@ -80,3 +93,48 @@ def test_a_bad_file_is_named_with_its_fault(profile, tmp_path, text, fault):
     path.write_text(text)
     with pytest.raises(nl.InputError, match=f"own.toml.*{fault}"):
         nl.matches(profile, rules=path)
+
+
+@pytest.mark.parametrize(
+    ("change", "report"),
+    [
+        ({"pattern": "relu (sqaure | pow)"}, "'sqaure'.*Did you mean 'square'"),
+        ({"pattern": "relu (torch.square | pow)"}, "Did you mean 'square'"),
+        ({"pattern": "relu (atn::square | pow)"}, "Did you mean 'aten::square'"),
+        ({"through": "xqzzy"}, "'xqzzy'.*not in this profile"),
+        ({"keeps": "ReLU"}, "Did you mean 'relu'"),
+        ({"case": [{"when": {"has": "poww"}}]}, "Did you mean 'pow'"),
+    ],
+)
+def test_a_misspelt_op_is_reported_and_the_rule_still_runs(profile, change, report):
+    with pytest.warns(UserWarning, match=f"Rule 'squared_relu'.*{report}"):
+        found = nl.matches(profile, rules=RULE | change)
+    assert found.filter(rule="squared_relu")["slices"].to_list() == [[4, 5]]
+
+
+@pytest.mark.parametrize("name", ["my::swish", "MySwish"])
+def test_custom_ops_are_matched_and_like_absent_pytorch_ops_are_not_reported(name):
+    events = [*ops("relu"), span(name, 10, 8), *ops("sigmoid", start=11)]
+    rule = RULE | {"pattern": f"relu ({name} | hardswish_ | other::op)", "through": "@plumbing"}
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert nl.matches(load_events(events), rules=rule)["slices"].to_list() == [[0, 1]]
+
+
+def test_the_built_in_rules_are_spelt_right():
+    names = {name for rule in rulebook(None) for name in rule.op_names if "::" not in name}
+    # The rules allow for these two spellings, which this PyTorch does not emit.
+    assert {name for name in names if not is_aten(name)} == {"__invert__", "reduce_sum"}
+
+
+def test_the_rules_are_listed_with_the_users_first():
+    own = RULE | {"pattern": "relu my::square", "limits": {"dtypes": ["fp16"]}}
+    listed = nl.rules(own)
+    first = listed.row(0, named=True)
+    assert (first["rule"], first["origin"]) == ("squared_relu", "dict")
+    assert (first["patterns"], first["unknown_ops"]) == (["relu my::square"], ["my::square"])
+    assert json.loads(first["limits"]) == {"dtypes": ["fp16"]}
+    assert listed[1:].equals(nl.rules())
+    group_norm = listed.filter(rule="group_norm_silu")
+    assert group_norm["other_apis"].to_list() == [["torch_npu.npu_group_norm_silu"]]
+    assert (nl.rules("insight").height, nl.rules("insight").schema) == (55, listed.schema)

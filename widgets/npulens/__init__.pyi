@@ -1,4 +1,5 @@
 # The public names, one to a line. Each is imported when it is first used.
+from .advice.rule_table import rules as rules
 from .analysis.flame import flame_tree as flame_tree
 from .analysis.memory import peak_allocations as peak_allocations
 from .analysis.operators import operator_stats as operator_stats

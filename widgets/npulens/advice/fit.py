@@ -1,12 +1,17 @@
-"""Whether an API takes a site's tensors, by the limits that the vendor documents for it."""
+"""Whether an API takes a site, by the limits that its rule states."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from math import prod
 from typing import NamedTuple
 
-from npulens.advice.operands import Call, Shape
+from npulens.advice.evidence import Evidence
+from npulens.advice.limits import Check, Limits, LimitsText
+from npulens.advice.operands import Shape
+from npulens.advice.shape_patterns import named_sizes
+from npulens.chips.generations import GENERATIONS, Generation
+
+FITS, UNKNOWN, DOES_NOT_FIT = "fits", "unknown", "does not fit"
 
 _DTYPES = {
     "float": "fp32",
@@ -14,168 +19,150 @@ _DTYPES = {
     "c10::BFloat16": "bf16",
     "double": "fp64",
     "c10::complex<float>": "fp32",
+    "signed char": "int8",
+    "short int": "int16",
+    "int": "int32",
+    "long int": "int64",
+    "unsigned char": "uint8",
+    "bool": "bool",
 }
-_WITHOUT_BF16 = ("fp16", "fp32")
-# Older chips have no bf16, and the APIs that name chips at all name this generation or later.
-_ATLAS_A2 = 2201
-
-
-class Setting(NamedTuple):
-    """What a profile shows of where it ran. Unknown is None."""
-
-    cann_version: str | None
-    arch: int | None
+_WITH_BF16 = GENERATIONS[GENERATIONS.index("A2") :]
 
 
 class Verdict(NamedTuple):
-    # None if the evidence is missing.
-    passes: bool | None
+    fit: str
     reason: str
 
 
-@dataclass(frozen=True)
-class _Limits:
-    shapes: Callable[[Sequence[Call]], Verdict]
-    dtypes: tuple[str, ...] | None = ("fp16", "bf16", "fp32")
-    cann: str | None = None
-    needs_a2: bool = False
+def judge(limits: Limits | None, site: Evidence) -> Verdict:
+    """The worst verdict on any limit, with every reason for it."""
+    if limits is None:
+        return Verdict(UNKNOWN, "The limits of this API are not known to npulens.")
+    has_shapes = all(call.shapes is not None for call in site.calls)
+    checks = [check for check in limits.checks if site.meets(check.when)]
+    verdicts = [Verdict(c.text.fit, c.text.reason or "") for c in checks if not c.reads_shapes]
+    on_shapes = [check for check in checks if check.reads_shapes]
+    if has_shapes:
+        verdicts += _dtype_verdicts(limits.text, site)
+        verdicts += [verdict for check in on_shapes for verdict in _shape_verdicts(check, site)]
+    elif on_shapes or limits.text.dtypes:
+        verdicts.append(Verdict(UNKNOWN, "Shapes and dtypes were not recorded."))
+    verdicts += [*_mode_verdicts(limits.text, site), *_setting_verdicts(limits.text, site)]
+    for fit in (DOES_NOT_FIT, UNKNOWN, FITS):
+        if reasons := dict.fromkeys(v.reason for v in verdicts if v.fit == fit):
+            return Verdict(fit, " ".join(reasons))
+    return Verdict(FITS, "None of its limits applies here.")
 
 
-def judge(api: str, calls: Sequence[Call], dtype: str | None, setting: Setting) -> tuple[str, str]:
-    """`fits`, `does not fit` or `unknown`, and why. `dtype` is the first op's, as recorded."""
-    if api not in _LIMITS:
-        return "unknown", "The limits of this API are not known to npulens."
-    limits = _LIMITS[api]
-    dtype = _DTYPES.get(dtype or "")
-    verdicts = list(_setting_verdicts(limits, dtype, setting))
-    if all(call.shapes is not None for call in calls):
-        verdicts = [_dtype_verdict(limits, dtype), limits.shapes(calls), *verdicts]
+def _dtype_verdicts(limits: LimitsText, site: Evidence) -> Iterator[Verdict]:
+    if limits.dtypes is None:
+        return
+    dtype = _DTYPES.get(site.dtype or "")
+    # `where` takes its condition first.
+    if dtype is None or (dtype == "bool" and site.calls[0].function == "where"):
+        yield Verdict(UNKNOWN, "The dtype could not be checked.")
+    elif dtype not in limits.dtypes:
+        yield Verdict(DOES_NOT_FIT, f"The input is {dtype}; it takes {', '.join(limits.dtypes)}.")
     else:
-        verdicts.append(Verdict(None, "Shapes and dtypes were not recorded."))
-    for passes, fit in ((False, "does not fit"), (None, "unknown")):
-        if reasons := [verdict.reason for verdict in verdicts if verdict.passes is passes]:
-            return fit, " ".join(reasons)
-    return "fits", " ".join(verdict.reason for verdict in verdicts)
+        yield Verdict(FITS, f"It takes {dtype}.")
+        if dtype == "bf16" and limits.chips is None:
+            yield from _chip_verdicts("For bf16 it", _WITH_BF16, site.chips)
 
 
-def _dtype_verdict(limits: _Limits, dtype: str | None) -> Verdict:
-    if dtype is None or limits.dtypes is None:
-        return Verdict(None, "The dtype could not be checked.")
-    if dtype in limits.dtypes:
-        return Verdict(True, f"It takes {dtype}.")
-    return Verdict(False, f"The input is {dtype}; it takes {', '.join(limits.dtypes)}.")
+def _shape_verdicts(check: Check, site: Evidence) -> Iterator[Verdict]:
+    for operands in _tested_operands(check, site):
+        if not operands:
+            yield Verdict(UNKNOWN, "The recorded shapes do not show whether it fits.")
+        elif fault := _shape_fault(check, operands):
+            shown = operands[: max(map(len, check.shapes), default=1)]
+            opening = "The shapes are" if len(shown) > 1 else "The shape is"
+            listed = " and ".join(map(_shape_text, shown))
+            yield Verdict(check.text.fit, f"{opening} {listed}. {check.text.reason or fault}")
+            return
+        elif check.text.fit == DOES_NOT_FIT and check.text.which == "first":
+            yield Verdict(FITS, f"{_shape_text(operands[0])} is within its limits.")
 
 
-def _setting_verdicts(limits: _Limits, dtype: str | None, setting: Setting) -> Iterator[Verdict]:
+def _tested_operands(check: Check, site: Evidence) -> list[list[Shape]]:
+    """The operands of each op that a check is about. Without `of`, the site's largest input."""
+    if not check.of:
+        inputs = [shape for call in site.calls for shape in (call.shapes or ())[:2] if shape]
+        return [[max(inputs, key=prod)] if inputs else []]
+    chosen = [
+        call
+        for call, kind in zip(site.calls, site.kinds, strict=True)
+        if any(op.accepts(*kind) for op in check.of)
+    ]
+    if check.text.which == "each":
+        return [call.operands for call in chosen]
+    return [chosen[0 if check.text.which == "first" else -1].operands if chosen else []]
+
+
+def _shape_fault(check: Check, operands: Sequence[Shape]) -> str | None:
+    """What is wrong, unless the rank is allowed and some listed form is within its bounds."""
+    if (rank := check.text.rank) and not rank.allow(len(operands[0])):
+        return f"The number of dimensions must be {rank}."
+    fault = None
+    for form in check.shapes:
+        if (sizes := named_sizes(form, operands)) is None:
+            continue
+        faults = [
+            f"With axes {' '.join(form[0])}, {' × '.join(names)} must be {bounds}."
+            for names, bounds in check.sizes
+            # A form need not have every axis, as when there is no batch.
+            if sizes.keys() & names and not bounds.allow(prod(sizes.get(n, 1) for n in names))
+        ]
+        if not faults:
+            return None
+        fault = fault or faults[0]
+    forms = " or ".join(", ".join(f"[{' '.join(axes)}]" for axes in form) for form in check.shapes)
+    return fault or (f"It takes {forms}." if forms else None)
+
+
+def _shape_text(shape: Shape) -> str:
+    return "×".join(map(str, shape))
+
+
+def _mode_verdicts(limits: LimitsText, site: Evidence) -> Iterator[Verdict]:
+    needs = {"It has no backward": "inference"} if limits.has_backward is False else {}
+    if limits.only_for:
+        needs[f"It is for {limits.only_for} only"] = limits.only_for
+    for limit, mode in needs.items():
+        if site.mode == "unknown":
+            found = "gradients were enabled here, but the profile has no backward pass"
+            yield Verdict(UNKNOWN, f"{limit}; {found}.")
+        else:
+            found = "is trained" if site.mode == "training" else "ran without gradients"
+            fit = FITS if site.mode == mode else DOES_NOT_FIT
+            yield Verdict(fit, f"{limit}, and this block {found}.")
+
+
+def _setting_verdicts(limits: LimitsText, site: Evidence) -> Iterator[Verdict]:
     """Most profiles name neither version nor chip, so their absence is told but decides nothing."""
     if limits.cann:
-        version = _release(setting.cann_version or "")
-        found = f"has {setting.cann_version}" if version else "does not say which it ran on"
-        is_enough = not version or version >= _release(limits.cann)
-        yield Verdict(is_enough, f"It needs CANN {limits.cann}; the profile {found}.")
-    if limits.needs_a2 or dtype == "bf16":
-        needs = f"{'It' if limits.needs_a2 else 'For bf16 it'} needs Atlas A2 or later"
-        if setting.arch is None:
-            yield Verdict(True, f"{needs}; the chip is not known.")
-        elif setting.arch < _ATLAS_A2:
-            yield Verdict(False, f"{needs}; the chip is older.")
+        version = _release(site.cann_version or "")
+        found = f"has {site.cann_version}" if version else "does not say which it ran on"
+        fit = FITS if not version or version >= _release(limits.cann) else DOES_NOT_FIT
+        yield Verdict(fit, f"It needs CANN {limits.cann}; the profile {found}.")
+    if limits.chips:
+        yield from _chip_verdicts("It", limits.chips, site.chips)
+
+
+def _chip_verdicts(
+    subject: str, listed: Sequence[Generation], possible: frozenset[Generation]
+) -> Iterator[Verdict]:
+    limit = f"{subject} is documented for {', '.join(listed)}"
+    found = f"the chip is {' or '.join(sorted(possible, key=GENERATIONS.index)) or 'not known'}"
+    if not possible or possible.intersection(listed):
+        if not possible or not possible.issubset(listed):
+            yield Verdict(FITS, f"{limit}; {found}.")
+    else:
+        # Documentation lags behind new chips, but an older one will not gain the API.
+        is_older = max(map(GENERATIONS.index, possible)) < min(map(GENERATIONS.index, listed))
+        yield Verdict(DOES_NOT_FIT if is_older else UNKNOWN, f"{limit}; {found}.")
 
 
 def _release(version: str) -> tuple[int, ...]:
     """Release candidates are full releases, and come before the plain number: 7.0.RC1 < 7.0.0."""
     parts = re.match(r"(\d+)\.(\d+)(?:\.(RC|T)?(\d+))?", version, re.IGNORECASE)
     return (int(parts[1]), int(parts[2]), not parts[3], int(parts[4] or 0)) if parts else ()
-
-
-def _input_of(calls: Sequence[Call], *functions: str) -> Shape | None:
-    return next((c.shapes[0] for c in calls if c.function in functions and c.shapes), None)
-
-
-def _check(shape: Shape | None, holds: Callable[[Shape], bool], limit: str) -> Verdict:
-    if not shape:
-        return Verdict(None, "The recorded shapes do not show whether it fits.")
-    text = "×".join(map(str, shape))
-    if holds(shape):
-        return Verdict(True, f"{text} is within its limits.")
-    return Verdict(False, f"The shape is {text}; {limit}.")
-
-
-def _rank(least: int, most: int) -> Callable[[Sequence[Call]], Verdict]:
-    def check(calls: Sequence[Call]) -> Verdict:
-        inputs = (shape for call in calls for shape in (call.shapes or ())[:2])
-        limit = f"it takes {least if least == most else f'{least} to {most}'} dimensions"
-        return _check(max(inputs, key=prod, default=None), lambda s: least <= len(s) <= most, limit)
-
-    return check
-
-
-def _any_shape(_: Sequence[Call]) -> Verdict:
-    return Verdict(True, "It has no limit on shapes.")
-
-
-def _undocumented(_: Sequence[Call]) -> Verdict:
-    return Verdict(None, "Its limits on shapes were not checked.")
-
-
-def _linear(calls: Sequence[Call]) -> Verdict:
-    return _check(_input_of(calls, "linear"), lambda shape: len(shape) == 2, "it takes a matrix")
-
-
-def _rotary(calls: Sequence[Call]) -> Verdict:
-    products = [call for call in calls if call.function == "mul" and call.trait != "scalar"]
-    product = products[0].result if products else None
-    # Four products, or a complex one, are taken half by half.
-    if product and (len(products) == 4 or any(call.function == "view_as_real" for call in calls)):
-        product = (*product[:-1], 2 * product[-1])
-    return _check(
-        product,
-        lambda shape: len(shape) in (3, 4) and shape[-1] % 2 == 0 and shape[-1] < 896,
-        "it takes 3 or 4 dimensions, the last even and under 896",
-    )
-
-
-def _attention(calls: Sequence[Call]) -> Verdict:
-    functions = {call.function for call in calls}
-    if "tanh" in functions:
-        return Verdict(False, "The scores are capped with tanh, which it has no option for.")
-    first = calls[0]
-    operands = (first.shapes or ())[first.function == "baddbmm" :]
-    # With three dimensions, batch and heads are one axis.
-    return _check(
-        operands[0] if operands and first.function != "einsum" else None,
-        lambda q: q[-1] <= 768 and (len(q) != 4 or q[1] <= 256) and max(q[-2:]) <= 2**20,
-        "it takes a head size up to 768, 256 heads and 1M tokens",
-    )
-
-
-def _masked_softmax(calls: Sequence[Call]) -> Verdict:
-    if not any(call.function in ("masked_fill", "where") for call in calls):
-        return Verdict(False, "The mask is added; it takes only a boolean mask.")
-    return _check(
-        _input_of(calls, "softmax", "_softmax", "_safe_softmax", "exp"),
-        lambda shape: len(shape) > 1 and all(n % 32 == 0 and 0 < n <= 4096 for n in shape[-2:]),
-        "the last two sizes must be multiples of 32, up to 4096",
-    )
-
-
-_LIMITS = {
-    "torch_npu.fast_gelu": _Limits(_rank(1, 8), cann="6.3.RC2"),
-    "torch_npu.npu_linear": _Limits(_linear, _WITHOUT_BF16),
-    "torch_npu.npu_mish": _Limits(_any_shape, _WITHOUT_BF16),
-    "torch_npu.npu_silu": _Limits(_any_shape, _WITHOUT_BF16),
-    "torch_npu.npu_confusion_transpose": _Limits(_any_shape, _WITHOUT_BF16, "6.3.RC2"),
-    "optimizer.clip_grad_norm_fused_": _Limits(_any_shape, _WITHOUT_BF16, "6.3.RC2"),
-    "torch_npu.npu_scaled_masked_softmax": _Limits(_masked_softmax, cann="6.3.RC2"),
-    "torch_npu.npu_rotary_mul": _Limits(_rotary, cann="7.0.RC1"),
-    "torch_npu.npu_fusion_attention": _Limits(_attention, cann="7.0.RC1", needs_a2=True),
-    "torch_npu.npu_rms_norm": _Limits(_rank(2, 8), cann="7.0.0"),
-    "torch_npu.npu_swiglu": _Limits(_rank(1, 8), cann="7.0.0", needs_a2=True),
-    "torch_npu.npu_geglu": _Limits(_any_shape, cann="8.0.0"),
-    "torch.nn.functional.silu": _Limits(_any_shape),
-    "torch.addmm": _Limits(_any_shape),
-    "torch_npu.npu_add_layer_norm": _Limits(_undocumented, None, "8.0.0"),
-    "torch_npu.npu_group_norm_silu": _Limits(_rank(2, 8), None, "8.0.0"),
-    "mindspeed.ops.npu_matmul_add": _Limits(_undocumented, None, "8.0.RC3"),
-    "mindspeed.ops.npu_moe_token_permute": _Limits(_undocumented, None, "8.0.RC3"),
-    "mindspeed.ops.npu_moe_token_unpermute": _Limits(_undocumented, None, "8.0.RC3"),
-}

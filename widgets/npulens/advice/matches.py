@@ -4,19 +4,16 @@ import numpy as np
 import polars as pl
 
 from npulens.advice.costs import costs, step_lengths
-from npulens.advice.fit import Setting, judge
 from npulens.advice.insight import insight_hits
 from npulens.advice.op_sequence import MODULE_PREFIX, OpSequence, SearchedSequence
-from npulens.advice.rulebook import Rule, Rules, is_insight, rulebook
-from npulens.advice.sites import distinct_forms, find_sites, replaced_ops
+from npulens.advice.rulebook import Rule, Rules, check_spelling, is_insight, rulebook
+from npulens.advice.site_advice import site_advice
+from npulens.advice.sites import find_sites, replaced_ops
 from npulens.advice.top_level import top_level_ops
-from npulens.chips.identify import identify
-from npulens.model.arguments import input_dtypes, raw_member
-from npulens.model.lookup import recorded_args, source_lines
+from npulens.model.lookup import source_lines
 from npulens.model.profile import Profile
-from npulens.model.tables import as_ints, as_lists, distinct_rows, expand_ranges, slice_ids
+from npulens.model.tables import as_ints, as_lists, expand_ranges, slice_ids
 
-_TEXTS = ("api", "note", "code", "numerics", "hidden")
 _COLUMNS = (
     *("api", "rule", "track", "start_ns", "dur_ns", "slices", "step"),
     *("host_ns", "device_ns", "kernels", "step_share", "backward_host_ns", "backward_device_ns"),
@@ -38,6 +35,7 @@ def matches(profile: Profile, *, rules: Rules = None, include_hidden: bool = Fal
         runs = _literal_hits(sequence)
     else:
         book = rulebook(rules)
+        check_spelling(book, profile)
         sequence = SearchedSequence(profile, book)
         runs = _sites(sequence, book, include_hidden)
     # A site may open inside a helper module, such as an activation, that its author did not write.
@@ -69,35 +67,9 @@ def _literal_hits(sequence: OpSequence) -> pl.DataFrame:
 
 
 def _sites(sequence: SearchedSequence, rules: list[Rule], include_hidden: bool) -> pl.DataFrame:
-    texts = pl.DataFrame(
-        [[rule.text.name, *(getattr(rule.text, key) for key in _TEXTS)] for rule in rules],
-        dict.fromkeys(("name", *_TEXTS), pl.String),
-        orient="row",
-    )
     sites = find_sites(sequence, rules)
-    sites = sites.hstack(texts[sites["rule"]]).filter(pl.col("hidden").is_null() | include_hidden)
+    is_shown = np.array([include_hidden or rule.text.hidden is None for rule in rules])
+    sites = sites.filter(is_shown[as_ints(sites["rule"])])
     return sites.with_columns(
-        *_fits(sequence, sites), slices=replaced_ops(sequence, rules, sites), rule="name"
+        *site_advice(sequence, rules, sites), slices=replaced_ops(sequence, rules, sites)
     )
-
-
-def _fits(sequence: SearchedSequence, sites: pl.DataFrame) -> pl.DataFrame:
-    """`fit` and `fit_reason`, judged once for each distinct API, series of shapes and dtype."""
-    profile = sequence.profile
-    setting = Setting(profile.capture.cann_version, identify(profile).arch)
-    forms, form = distinct_forms(sequence, sites)
-    first_ops = sequence.ids[as_ints(sites["first"])]
-    cases = (
-        recorded_args(profile)
-        .gather(first_ops)
-        .to_frame()
-        .select(api=sites["api"], form=pl.Series(form), args=raw_member("Input type"))
-    )
-    distinct, case_of_site = distinct_rows(cases)
-    dtypes = distinct.select("api", "form", input_dtypes().list.first())
-    verdicts = pl.DataFrame(
-        [judge(api, forms[number], dtype, setting) for api, number, dtype in dtypes.iter_rows()],
-        dict.fromkeys(("fit", "fit_reason"), pl.String),
-        orient="row",
-    )
-    return verdicts[case_of_site]

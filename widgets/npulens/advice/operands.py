@@ -50,6 +50,23 @@ class Call(NamedTuple):
         return "vector" if 1 in map(len, operands) else "broadcast"
 
     @property
+    def operands(self) -> list[Shape]:
+        """The tensors' shapes in an order that does not depend on how the call was written.
+
+        An element-wise op's are largest first, with leading 1s up to one rank. A product's two
+        factors come before what is added to it.
+        """
+        shapes = list(self.shapes or ())
+        if self.function in ("addmm", "baddbmm"):
+            shapes = shapes[1:3] + shapes[:1]
+        tensors = [shape for shape in shapes if shape]
+        if self.function not in _BROADCASTING:
+            return tensors
+        rank = max(map(len, tensors), default=0)
+        padded = [(1,) * (rank - len(shape)) + shape for shape in tensors]
+        return sorted(padded, key=prod, reverse=True)
+
+    @property
     def result(self) -> Shape | None:
         """The shape of the output, where the inputs decide it."""
         match self.function, self.shapes:

@@ -64,9 +64,17 @@ def parse_pattern(text: str, groups: Mapping[str, str]) -> Pattern:
     parser = _Parser(text, groups)
     after = parser.context("after(")
     not_after = None if after else parser.context("not_after(")
-    pattern = Pattern(parser.solid_choice(), after, not_after, parser.context("not_before("))
+    pattern = Pattern(parser.nonempty_choice(), after, not_after, parser.context("not_before("))
     parser.expect("")
     return pattern
+
+
+def parse_sequence(text: str, groups: Mapping[str, str]) -> Node:
+    """A pattern without `after`, `not_after` or `not_before`."""
+    parser = _Parser(text, groups)
+    node = parser.nonempty_choice()
+    parser.expect("")
+    return node
 
 
 def parse_ops(text: str, groups: Mapping[str, str]) -> frozenset[Op]:
@@ -131,11 +139,11 @@ class _Parser:
     def context(self, opening: str) -> Node | None:
         if not self._takes(opening):
             return None
-        node = self.solid_choice()
+        node = self.nonempty_choice()
         self.expect(")")
         return node
 
-    def solid_choice(self) -> Node:
+    def nonempty_choice(self) -> Node:
         node = self.choice()
         if may_be_empty(node):
             raise PatternError("every op in it is optional, so it would match anywhere")

@@ -11,24 +11,50 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 
+from npulens.advice.limits import (
+    Condition,
+    ConditionText,
+    Limits,
+    LimitsText,
+    Text,
+    compile_condition,
+    compile_limits,
+)
+from npulens.advice.op_names import is_custom, warn_of_misspelt
 from npulens.advice.patterns import Op, Pattern, PatternError, ops_in, parse_ops, parse_pattern
 from npulens.errors import InputError
+from npulens.model.profile import Profile
 
 RuleSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 Rules: TypeAlias = RuleSource | Sequence[RuleSource] | None
 
+BUILT_IN = "built-in"
+_DICT = "dict"
 _INSIGHT = "insight"
 _VERSION = 1
 _MOST_BYTES = 1_000_000
-_Text: TypeAlias = Annotated[str, msgspec.Meta(min_length=1)]
+
+
+class CaseText(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Other advice for some of a rule's sites. A key that is left out keeps the rule's value."""
+
+    when: ConditionText
+    api: Text | None = None
+    note: str | None = None
+    code: str | None = None
+    numerics: str | None = None
+    limits: LimitsText | None = None
+
+
+_OTHERWISE = CaseText(ConditionText())
 
 
 class RuleText(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A rule as it is written. `docs/rules.md` explains each key."""
 
-    name: _Text
-    api: _Text
-    pattern: _Text | Annotated[list[_Text], msgspec.Meta(min_length=1)]
+    name: Text
+    api: Text
+    pattern: Text | Annotated[list[Text], msgspec.Meta(min_length=1)]
     through: str = ""
     keeps: str = ""
     modules: Literal["one", "nested", "any"] = "nested"
@@ -37,7 +63,9 @@ class RuleText(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     note: str | None = None
     code: str | None = None
     numerics: str | None = None
-    hidden: _Text | None = None
+    hidden: Text | None = None
+    limits: LimitsText | None = None
+    case: list[CaseText] = []
 
 
 class _RuleFile(msgspec.Struct, forbid_unknown_fields=True):
@@ -47,17 +75,50 @@ class _RuleFile(msgspec.Struct, forbid_unknown_fields=True):
 
 
 @dataclass(frozen=True)
+class Case:
+    """What to say about the sites for which `when` holds."""
+
+    when: Condition
+    api: str
+    note: str | None
+    code: str | None
+    numerics: str | None
+    limits: Limits | None
+
+
+@dataclass(frozen=True)
 class Rule:
     text: RuleText
     patterns: tuple[Pattern, ...]
     through: frozenset[Op]
     keeps: frozenset[Op]
+    # The first that holds applies. The last is the rule's own advice, which always holds.
+    cases: tuple[Case, ...]
+    # The user's file, "dict" or "built-in".
+    origin: str
 
     @cached_property
     def ops(self) -> frozenset[Op]:
         """All that it may read: in a site, between its ops or beside it."""
         parts = ((p.site, p.after, p.not_after, p.not_before) for p in self.patterns)
         return self.through.union(*map(ops_in, chain(*parts)))
+
+    @cached_property
+    def op_names(self) -> frozenset[str]:
+        """Every op that it names anywhere."""
+        in_limits = (case.limits.ops for case in self.cases if case.limits)
+        named = self.ops.union(self.keeps, *in_limits, *(case.when.ops for case in self.cases))
+        return frozenset(op.name for op in named)
+
+    @cached_property
+    def custom_ops(self) -> frozenset[str]:
+        """The ops in its patterns that are neither PyTorch's nor torch_npu's."""
+        names = () if self.origin == BUILT_IN else (op.name for op in self.ops)
+        return frozenset(filter(is_custom, names))
+
+    @cached_property
+    def reads_mode(self) -> bool:
+        return any(c.when.modes or (c.limits and c.limits.reads_mode) for c in self.cases)
 
 
 def rulebook(extra: Rules) -> list[Rule]:
@@ -71,6 +132,16 @@ def rulebook(extra: Rules) -> list[Rule]:
     return [*own.values(), *(rule for rule in _built_in_rules() if rule.text.name not in own)]
 
 
+def check_spelling(rules: Sequence[Rule], profile: Profile | None) -> None:
+    for rule in rules:
+        warn_of_misspelt(f"Rule {rule.text.name!r}", own_op_names(rule), profile)
+
+
+def own_op_names(rule: Rule) -> frozenset[str]:
+    """The ops that a user's rule names and no built-in one does."""
+    return frozenset() if rule.origin == BUILT_IN else rule.op_names - _built_in_ops()
+
+
 def is_insight(rules: Rules) -> bool:
     return _sources(rules) == [_INSIGHT]
 
@@ -79,7 +150,7 @@ def portable(rules: Rules) -> Rules:
     """Rules for later, or for another process: checked now, and with absolute paths."""
     if rules is None or is_insight(rules):
         return rules
-    rulebook(rules)
+    check_spelling(rulebook(rules), None)
     return [
         source if isinstance(source, Mapping) else Path(source).expanduser().resolve()
         for source in _sources(rules)
@@ -98,16 +169,29 @@ def _built_in_file() -> _RuleFile:
 
 @cache
 def _built_in_rules() -> tuple[Rule, ...]:
-    return tuple(_compile(_built_in_file(), "Built-in rules: "))
+    return tuple(_compile(_built_in_file(), BUILT_IN))
+
+
+@cache
+def _built_in_ops() -> frozenset[str]:
+    """A user's rule comes by these through the built-in groups and limits."""
+    return frozenset().union(*(rule.op_names for rule in _built_in_rules()))
+
+
+@cache
+def _api_limits() -> dict[str, Limits | None]:
+    text = files("npulens.advice").joinpath("rules/apis.toml").read_bytes()
+    apis = msgspec.toml.decode(text, type=dict[str, LimitsText])
+    return {api: compile_limits(limits, _built_in_file().groups) for api, limits in apis.items()}
 
 
 def _users_rules(source: object) -> list[Rule]:
     if source == _INSIGHT:
         raise InputError('"insight" replaces all other rules, so give it alone.')
     if isinstance(source, Mapping):
-        return _compile(_RuleFile([dict(source)]), "")
+        return _compile(_RuleFile([dict(source)]), _DICT)
     if isinstance(source, str | os.PathLike):
-        return _compile(_read(Path(source).expanduser()), f"{source}: ")
+        return _compile(_read(Path(source).expanduser()), str(source))
     raise InputError(f"A rule is a dict or the path of a TOML file, not {source!r}.")
 
 
@@ -131,7 +215,7 @@ def _compile(file: _RuleFile, origin: str) -> list[Rule]:
     groups = _built_in_file().groups | file.groups
     rules = []
     for number, entry in enumerate(file.rule, 1):
-        label = f"{origin}Rule {(entry.get('name') or number)!r}"
+        label = f"{'' if origin == _DICT else origin + ': '}Rule {(entry.get('name') or number)!r}"
         try:
             text = msgspec.convert(entry, RuleText)
             written = [text.pattern] if isinstance(text.pattern, str) else text.pattern
@@ -141,5 +225,25 @@ def _compile(file: _RuleFile, origin: str) -> list[Rule]:
             raise InputError(f"{label} is not valid: {error}.") from None
         except PatternError as error:
             raise InputError(f"{label} has a bad pattern: {error}.") from None
-        rules.append(Rule(text, patterns, through, keeps))
+        try:
+            cases = tuple(_case(text, case, groups) for case in (*text.case, _OTHERWISE))
+        except PatternError as error:
+            raise InputError(f"{label} has a bad limit or case: {error}.") from None
+        rules.append(Rule(text, patterns, through, keeps, cases, origin))
     return rules
+
+
+def _case(rule: RuleText, case: CaseText, groups: Mapping[str, str]) -> Case:
+    api = case.api or rule.api
+    # The rule's own limits are those of its own API.
+    limits = compile_limits(
+        rule.limits if api == rule.api else None, groups, _api_limits().get(api)
+    )
+    return Case(
+        compile_condition(case.when, groups),
+        api,
+        case.note or rule.note,
+        case.code or rule.code,
+        case.numerics or rule.numerics,
+        compile_limits(case.limits, groups, limits),
+    )

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from npulens.advice.autograd import AUTOGRAD_NODE, SEQUENCE_NUMBER
 from npulens.advice.rulebook import Rule
 from npulens.advice.top_level import rows_of, top_level_ops
-from npulens.model.arguments import member_pattern
 from npulens.model.lookup import recorded_args, slice_index
 from npulens.model.profile import Profile
 from npulens.model.tables import NO_SLICE, Ints, as_ints, evaluate, slice_ids
@@ -16,8 +16,7 @@ from npulens.model.tables import NO_SLICE, Ints, as_ints, evaluate, slice_ids
 Flags = NDArray[np.bool_]
 
 _OPTIMIZER, _STEP = "Optimizer.", "ProfilerStep#"
-_AUTOGRAD_NODE = r"^(?:autograd::engine::evaluate_function|\S*Backward\d*$)"
-_PHASE = rf"{_AUTOGRAD_NODE}|^Optimizer\.[a-z_]+#|^{_STEP}"
+_PHASE = rf"{AUTOGRAD_NODE}|^Optimizer\.[a-z_]+#|^{_STEP}"
 
 
 def searched_ops(profile: Profile, rules: Sequence[Rule]) -> pl.DataFrame:
@@ -25,12 +24,12 @@ def searched_ops(profile: Profile, rules: Sequence[Rule]) -> pl.DataFrame:
 
     A stretch ends with its thread, step or autograd node, and at an op that is left out.
     """
-    ops = top_level_ops(profile)
+    ops = top_level_ops(profile, also=sorted({name for rule in rules for name in rule.custom_ops}))
     ids = as_ints(ops["id"])
     index = slice_index(profile)
     phase, in_optimizer, is_gradient = _phases(profile, ids)
     # Autograd numbers the ops that checkpointing runs again, and not those of a gradient.
-    is_numbered = pl.col("args").str.contains(member_pattern("Sequence number", r'"?\d'))
+    is_numbered = pl.col("args").str.contains(SEQUENCE_NUMBER)
     recorded = rows_of(recorded_args(profile).to_frame(), ids[is_gradient])
     is_gradient[is_gradient] = ~evaluate(recorded, is_numbered.fill_null(False)).to_numpy()
 

@@ -1,5 +1,7 @@
 """The sequence of ops that the model's own code called on each thread."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -8,12 +10,13 @@ from npulens.model.profile import Profile
 from npulens.model.tables import Ints, as_ints, evaluate, is_torch_op
 
 
-def top_level_ops(profile: Profile) -> pl.DataFrame:
+def top_level_ops(profile: Profile, also: Sequence[str] = ()) -> pl.DataFrame:
     """`id`, `track` and `name` of the `aten::` and `npu::` slices that no other such slice holds.
 
-    Modules, steps and autograd nodes around an op do not count as its parents.
+    Modules, steps and autograd nodes around an op do not count as its parents. `also` names
+    further slices that count as ops.
     """
-    is_op = is_torch_op()
+    is_op = is_torch_op() | pl.col("name").is_in(also) if also else is_torch_op()
     # The old autograd profiler wrote no categories, and gave its device slices their ops' names.
     on_host = pl.col("track").is_in(profile.tracks.filter(kind="host_ops")["id"].implode())
     is_op &= on_host & pl.col("category").ne_missing("user_annotation")
