@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUNDLE := widgets/npulens/static/widget.js
 
-.PHONY: lab test bench notebooks dist lint setup browser
+.PHONY: questions lab test bench notebooks dist lint setup browser
 
 lab: setup
 	$(BIN)/jupyter lab notebooks $(if $(filter 0,$(shell id -u)),--allow-root) $(LAB_FLAGS)
@@ -17,6 +17,9 @@ bench: browser
 
 notebooks: setup .venv/.torch
 	$(BIN)/python -m tests.notebooks
+
+questions: setup
+	$(BIN)/python scripts/question_types.py
 
 dist: setup
 	$(BIN)/python -m build --no-isolation

@@ -19,4 +19,4 @@ export const FEATURES = [
   memoryFeature,
   platformFeature,
   rooflineFeature,
-] satisfies Feature[];
+] as const satisfies Feature[];

@@ -1,13 +1,12 @@
 /**
- * A widget's `_esm`. It only fetches the real code from a trait when a view is rendered.
+ * A widget's `_esm`. The real code is in a model that all widgets of a kernel share.
  *
- * So the code is evaluated once per page and not once per widget, and outside the two seconds that
- * anywidget gives a widget to start.
+ * It is fetched when a view is rendered, and evaluated once per page.
  */
 
-import type { Render, RenderProps } from "@anywidget/types";
+import type { RenderProps } from "@anywidget/types";
 
-type Bundle = Promise<{ render: Render }>;
+type Bundle = Promise<{ render(props: RenderProps): Promise<void> }>;
 
 const page = globalThis as { npulensBundles?: Map<string, Bundle> };
 
@@ -17,12 +16,12 @@ function evaluate(code: DataView<ArrayBuffer>): Bundle {
 }
 
 async function render(props: RenderProps): Promise<void> {
+  const code = await props.host.getModel(props.model.get("_bundle"));
   page.npulensBundles ??= new Map();
-  const digest = props.model.get("_bundle_digest");
-  const bundle = page.npulensBundles.get(digest) ?? evaluate(props.model.get("_bundle"));
-  page.npulensBundles.set(digest, bundle);
+  const bundle = page.npulensBundles.get(code.get("digest")) ?? evaluate(code.get("data"));
+  page.npulensBundles.set(code.get("digest"), bundle);
   const widget = await bundle;
-  if (!props.signal.aborted) widget.render(props);
+  if (!props.signal.aborted) await widget.render(props);
 }
 
 export default { render };

@@ -1,8 +1,7 @@
-/** The entry for notebooks: the only code that knows a widget's model. */
+/** The entry for notebooks. `views/core/models.py` describes the models that it reads. */
 
 import type { AnyModel, RenderProps } from "@anywidget/types";
 import { untracked } from "@preact/signals-core";
-import { restoreHearing } from "./core/hearing";
 import type { Binding } from "./core/host";
 import { KernelSource } from "./core/kernel-source";
 import { watch } from "./core/lifetime";
@@ -10,17 +9,43 @@ import { decode } from "./core/wire";
 import { FEATURES } from "./features";
 import { VIEWS } from "./views";
 
-export function render({ model, el, signal }: RenderProps): void {
-  // Only Jupyter has the fault, and the members that mend it.
-  restoreHearing(model).catch(() => {});
+/** References to models. */
+interface Wiring {
+  summary: string;
+  /** By the trait that each holds. */
+  states: Record<string, string>;
+}
+
+export async function render({ model, el, host, signal }: RenderProps): Promise<void> {
   el.classList.add("npl-widget");
-  VIEWS[model.get("_kind")](el, {
-    summary: decode(model.get("_summary")),
-    source: new KernelSource(model, signal),
-    bind: (trait, binding) => bindTrait(model, trait, binding, signal),
-    features: FEATURES,
-    lifetime: signal,
-  });
+  const own: AnyModel = await host.getModel(model.get("_state"));
+  let mounted = new AbortController();
+
+  async function mount(): Promise<void> {
+    mounted.abort();
+    mounted = new AbortController();
+    const lifetime = AbortSignal.any([signal, mounted.signal]);
+    const wiring: Wiring = own.get("wiring");
+    const references = [wiring.summary, ...Object.values(wiring.states)];
+    const [summary, ...holders] = await Promise.all(references.map((each) => host.getModel(each)));
+    if (lifetime.aborted) return;
+    const states = new Map(Object.keys(wiring.states).map((trait, at) => [trait, holders[at]]));
+    VIEWS[model.get("_kind")](el, {
+      summary: decode(summary.get("data")),
+      source: new KernelSource(own, lifetime),
+      bind(trait, binding) {
+        const state = states.get(trait);
+        if (!state) throw new Error(`The view's Python class has no trait named ${trait}.`);
+        bindTrait(state, trait, binding, lifetime);
+      },
+      features: FEATURES,
+      lifetime,
+    });
+  }
+
+  // Linking a view that is on screen gives it other models.
+  own.on("change:wiring", mount);
+  await mount();
 }
 
 function bindTrait<T>(model: AnyModel, trait: string, state: Binding<T>, lifetime: AbortSignal) {

@@ -43,7 +43,4 @@ declare module "../core/source" {
     /** Present when there is no match to show, so that the explorer can open on it. */
     advice: Advice | null;
   }
-  interface Questions {
-    advice: [Record<string, never>, Advice];
-  }
 }

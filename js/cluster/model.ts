@@ -25,7 +25,7 @@ export interface Collective {
   source: string | null;
 }
 
-interface Waits {
+export interface Waits {
   alignOn: AlignOn;
   alignment: string;
   verdict: string;
@@ -51,14 +51,6 @@ export interface ClusterSummary {
   strongestNs: number;
   mostStacked: number;
   waits: Waits;
-}
-
-declare module "../core/source" {
-  interface Questions {
-    waits: [{ alignOn: AlignOn }, Waits];
-    arrivals: [{ collective: number; alignOn: AlignOn }, Arrivals];
-    stack: [{ ranks: number[]; alignOn: AlignOn }, Summary | null];
-  }
 }
 
 const ZOOM_MARGIN = 0.75;

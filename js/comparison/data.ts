@@ -79,10 +79,3 @@ export interface ComparisonSummary {
 export function isNoiseKnown({ runs }: ComparisonSummary): boolean {
   return runs.every(({ steps }) => steps.length > 1);
 }
-
-declare module "../core/source" {
-  interface Questions {
-    changes: [{ of: string; by: string; time: string }, ChangeTable];
-    flame_changes: [{ over: string; time: string }, NodeChange[]];
-  }
-}

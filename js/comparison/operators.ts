@@ -21,7 +21,7 @@ export const mountOperatorChanges: ComparisonPanel = (element, context) => {
   const { summary, source, lifetime } = context;
   const subject = signal(summary.firstSubject);
   const groupBy = { ops: signal<GroupBy>("name"), kernels: signal<GroupBy>("name") };
-  const opTime = signal("self");
+  const opTime = signal<"self" | "total" | "device">("self");
   const shown = signal<"all" | "changed">("all");
   const text = signal("");
   remember(context, "operators", {
@@ -33,7 +33,7 @@ export const mountOperatorChanges: ComparisonPanel = (element, context) => {
   const request = computed(() => ({
     of: subject.value,
     by: groupBy[subject.value].value,
-    time: subject.value === "ops" ? opTime.value : "self",
+    time: subject.value === "ops" ? opTime.value : ("self" as const),
   }));
   const table = latestAnswer(lifetime, () => {
     const { of, by, time } = request.value;

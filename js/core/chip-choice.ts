@@ -1,7 +1,7 @@
 /** Which chip a view shows. The header and both hardware tabs share one choice. */
 
 import { computed, signal } from "@preact/signals-core";
-import type { Chip, ChipSummary, Shelf } from "./chip";
+import type { Chip, ChipDescriptions, ChipSummary } from "./chip";
 import { watch } from "./lifetime";
 import type { Source } from "./source";
 
@@ -10,9 +10,9 @@ export class ChipChoice {
   readonly picked = signal<string | null>(null);
   readonly id = computed<string | null>(() => this.picked.value ?? this.summary.fitting[0] ?? null);
   /** Null until a panel has asked for it and it has arrived. */
-  readonly shelf = signal<Shelf | null>(null);
+  readonly descriptions = signal<ChipDescriptions | null>(null);
   readonly chip = computed(() => this.find(this.id.value));
-  /** The id that `shelf` was last fetched for. */
+  /** The id that `descriptions` was last fetched for. */
   private readonly fetchedFor = signal<string | null>(null);
 
   constructor(
@@ -21,23 +21,23 @@ export class ChipChoice {
   ) {}
 
   get ids(): string[] {
-    const shelved = this.shelf.value?.chips.map(({ id }) => id) ?? [];
+    const described = this.descriptions.value?.chips.map(({ id }) => id) ?? [];
     const picked = this.picked.value;
-    return [...new Set([...this.summary.ids, ...shelved, ...(picked ? [picked] : [])])];
+    return [...new Set([...this.summary.ids, ...described, ...(picked ? [picked] : [])])];
   }
 
   find(id: string | null): Chip | undefined {
-    return this.shelf.value?.chips.find((chip) => chip.id === id);
+    return this.descriptions.value?.chips.find((chip) => chip.id === id);
   }
 
-  /** Fetches the shelf, and again whenever Python picks a chip that is not on it. */
+  /** Fetches the descriptions, and again whenever Python picks a chip that is not among them. */
   keepLoaded(lifetime: AbortSignal): void {
     watch(lifetime, () => {
       const id = this.id.value;
       if (!id || this.chip.value || this.fetchedFor.peek() === id) return;
-      void this.source.ask("chips", {}).then((shelf) => {
+      void this.source.ask("chips", {}).then((descriptions) => {
         this.fetchedFor.value = id;
-        this.shelf.value = shelf;
+        this.descriptions.value = descriptions;
       });
     });
   }
@@ -46,7 +46,7 @@ export class ChipChoice {
   get delay(): string {
     const id = this.id.value;
     if (this.fetchedFor.value !== id) return this.source.trouble.value ?? "Loading the chip…";
-    const problem = this.shelf.value?.problems.find((each) => each.id === id);
+    const problem = this.descriptions.value?.problems.find((each) => each.id === id);
     return problem?.message ?? `No chip is named ${id}. Pick another.`;
   }
 }

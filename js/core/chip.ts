@@ -66,7 +66,7 @@ export interface Chip {
   intrinsicTable: number;
 }
 
-export interface Shelf {
+export interface ChipDescriptions {
   chips: Chip[];
   intrinsicTables: Intrinsic[][];
   problems: { id: string; message: string }[];
@@ -84,9 +84,6 @@ export interface ChipSummary {
 declare module "./source" {
   interface Summary {
     chips: ChipSummary;
-  }
-  interface Questions {
-    chips: [Record<string, never>, Shelf];
   }
 }
 

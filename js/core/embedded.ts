@@ -2,12 +2,6 @@
 
 import type { Questions, Source } from "./source";
 
-declare module "./source" {
-  interface Questions {
-    summary: [Record<string, never>, Summary];
-  }
-}
-
 export function embeddedSource(outer: Source, name: string): Source {
   return (
     outer.within?.(name) ?? {

@@ -1,7 +1,7 @@
 /** What a feature adds to the views of a profile. `js/features.ts` lists them. */
 
 import type { PanelContext } from "./panel";
-import type { Questions, Source } from "./source";
+import type { ComputedInPage, Questions, Source } from "./source";
 import type { Span } from "./span";
 import type { Store } from "./store";
 import type { Tab } from "./tabs";
@@ -36,8 +36,8 @@ export interface Feature {
   header?: { start?: Part; end?: Part; below?: Part };
   /** SVG over the timeline's lanes, under the selection's outlines. */
   overlay?: Part<[lanes: LaneGeometry]>;
-  /** Answers in a saved page, which may ask it recorded questions. */
+  /** Answers the questions declared `computed_in_page`. They may ask `page` recorded ones. */
   inPage?: {
-    [Q in keyof Questions]?: (args: Questions[Q][0], page: Source) => Promise<Questions[Q][1]>;
+    [Q in keyof ComputedInPage]?: (args: Questions[Q][0], page: Source) => Promise<Questions[Q][1]>;
   };
 }

@@ -50,13 +50,8 @@ export interface Histogram {
 export type FlameNodes = Record<"code" | "parent" | "count" | "hostNs" | "deviceNs", Float64Array> &
   Record<"label" | "api", TextColumn>;
 
-declare module "./source" {
-  interface Questions {
-    table: [GroupingRequest, Table];
-    histogram: [GroupingRequest & { code: number }, Histogram];
-    flame: [GroupingRequest, { nodes: FlameNodes }];
-    code: [{ grouping: string; id: number }, number | null];
-  }
+export interface Flame {
+  nodes: FlameNodes;
 }
 
 /** A panel's chosen group. It follows the slice selected in the timeline, and the panel may set it. */

@@ -25,7 +25,7 @@ export interface Host<Summary> {
   source: Source;
   /** Keeps a synchronised trait equal to some state of the view, starting from the trait. */
   bind<T>(trait: string, binding: Binding<T>): void;
-  features: Feature[];
+  features: readonly Feature[];
   lifetime: AbortSignal;
 }
 

@@ -9,7 +9,7 @@ export interface PanelContext {
   store: Store;
   theme: ReadonlySignal<Theme>;
   bind: Host<unknown>["bind"];
-  features: Feature[];
+  features: readonly Feature[];
   lifetime: AbortSignal;
 }
 

@@ -19,14 +19,6 @@ export interface Hit {
   error?: string;
 }
 
-declare module "./source" {
-  interface Questions {
-    hits: [BlockRequest & { query: Query }, Block];
-    /** The hit at a position, which wraps around; or without one, the first from a time. */
-    hit: [{ query: Query; position: number | null; fromNs: number }, Hit];
-  }
-}
-
 export class Search {
   readonly query = signal<Query | null>(null);
   /** Null until it is known. It has a `position` once the user has stepped to a hit. */

@@ -1,4 +1,4 @@
-/** What panels may know and ask about a profile. `views/core/source.py` answers. */
+/** What panels may know and ask about a profile. `views/core/session.py` answers. */
 
 import type { ReadonlySignal } from "@preact/signals-core";
 import type { Span } from "./span";
@@ -60,6 +60,8 @@ export interface Counter {
 
 /** A sample lasts until the next. A mark of several has their highest value. */
 export type CounterMarks = Omit<Marks, "id" | "name"> & { value: Float64Array };
+
+export type CounterBlock = Block<CounterMarks>;
 
 /** Sorted by start. Unknown times are NaN. */
 export interface MatchColumns {
@@ -152,15 +154,13 @@ export interface Summary {
   matchNotes: string[];
 }
 
-export interface Questions {
-  block: [BlockRequest, Block];
-  counters: [BlockRequest, Block<CounterMarks>];
-  counter_overview: [Record<string, never>, Block<CounterMarks>];
-  details: [{ slices: number[] }, Details];
-  /** From the first start to the last end. */
-  extent: [{ slices: number[] }, Span];
-  matches: [{ offset: number }, MatchColumns];
-}
+/** The arguments and the answer of each question. The `questions.generated.ts` files fill it. */
+// biome-ignore lint/suspicious/noEmptyInterface: only an interface can be added to
+export interface Questions {}
+
+/** The questions that a saved page must compute, from the same files. */
+// biome-ignore lint/suspicious/noEmptyInterface: only an interface can be added to
+export interface ComputedInPage {}
 
 export interface Source {
   ask<Q extends keyof Questions>(question: Q, args: Questions[Q][0]): Promise<Questions[Q][1]>;

@@ -1,4 +1,4 @@
-/** Reads what `views/core/wire.py` writes. Keys arrive in camelCase. */
+/** Reads what `npulens/wire.py` writes. Keys arrive in camelCase. */
 
 import { decode as decodeMessagePack, ExtensionCodec } from "@msgpack/msgpack";
 

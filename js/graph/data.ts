@@ -75,10 +75,3 @@ export interface GraphSummary {
   /** Of the graph with no pass. */
   firstPiece: StagePiece;
 }
-
-declare module "../core/source" {
-  interface Questions {
-    stage: [{ step: number | null; side: Side; piece: number }, StagePiece];
-    node_details: [{ page: number }, NodeDetails[]];
-  }
-}

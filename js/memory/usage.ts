@@ -21,12 +21,6 @@ export interface DeviceMemory {
   allocations: Record<"startNs" | "endNs" | "bytes" | "slice", Float64Array> & { name: TextColumn };
 }
 
-declare module "../core/source" {
-  interface Questions {
-    memory: [Record<string, never>, DeviceMemory[]];
-  }
-}
-
 export interface Moment {
   timeNs: number;
   bytes: number;

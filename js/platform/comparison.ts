@@ -38,7 +38,7 @@ export class ChipComparison {
   readonly hidesEqual = signal(false);
 
   page(choice: ChipChoice, chip: Chip) {
-    const others = (choice.shelf.value?.chips ?? []).filter(({ id }) => id !== chip.id);
+    const others = (choice.descriptions.value?.chips ?? []).filter(({ id }) => id !== chip.id);
     const other = others.find(({ id }) => id === this.otherId.value) ?? others[0];
     const rows = compareTrees([socOf(chip.tree), socOf(other.tree)]);
     const shown = rows.filter((row) => row.leadsToDifference || !this.hidesEqual.value);

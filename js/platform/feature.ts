@@ -13,6 +13,7 @@ export const platformFeature = {
         headerChip(store),
   },
   inPage: {
-    metrics: async (request, page) => sumSavedMetrics(request, await page.ask("metricsOfEach", {})),
+    metrics: async (request, page) =>
+      sumSavedMetrics(request, await page.ask("metrics_of_each", {})),
   },
 } satisfies Feature;

@@ -2,7 +2,7 @@
 
 import { signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
-import type { Chip, ChipSummary, Shelf } from "../core/chip";
+import type { Chip, ChipDescriptions, ChipSummary } from "../core/chip";
 import { ChipChoice } from "../core/chip-choice";
 import { choice as buttonRow } from "../core/controls";
 import { type MountView, mirror } from "../core/host";
@@ -31,9 +31,12 @@ export const mountPlatform: Panel = (element, context) =>
   mountInspector(element, context.store.chips, context, { store: context.store });
 
 /** A chip by itself, with no profile. */
-export const mountChip: MountView<{ chips: ChipSummary; shelf: Shelf }> = (parent, host) => {
+export const mountChip: MountView<{ chips: ChipSummary; descriptions: ChipDescriptions }> = (
+  parent,
+  host,
+) => {
   const choice = new ChipChoice(host.summary.chips, host.source);
-  choice.shelf.value = host.summary.shelf;
+  choice.descriptions.value = host.summary.descriptions;
   host.bind("_chip_id", mirror(choice.picked));
   const { root } = addRoot(parent, host.lifetime);
   mountInspector(root, choice, host, { tools: () => saveButton(host.source) });
@@ -54,7 +57,7 @@ function mountInspector(
     Diagram: diagramPage(choice, host, store),
     Hierarchy: hierarchy,
     Intrinsics: (chip) =>
-      intrinsics.page(chip, choice.shelf.value?.intrinsicTables[chip.intrinsicTable] ?? []),
+      intrinsics.page(chip, choice.descriptions.value?.intrinsicTables[chip.intrinsicTable] ?? []),
     Compare: (chip) => comparison.page(choice, chip),
   };
   const page = signal("Diagram");

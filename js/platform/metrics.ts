@@ -2,15 +2,12 @@
 
 import { type ReadonlySignal, signal } from "@preact/signals-core";
 import { watch } from "../core/lifetime";
+import type { Questions } from "../core/source";
 import type { Selection, Store } from "../core/store";
 import { type ListColumn, listAt } from "../core/wire";
 
 /** The kernels that some slices are or launched, those in a span, or all of them. */
-interface MetricsRequest {
-  slices?: number[];
-  startNs?: number;
-  endNs?: number;
-}
+type MetricsRequest = Questions["metrics"][0];
 
 /** The metric is `part / whole`. For a pipe, they are its busy time and its cores' time. */
 export interface Measure<T = number> {
@@ -31,13 +28,6 @@ export interface MetricsOfEach {
   columns: { startNs: Float64Array; durNs: Float64Array; owners: ListColumn };
   measures: Measure<Float64Array>[];
   leftOut: number;
-}
-
-declare module "../core/source" {
-  interface Questions {
-    metrics: [MetricsRequest, Metrics];
-    metricsOfEach: [Record<string, never>, MetricsOfEach];
-  }
 }
 
 const PIPES: Record<string, { label: string; job: string }> = {

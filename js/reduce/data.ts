@@ -41,8 +41,4 @@ export interface ReduceSummary {
   explanation: Explanation;
 }
 
-declare module "../core/source" {
-  interface Questions {
-    explanation: [Reduce, Explanation | { error: string }];
-  }
-}
+export type ExplanationOrError = Explanation | { error: string };

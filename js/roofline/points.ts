@@ -33,12 +33,6 @@ export interface Roofline {
   whyEmpty: string | null;
 }
 
-declare module "../core/source" {
-  interface Questions {
-    roofline: [Record<string, never>, Roofline];
-  }
-}
-
 /** By the names that `npulens.roofline` takes. */
 export type Ceilings = Map<string, number>;
 

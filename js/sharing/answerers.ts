@@ -1,7 +1,7 @@
 /** How a saved page answers the questions that have arguments. */
 
 import type { Feature } from "../core/feature";
-import type { Questions } from "../core/source";
+import type { ComputedInPage, Questions } from "../core/source";
 import { FEATURES } from "../features";
 import { answerBlock } from "./block";
 import { answerDetails, answerExtent } from "./details";
@@ -15,9 +15,11 @@ export type Answerer<Q extends keyof Questions> = (
   saved: SavedView,
 ) => Promise<Questions[Q][1]>;
 
-type Answerers = { [Q in keyof Questions]?: Answerer<Q> };
+type AnsweredBy<F> = F extends { inPage: infer Answers } ? keyof Answers : never;
+/** So tsc fails if Python declares a question as computed in the page, and nothing computes it. */
+type LeftByFeatures = Exclude<keyof ComputedInPage, AnsweredBy<(typeof FEATURES)[number]>>;
 
-const FROM_SLICES: Answerers = {
+const FROM_SLICES: { [Q in LeftByFeatures]: Answerer<Q> } = {
   block: async (request, saved) => answerBlock(request, await saved.slices()),
   details: answerDetails,
   extent: answerExtent,
@@ -33,7 +35,7 @@ const FROM_SLICES: Answerers = {
   code: answerCode,
 };
 
-export const ANSWERERS: Answerers = Object.assign(
+export const ANSWERERS: { [Q in keyof Questions]?: Answerer<Q> } = Object.assign(
   {},
   FROM_SLICES,
   ...FEATURES.map(({ inPage }: Feature) => inPage),

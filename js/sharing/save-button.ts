@@ -3,20 +3,9 @@
 import { type Signal, signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
 import { reportedBySource } from "../core/answer";
+import type { PagePiece } from "../core/questions.generated";
 import type { Source } from "../core/source";
 import "./save-button.css";
-
-interface Piece {
-  fileName: string;
-  data: Uint8Array<ArrayBuffer>;
-  isLast: boolean;
-}
-
-declare module "../core/source" {
-  interface Questions {
-    page: [{ redact: boolean; piece: number }, Piece];
-  }
-}
 
 const states = new WeakMap<Source, { isBusy: Signal<boolean>; isOpen: Signal<boolean> }>();
 
@@ -49,7 +38,7 @@ export function saveButton(source: Source) {
 }
 
 async function download(source: Source, redact: boolean): Promise<void> {
-  const pieces: Piece[] = [];
+  const pieces: PagePiece[] = [];
   while (!pieces.at(-1)?.isLast) {
     pieces.push(await source.ask("page", { redact, piece: pieces.length }));
   }

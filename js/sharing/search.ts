@@ -7,12 +7,6 @@ import { answerBlock } from "./block";
 import { membersIn } from "./groupings";
 import type { SavedView } from "./saved-view";
 
-declare module "../core/source" {
-  interface Questions {
-    marked: [Record<string, never>, Int32Array];
-  }
-}
-
 const results = new WeakMap<Query, Promise<number[]>>();
 
 async function find(query: Query, saved: SavedView): Promise<Iterable<number>> {

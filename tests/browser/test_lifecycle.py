@@ -1,12 +1,15 @@
 """Views beside each other, and views whose cell, page or kernel goes away."""
 
 import json
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.browser.explorer import ExplorerPage, explore, explore_events, span_of
 from tests.traces import ops
+
+TIMELINE_ALONE = ".npulens:has([data-npulens=timeline])"
 
 
 @pytest.fixture
@@ -15,15 +18,36 @@ def trace(lab):
     return "'trace.json'"
 
 
+@contextmanager
+def kernel_held(lab):
+    """The kernel runs one cell from before the block starts until after it ends."""
+    flag = lab.home / "held"
+    wait = "while flag.exists(): time.sleep(0.05)"
+    lab.kernel.execute(
+        f"import pathlib, time; flag = pathlib.Path({str(flag)!r}); flag.touch()\n{wait}"
+    )
+    while not flag.exists():
+        lab.page.wait_for_timeout(50)
+    try:
+        yield
+    finally:
+        flag.unlink()
+
+
+def reload(lab):
+    lab.page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+    lab.page.reload()
+
+
 def test_linked_panels_follow_each_other_while_the_kernel_is_busy(lab, trace):
     output = lab.run_cell(
         f"p = nl.load({trace}); timeline, panel = nl.Timeline(p), nl.MatchPanel(p); "
         "nl.link(timeline, panel); display(timeline, panel)"
     )
-    view = ExplorerPage(output, root=".npulens:has([data-npulens=timeline])")
+    view = ExplorerPage(output, root=TIMELINE_ALONE)
     match = output.locator(".npl-row[data-npulens=match]").last
-    lab.kernel.execute("import time; time.sleep(2)")
-    window = view.after(match.click)
+    with kernel_held(lab):
+        window = view.after(match.click)
     assert window[0] < span_of(match)[0] < window[1]
     lab.expect_python("timeline.window, panel.window", (window, window))
     lab.expect_python("timeline.selection.height", 5)
@@ -49,9 +73,11 @@ def test_python_highlights_and_zooms(lab, trace):
 
 
 def test_rerunning_a_cell_frees_its_view_unless_a_variable_holds_it(lab, trace):
-    explore(lab, trace)
+    """This rests on JupyterLab's `cellId` and on IPython's `user_ns_hidden`."""
+    explore_events(lab, ops("abs " * 18))
     lab.python(run="import gc, weakref; old = weakref.ref(explorer.profile)")
-    explore(lab, trace)
+    # A new recording. Another load of the same one would be the same profile.
+    explore_events(lab, ops("neg " * 18))
     lab.python(run="gc.collect(); kept = [explorer]")
     assert lab.python("old() is None")
     view = explore(lab, trace)
@@ -66,11 +92,27 @@ def test_a_reload_restores_the_window_and_selection(lab, trace):
     view = explore(lab, trace)
     window = view.after(view.groups.first.click)
     lab.expect_python("explorer.window", window)
-    lab.page.evaluate("jupyterapp.commands.execute('docmanager:save')")
-    lab.page.reload()
+    reload(lab)
     view = ExplorerPage(lab.page)
     assert view.painted() == window
     expect(view.canvas.locator(".npl-selected")).to_have_count(6)
+
+
+def test_linked_views_come_back_after_the_first_is_closed(lab, trace):
+    output = lab.run_cell(
+        f"first, timeline, panel = (view({trace}) for view in (nl.FlameGraph, nl.Timeline, "
+        "nl.MatchPanel)); display(timeline, panel)"
+    )
+    view = ExplorerPage(output, root=TIMELINE_ALONE)
+    link = "first.window = (1, 2000); nl.link(first, timeline, panel); first.close()"
+    lab.python(run=link)
+    expect(view.timeline).to_have_attribute("data-end-ns", "2000")
+    reload(lab)
+    view = ExplorerPage(lab.page, root=TIMELINE_ALONE)
+    assert view.painted() == (1, 2000)
+    window = view.after(lab.page.locator(".npl-row[data-npulens=match]").last.click)
+    lab.expect_python("timeline.window, timeline.selection.height", (window, 5))
+    expect(lab.page.locator(".npulens")).to_have_count(2)
 
 
 def test_a_silent_kernel_shows_a_notice_and_its_late_reply_moves_nothing(lab):
@@ -113,6 +155,6 @@ def test_a_view_that_is_slow_to_start_still_hears_the_kernel(lab, trace):
     assert view.after(lambda: lab.python(run="explorer.window = (1, 2000)")) == (1, 2000)
     view.tab("Operators")
     expect(view.root.locator(".npl-operator-table")).to_contain_text("aten::rsqrt")
-    # anywidget logs each message that it dropped.
+    # anywidget logs that it gave up on the view's own model.
     assert all("Failed to initialize" in error for error in lab.errors)
     lab.errors.clear()

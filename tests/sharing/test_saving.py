@@ -9,6 +9,7 @@ from npulens.sharing.page import Page
 from npulens.sharing.recording import record
 from npulens.sharing.thinning import by_importance, thinned
 from npulens.views.core.base import View
+from npulens.views.core.questions import Questions
 from tests.sharing.pages import limit_leaving, manifest_of, unpack
 from tests.traces import load_events, ops, span
 
@@ -17,26 +18,35 @@ NO_FINDINGS = pl.DataFrame(
 )
 
 
+GREETINGS = Questions()
+
+
 class Greeter:
     def summary(self):
         return {}
 
+    @GREETINGS.declare(recorded=True)
+    def plain(self):
+        return 1
+
+    @GREETINGS.declare(recorded=lambda _: [{"to": "you"}])
+    def listed(self, to):
+        return to
+
+    @GREETINGS.declare()
+    def live_only(self):
+        return 2
+
     def answers(self):
-        return {"plain": lambda: 1, "optional": lambda to=None: 2, "needy": lambda to: to}
+        return GREETINGS.answers(self)
+
+    def recorded(self):
+        return GREETINGS.recorded(self)
 
 
-class GreetingView(View):
-    def _foreseen_questions(self):
-        return [("needy", {"to": "you"})]
-
-
-def test_plain_and_foreseen_questions_of_any_view_are_recorded(tmp_path):
-    path = GreetingView(Greeter()).save(tmp_path / "page.html")
-    assert set(manifest_of(path)[0]["answers"]) == {
-        '["plain",{}]',
-        '["optional",{}]',
-        '["needy",{"to":"you"}]',
-    }
+def test_a_page_holds_the_answers_that_are_declared_as_recorded(tmp_path):
+    path = View(Greeter()).save(tmp_path / "page.html")
+    assert set(manifest_of(path)[0]["answers"]) == {'["plain",{}]', '["listed",{"to":"you"}]'}
 
 
 def test_a_long_trace_fits_its_limit_and_keeps_the_saved_window(tmp_path):
@@ -116,5 +126,5 @@ def test_a_full_disk_leaves_the_old_page(tmp_path, monkeypatch):
     path.write_text("old")
     monkeypatch.setattr(Path, "write_bytes", fill_disk)
     with pytest.raises(nl.InputError, match="No space left"):
-        GreetingView(Greeter()).save(path)
+        View(Greeter()).save(path)
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")

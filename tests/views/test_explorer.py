@@ -26,7 +26,7 @@ def test_the_ids_of_tracks_are_not_taken_for_slices():
 
 def test_a_failed_request_is_answered_too(monkeypatch):
     explorer, sent = nl.explore(load_events(ops("gelu"))), []
-    monkeypatch.setattr(explorer, "send", sent.append)
+    monkeypatch.setattr(explorer._connection.own, "send", sent.append)
     with pytest.raises(KeyError):
         explorer._reply(explorer, {"id": "1", "question": "nonsense", "arguments": {}}, [])
     assert sent == [{"id": "1", "error": "KeyError: 'nonsense'"}]

@@ -4,8 +4,9 @@ import weakref
 import pytest
 
 import npulens as nl
-from npulens.views.core.wire import encode
+from npulens.views.core.models import bundle
 from npulens.views.graph.groups import ROOT, fold
+from npulens.wire import encode
 from tests.graphs.files import kernel
 from tests.platforms import load_kernels
 
@@ -83,7 +84,7 @@ def test_a_closed_view_lets_go_of_its_graph_and_profile():
 def test_the_layout_library_is_in_no_other_views_bundle():
     view = nl.GraphView(nl.sample_graph())
     assert b"ranker" in view._summary
-    assert b"ranker" not in view._bundle
+    assert b"ranker" not in bundle().data
 
 
 @pytest.mark.parametrize(

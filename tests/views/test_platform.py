@@ -2,9 +2,10 @@ import polars as pl
 import pytest
 
 import npulens as nl
+from npulens import wire
 from npulens.chips.identify import Identification
-from npulens.views.core import wire
-from npulens.views.platform.chip_shelf import ChipShelf
+from npulens.views.core.chip_choice import AvailableChips
+from npulens.views.platform.chip_description import describe_chips
 from npulens.views.platform.metrics import KernelMetrics
 from npulens.views.roofline.points import roofline_points
 from tests.platforms import TOY_CHIP, kernel, load_kernels
@@ -93,12 +94,12 @@ def test_a_broken_file_of_an_install_spoils_no_other_chip(tmp_path, monkeypatch)
     (folder / "Toy7.ini").write_text(TOY_CHIP.read_text())
     (folder / "Ascend910B1.ini").write_text("nonsense")
     monkeypatch.setenv("ASCEND_HOME_PATH", str(tmp_path))
-    shelf = ChipShelf(Identification())
-    described = shelf.describe()
+    available = AvailableChips(Identification())
+    described = describe_chips(available)
     assert [problem["id"] for problem in described["problems"]] == ["Ascend910B1"]
     assert described["chips"][-1]["id"] == "Toy7"
     (tmp_path / "mine.ini").write_text(TOY_CHIP.read_text().replace("Toy7", "Ascend910B1"))
-    assert shelf.add(nl.chip(tmp_path / "mine.ini")) == "mine.ini"
+    assert available.add(nl.chip(tmp_path / "mine.ini")) == "mine.ini"
 
 
 def test_roofline_points_account_for_all_kernel_time(synthetic, monkeypatch):

@@ -32,6 +32,7 @@ from .replay.questions import critical_path as critical_path
 from .replay.questions import what_if as what_if
 from .samples import sample as sample
 from .samples import sample_graph as sample_graph
+from .views.advice.widget import AdvicePanel as AdvicePanel
 from .views.cluster.widget import ClusterView as ClusterView
 from .views.comparison.widget import Comparison as Comparison
 from .views.comparison.widget import compare as compare

@@ -14,7 +14,7 @@ from rich.console import Console
 
 import npulens
 from npulens.errors import InputError
-from npulens.views.core.page_limit import DEFAULT_MAX_MB
+from npulens.sharing.page_limit import DEFAULT_MAX_MB
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -19,10 +19,10 @@ from npulens.sharing.files import page_path, write_atomically
 from npulens.sharing.notebook_run import executed, record_in_kernel
 from npulens.sharing.outputs import Slots
 from npulens.sharing.page import Page
+from npulens.sharing.page_limit import DEFAULT_MAX_MB
 from npulens.sharing.parts import cost, pack
 from npulens.sharing.recording import Recording
 from npulens.sharing.redaction import Redactor
-from npulens.views.core.page_limit import DEFAULT_MAX_MB
 
 _CLOSED = Recording("closed", "", {}, {}, ["The notebook closed this view before it ended."])
 
@@ -85,8 +85,6 @@ class NpulensExporter(HTMLExporter):
             page = replace(page, body=body, needs_all_of_plotly=slots.needs_all_of_plotly)
             figures_bytes = sum(cost(*_of_figure(each).all_parts()) for each in slots.figures)
             views = record_in_kernel(client, slots.view_ids, page.room_bytes - figures_bytes)
-        for model_id, view in views.items():
-            view.follows = slots.follows(model_id)
         contents = slots.contents
         if self.redact:
             redactor = Redactor(list(views.values()), [title, notebook.cells, slots.figures])

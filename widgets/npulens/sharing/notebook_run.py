@@ -14,8 +14,8 @@ from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernel
 from nbformat import NotebookNode, v4
 
 from npulens.errors import InputError
+from npulens.sharing.content import Saveable
 from npulens.sharing.recording import Recording, record
-from npulens.views.core.base import View
 
 
 @contextmanager
@@ -69,6 +69,7 @@ def record_in_kernel(
 def write_recordings(model_ids: list[str], room_bytes: int, path: str) -> None:
     """The kernel's half of `record_in_kernel`."""
     widgets = widget_serialization["from_json"]([f"IPY_MODEL_{each}" for each in model_ids], None)
-    views = [widget for widget in widgets if isinstance(widget, View)]
-    recordings = zip((view.model_id for view in views), record(views, room_bytes), strict=True)
+    pairs = zip(model_ids, widgets, strict=True)
+    views = {model_id: widget for model_id, widget in pairs if isinstance(widget, Saveable)}
+    recordings = zip(views, record(list(views.values()), room_bytes), strict=True)
     Path(path).write_bytes(msgspec.msgpack.encode(dict(recordings)))

@@ -7,7 +7,7 @@ from typing import Any
 
 from nbformat import NotebookNode, from_dict, v4
 
-from npulens.views.core.snapshot import SPARE
+from npulens.sharing.content import FALLBACK
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 _FIGURE = "application/vnd.plotly.v1+json"
@@ -34,22 +34,6 @@ class Slots:
     def needs_all_of_plotly(self) -> bool:
         traces = (trace for figure in self.figures for trace in figure.get("data", []))
         return any(trace.get("type", "scatter") not in _BASIC_TRACES for trace in traces)
-
-    def follows(self, model_id: str) -> dict[str, int]:
-        """For each trait of a view that `jslink` ties to other views, the first of them all."""
-        groups: dict[str, list[set[str]]] = {}
-        for state in self.widget_states.values():
-            if state.get("_model_name") == "LinkModel" and state["source"][1] == state["target"][1]:
-                pair = {state[end][0].removeprefix("IPY_MODEL_") for end in ("source", "target")}
-                known = groups.get(trait := state["source"][1], [])
-                joined = pair.union(*(group for group in known if group & pair))
-                groups[trait] = [joined, *(group for group in known if not group & pair)]
-        return {
-            trait: min(self.contents.index(each) for each in group if each in self.contents)
-            for trait, known in groups.items()
-            for group in known
-            if model_id in group
-        }
 
     def replace(self, outputs: list[NotebookNode]) -> Iterator[NotebookNode]:
         for output in outputs:
@@ -90,9 +74,9 @@ class Slots:
 
 
 def is_filler(output: NotebookNode) -> bool:
-    """A spare snapshot, or the blanks that a progress bar leaves when it clears its line."""
+    """A fallback picture, or the blanks that a progress bar leaves when it clears its line."""
     is_blank = output.output_type == "stream" and not output.text.strip()
-    return is_blank or SPARE in output.get("metadata", {})
+    return is_blank or FALLBACK in output.get("metadata", {})
 
 
 def _html(html: str) -> NotebookNode:

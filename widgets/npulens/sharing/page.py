@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from functools import cache
 
 import jinja2
-from plotly.offline import get_plotlyjs
 
+from npulens.bundles import STATIC
 from npulens.errors import InputError
 from npulens.sharing.parts import compress
 from npulens.sharing.recording import Recording
-from npulens.views.core.base import STATIC
 
 _MB = 1_000_000
 # For the title, and for parts that redaction makes a little longer.
@@ -61,15 +60,20 @@ class Page:
             parts.update(zip(named_ids.values(), named.values(), strict=True))
             return named_ids
 
+        # A linked trait is known by the number of the first view that shares it.
+        first_holder: dict[tuple[str, str], int] = {}
         manifest = [
             {
                 "kind": each.kind,
                 "parts": ids(each.parts),
                 "answers": ids(each.answers),
                 "notes": each.notes,
-                "follows": each.follows,
+                "follows": {
+                    trait: first_holder.setdefault((trait, state_id), number)
+                    for trait, state_id in each.state_ids.items()
+                },
             }
-            for each in recordings
+            for number, each in enumerate(recordings)
         ]
         html = _TEMPLATES.get_template("page.html.j2").render(
             title=title,
@@ -84,6 +88,9 @@ class Page:
 
 @cache
 def _code(needs_all_of_plotly: bool) -> bytes:
+    # Slow to import, and every view imports this module.
+    from plotly.offline import get_plotlyjs
+
     plotly = get_plotlyjs() if needs_all_of_plotly else _static("plotly.js")
     notices = "".join(f"// {line}\n" for line in _static("THIRD_PARTY_NOTICES.txt").splitlines())
     return compress(f"{_COMPILE_AT_ONCE}{notices}{plotly}\n;{_static('page.js')}".encode())

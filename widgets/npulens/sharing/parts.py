@@ -3,7 +3,7 @@
 import gzip
 import math
 
-from npulens.views.core import wire
+from npulens import wire
 
 # The element around a part.
 _WRAPPING_BYTES = 70

@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
+from npulens.bundles import STATIC
 from npulens.sharing.parts import compress
 from npulens.sharing.private_text import Scrubber, is_naming, names_in, own_names
 from npulens.sharing.recording import Recording
-from npulens.views.core.base import STATIC
 
 # Base64 can look like a path. Plotly keeps arrays under "bdata".
 _ENCODED_KEYS = {"bdata", "image/png", "image/jpeg", "image/gif", "application/pdf"}

@@ -5,23 +5,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 from tqdm.auto import tqdm
 
-from npulens.advice.advise import all_occurrences
 from npulens.model.device_tasks import task_index
 from npulens.model.progress import has_live_stderr
 from npulens.model.tables import Ints
+from npulens.sharing.content import ShownProfile
 from npulens.sharing.parts import cost, pack
 from npulens.sharing.thinning import by_importance, thinned
-from npulens.views.core.embedded import EmbeddedProfile
-from npulens.views.core.groupings import NAMES
-from npulens.views.core.profile_view import ProfileView
-
-Shown: TypeAlias = ProfileView | EmbeddedProfile
 
 # A slice's details weigh about seven times its place in the timeline, so places come first.
 _PLACES_SHARE = 0.6
@@ -41,7 +35,7 @@ class SavedSlices:
     notes: list[str]
 
 
-def save_slices(views: Sequence[Shown], room_bytes: int) -> SavedSlices:
+def save_slices(views: Sequence[ShownProfile], room_bytes: int) -> SavedSlices:
     """The parts that these views, all of one profile, share."""
     profile = views[0].profile
     findings = pl.concat(_findings(view) for view in views)
@@ -57,23 +51,21 @@ def save_slices(views: Sequence[Shown], room_bytes: int) -> SavedSlices:
     return SavedSlices(parts, _notes(len(order), placed, described))
 
 
-def _findings(view: Shown) -> pl.DataFrame:
+def _findings(view: ShownProfile) -> pl.DataFrame:
     """The selection, and each advisor's findings with the costliest first."""
     selected = view.selection.with_columns(slices=pl.concat_list("id"), title=pl.lit("Selected"))
-    found = all_occurrences(view.profile, view.matches).sort(
-        -pl.col("time_ns"), "start_ns", nulls_last=True
-    )
+    found = view.occurrences.sort(-pl.col("time_ns"), "start_ns", nulls_last=True)
     return pl.concat(
         each.select("start_ns", "dur_ns", "slices", kind="title") for each in (selected, found)
     )
 
 
-def _fit_places(view: Shown, order: Ints, room_bytes: int) -> tuple[bytes, int]:
+def _fit_places(view: ShownProfile, order: Ints, room_bytes: int) -> tuple[bytes, int]:
     """The packed table, and how many slices of `order` it holds singly."""
     profile = view.profile
     kernel_count, device_ns = task_index(profile).totals(np.arange(len(order)))
     slices = profile.slices.with_columns(
-        row=view._source._rows.row_of_slice,
+        row=view.row_of_slice,
         kernel_count=kernel_count,
         device_ns=device_ns,
         count=pl.lit(1, pl.Int32),
@@ -113,15 +105,17 @@ def _pack_places(slices: pl.DataFrame) -> bytes:
     )
 
 
-def _fit_groupings(view: Shown, room_bytes: int) -> dict[str, bytes]:
+def _fit_groupings(view: ShownProfile, room_bytes: int) -> dict[str, bytes]:
     """What the statistics of a step or a range need: all of it, or none."""
-    parts = {f"grouping {name}": pack(view._source.groupings.packed(name)) for name in NAMES}
+    parts = {f"grouping {name}": pack(packed) for name, packed in view.groupings().items()}
     return parts if cost(*parts.values()) <= room_bytes else {}
 
 
-def _fit_details(views: Sequence[Shown], order: Ints, room_bytes: int) -> list[tuple[Ints, bytes]]:
+def _fit_details(
+    views: Sequence[ShownProfile], order: Ints, room_bytes: int
+) -> list[tuple[Ints, bytes]]:
     """Pages of the kernel's own answers, in order, until the room is used up."""
-    describe = views[0]._source.answers()["details"]
+    describe = views[0].describe
     pages: list[tuple[Ints, bytes]] = []
     size = _MOST_PER_PAGE
     is_quiet = not has_live_stderr()

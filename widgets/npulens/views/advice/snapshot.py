@@ -2,17 +2,17 @@
 
 from typing import Any
 
-import polars as pl
-
+from npulens.advice.advise import ranked
 from npulens.model.notes import format_duration
+from npulens.views.core.profile_data import ProfileData
 from npulens.views.core.snapshot import (
     MOST_ROWS,
     without_directories,
 )
 
 
-def finding_rows(findings: pl.DataFrame) -> list[dict[str, str]]:
-    """Of the frame that `advise` gives."""
+def finding_rows(data: ProfileData) -> list[dict[str, str]]:
+    findings = ranked(data.occurrences)
 
     def time_of(row: dict[str, Any]) -> str:
         if row["time_ns"] is None:

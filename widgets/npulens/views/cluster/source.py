@@ -1,4 +1,6 @@
-"""Answers the browser's questions about a job. `js/cluster/model.ts` lists them."""
+"""Answers the browser's questions about a job."""
+
+from typing import Annotated
 
 import polars as pl
 
@@ -6,8 +8,9 @@ from npulens.advice.rulebook import Rules, portable
 from npulens.ranks.clocks import AlignOn
 from npulens.ranks.job import MOST_STACKED, Ranks
 from npulens.ranks.lateness import SHARE_OF_LATEST, verdict
-from npulens.views.core.base import Answers
 from npulens.views.core.embedded import EmbeddedProfile
+from npulens.views.core.questions import Answers, Arguments, Questions, Requests, TypeScript
+from npulens.views.core.session import Summary
 
 HEAT_PARTS = {
     "computing_ns": "Compute",
@@ -47,24 +50,17 @@ def longest_waits(ranks: Ranks) -> pl.DataFrame:
     return ranks.collectives.sort(-pl.col("waiting_ns"), "collective").head(_MOST_LISTED)
 
 
-class _Stack(EmbeddedProfile):
-    """Answers for the explorer's panels too."""
-
-    def answers(self) -> Answers:
-        return {f"{self.name}/{key}": answer for key, answer in self._source.answers().items()}
-
-    def foreseen_questions(self) -> list[tuple[str, dict[str, object]]]:
-        statistics = self._source.groupings.whole_profile_questions()
-        named = [(f"{self.name}/{question}", arguments) for question, arguments in statistics]
-        return super().foreseen_questions() + named
+CLUSTER_QUESTIONS = Questions()
 
 
 class ClusterSource:
     def __init__(self, ranks: Ranks, rules: Rules) -> None:
         self._ranks = ranks
         self._rules = portable(rules)
-        self._stack: _Stack | None = None
+        self._stack: EmbeddedProfile | None = None
         self._stacked: tuple[list[int], AlignOn] | None = None
+        # The one on show, which a saved page holds even if it is not listed.
+        self.collective: int | None = None
 
     def aligned(self, on: AlignOn) -> Ranks:
         if on != self._ranks.align_on:
@@ -85,7 +81,23 @@ class ClusterSource:
             "waits": self.waits(ranks.align_on),
         }
 
-    def waits(self, align_on: AlignOn) -> dict[str, object]:
+    def _saved_alignment(self) -> list[Arguments]:
+        return [{"align_on": self._ranks.align_on}]
+
+    def _saved_collectives(self) -> list[Arguments]:
+        listed = longest_waits(self._ranks)["collective"]
+        saved = pl.Series([*listed, self.collective]).drop_nulls().unique().sort()
+        return [{"align_on": self._ranks.align_on, "collective": each} for each in saved]
+
+    def _saved_stack(self) -> list[Arguments]:
+        if not (self._stack and self._stacked):
+            return []
+        return [{"align_on": self._ranks.align_on, "ranks": self._stacked[0]}]
+
+    @CLUSTER_QUESTIONS.declare(recorded=_saved_alignment)
+    def waits(
+        self, align_on: AlignOn
+    ) -> Annotated[dict[str, object], TypeScript("cluster/model", "Waits")]:
         ranks = self.aligned(align_on)
         listed = longest_waits(ranks)
         return {
@@ -97,16 +109,20 @@ class ClusterSource:
             "collectives": listed.to_dicts(),
         }
 
-    def arrivals(self, collective: int, align_on: AlignOn) -> pl.DataFrame:
+    @CLUSTER_QUESTIONS.declare(recorded=_saved_collectives)
+    def arrivals(
+        self, collective: int, align_on: AlignOn
+    ) -> Annotated[pl.DataFrame, TypeScript("cluster/model", "Arrivals")]:
         members = self.aligned(align_on).arrivals.filter(collective=collective)
         late = pl.col("late_ns")
         doing = pl.when(late >= SHARE_OF_LATEST * late.max()).then("doing")
         return members.reverse().select("rank", "start_ns", "waiting_ns", "transfer_ns", doing)
 
-    def stack(self, ranks: list[int], align_on: AlignOn) -> dict[str, object] | None:
+    @CLUSTER_QUESTIONS.declare(recorded=_saved_stack)
+    def stack(self, ranks: list[int], align_on: AlignOn) -> Summary | None:
         """The summary of the stacked ranks, which are read now unless they already were."""
         stack = self.read_stack(ranks, align_on)
-        return stack._source.summary() if stack else None
+        return stack.session.summary() if stack else None
 
     def read_stack(self, ranks: list[int], align_on: AlignOn) -> EmbeddedProfile | None:
         if self._stacked != (ranks, align_on):
@@ -114,7 +130,7 @@ class ClusterSource:
             self._stack = self._stacked = None
             if ranks:
                 profile = self.aligned(align_on).stack(ranks)
-                self._stack = _Stack("timeline", profile, self._rules)
+                self._stack = EmbeddedProfile("timeline", profile, self._rules)
             self._stacked = (list(ranks), align_on)
         return self._stack
 
@@ -125,5 +141,7 @@ class ClusterSource:
         return self._stack.select(selected).select(rank, pl.all())
 
     def answers(self) -> Answers:
-        own: Answers = {"waits": self.waits, "arrivals": self.arrivals, "stack": self.stack}
-        return own | (self._stack.answers() if self._stack else {})
+        return CLUSTER_QUESTIONS.answers(self) | (self._stack.answers() if self._stack else {})
+
+    def recorded(self) -> Requests:
+        return [*CLUSTER_QUESTIONS.recorded(self), *(self._stack.recorded() if self._stack else ())]

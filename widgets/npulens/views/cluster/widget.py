@@ -1,7 +1,6 @@
 """The widget that compares the ranks of a job."""
 
 import os
-from collections.abc import Iterable
 
 import polars as pl
 import traitlets
@@ -9,10 +8,10 @@ import traitlets
 from npulens.advice.rulebook import Rules
 from npulens.errors import InputError
 from npulens.ranks.job import Ranks, load_ranks
+from npulens.sharing.content import ShownProfile
 from npulens.views.cluster.snapshot import cluster_snapshot
 from npulens.views.cluster.source import ClusterSource, longest_waits
 from npulens.views.core.base import View
-from npulens.views.core.embedded import EmbeddedProfile
 from npulens.views.core.profile_view import Window
 from npulens.views.core.snapshot import Snapshot
 
@@ -80,21 +79,14 @@ class ClusterView(View):
     def _title(self) -> str:
         return self.ranks.name
 
-    def _embedded(self) -> list[EmbeddedProfile]:
-        stack = self._source.read_stack(self.stacked, self.align_on)
-        if stack:
-            stack.window = self.window
-        return [stack] if stack else []
+    @traitlets.observe("collective")
+    def _tell_source(self, _: object) -> None:
+        self._source.collective = self.collective
 
-    def _foreseen_questions(self) -> Iterable[tuple[str, dict[str, object]]]:
-        alignment = {"align_on": self.align_on}
-        yield "waits", alignment
-        listed = longest_waits(self.ranks)["collective"]
-        for collective in pl.concat([listed, self.arrivals["collective"]]).unique().sort():
-            yield "arrivals", alignment | {"collective": collective}
-        for stack in self._embedded():
-            yield "stack", alignment | {"ranks": self.stacked}
-            yield from stack.foreseen_questions()
+    def _shown_profiles(self) -> list[ShownProfile]:
+        self._source.aligned(self.align_on)
+        stack = self._source.read_stack(self.stacked, self.align_on)
+        return [stack.shown(self.window)] if stack else []
 
     def _snapshot(self) -> Snapshot:
         return cluster_snapshot(self.ranks)

@@ -1,26 +1,49 @@
-"""Answers the browser's questions about two runs. `js/comparison/data.ts` has their types."""
+"""Answers the browser's questions about two runs."""
 
 from functools import cached_property
+from itertools import product
+from typing import Annotated, TypeAlias, get_args
 
 import polars as pl
 
 from npulens.analysis.flame import Over
-from npulens.analysis.operators import GroupBy, Subject
+from npulens.analysis.operators import GROUPINGS, GroupBy, Subject
 from npulens.comparison.caveats import caveats
-from npulens.comparison.flame import flame_changes
+from npulens.comparison.flame import WEIGHTS, flame_changes
 from npulens.comparison.side import Side
 from npulens.comparison.tables import (
+    TIME_COLUMNS,
     Time,
     breakdown_changes,
     finding_changes,
     findings_of,
     operator_changes,
 )
-from npulens.views.core.base import Answers
 from npulens.views.core.embedded import EmbeddedProfile
+from npulens.views.core.questions import Answers, Arguments, Questions, Requests, TypeScript
 
 # These keep each answer to one message.
 _MOST_ROWS, _MOST_NODES, _MOST_FINDINGS, _MOST_SLICES, _MOST_LETTERS = 3000, 4000, 300, 20, 240
+
+
+# Of each run, only the timeline is shown.
+_TIMELINE_QUESTIONS = ("summary", "matches", "counter_overview")
+
+COMPARISON_QUESTIONS = Questions()
+
+NodeChange: TypeAlias = Annotated[dict[str, object], TypeScript("comparison/data", "NodeChange")]
+
+
+def _every_table(_: object) -> list[Arguments]:
+    return [
+        {"of": of, "by": by, "time": time}
+        for of, keys in GROUPINGS.items()
+        for by, time in product(keys, TIME_COLUMNS if of == "ops" else ["self"])
+    ]
+
+
+def _every_flame(_: object) -> list[Arguments]:
+    return [{"over": over, "time": time} for over, time in product(get_args(Over), WEIGHTS)]
 
 
 class ComparisonSource:
@@ -54,12 +77,16 @@ class ComparisonSource:
             "first_table": self.table(self.first_subject, "name", "self"),
         }
 
-    def table(self, of: Subject, by: GroupBy, time: Time) -> dict[str, object]:
+    @COMPARISON_QUESTIONS.declare(name="changes", recorded=_every_table)
+    def table(
+        self, of: Subject, by: GroupBy, time: Time
+    ) -> Annotated[dict[str, object], TypeScript("comparison/data", "ChangeTable")]:
         table = operator_changes(*self.sides, of, by, time)
         rows = table.head(_MOST_ROWS).with_columns(pl.col("group").str.head(_MOST_LETTERS))
         return {"rows": rows.to_dicts(), "group_count": table.height}
 
-    def flame(self, over: Over, time: str) -> list[dict[str, object]]:
+    @COMPARISON_QUESTIONS.declare(name="flame_changes", recorded=_every_flame)
+    def flame(self, over: Over, time: str) -> list[NodeChange]:
         """The heaviest nodes. None outweighs its parent, so they form a tree."""
         weight = pl.max_horizontal("before_ns", "after_ns")
         tree = flame_changes(*self.sides, over, time).filter(weight > 0)
@@ -68,8 +95,12 @@ class ComparisonSource:
 
     def answers(self) -> Answers:
         before, after = self.embedded
-        own: Answers = {"changes": self.table, "flame_changes": self.flame}
-        return own | before.answers() | after.answers()
+        return COMPARISON_QUESTIONS.answers(self) | before.answers() | after.answers()
+
+    def recorded(self) -> Requests:
+        yield from COMPARISON_QUESTIONS.recorded(self)
+        for run in self.embedded:
+            yield from run.recorded(only=_TIMELINE_QUESTIONS)
 
     def _placed_findings(self) -> list[dict[str, object]]:
         place = pl.struct(

@@ -1,21 +1,20 @@
 """Before and after: what a change did to a step."""
 
-from collections.abc import Iterable, Sequence
-from itertools import product
-from typing import Literal, get_args
+from typing import Literal
 
 import polars as pl
 import traitlets
 
 from npulens.advice.rulebook import Rules
 from npulens.analysis.flame import Over
-from npulens.analysis.operators import GROUPINGS, GroupBy, Subject
+from npulens.analysis.operators import GroupBy, Subject
 from npulens.analysis.scope import ProfileLike, as_profile
-from npulens.comparison.flame import WEIGHTS, flame_changes, with_paths
-from npulens.comparison.tables import TIME_COLUMNS, Time, operator_changes
+from npulens.comparison.flame import flame_changes, with_paths
+from npulens.comparison.tables import Time, operator_changes
 from npulens.errors import InputError
 from npulens.model.profile import Profile
 from npulens.ranks.job import Ranks
+from npulens.sharing.content import ShownProfile
 from npulens.views.comparison.snapshot import breakdown_picture, change_rows, findings_note
 from npulens.views.comparison.source import ComparisonSource
 from npulens.views.core.base import View
@@ -46,8 +45,6 @@ class Comparison(View):
             EmbeddedProfile("before", _loaded(before), rules),
             EmbeddedProfile("after", _loaded(after), rules),
         )
-        # Validation needs it before the base class has stored it.
-        self._source = source
         by_length = [side.steps.sort("dur_ns", "step")["step"] for side in source.sides]
         typical = tuple(steps[(len(steps) - 1) // 2] for steps in by_length)
         super().__init__(source, aligned_steps=typical)
@@ -104,27 +101,19 @@ class Comparison(View):
         )
         self.set_trait("selection", rows)
 
-    def _embedded(self) -> Sequence[EmbeddedProfile]:
+    def _shown_profiles(self) -> list[ShownProfile]:
         """Each with the window on show, which a thinned page keeps in detail."""
-        for shown, side, step in zip(
+        profiles = []
+        for embedded, side, step in zip(
             self._source.embedded, self._source.sides, self.aligned_steps, strict=True
         ):
             _, start_ns, dur_ns = side.steps.filter(step=step).row(0)
             from_ns, to_ns = self._window or (0, dur_ns)
-            shown.window = (start_ns + from_ns, start_ns + to_ns)
-        return self._source.embedded
+            profiles.append(embedded.shown((start_ns + from_ns, start_ns + to_ns)))
+        return profiles
 
     def _title(self) -> str:
         return " vs ".join(side.profile.capture.name for side in self._source.sides)
-
-    def _foreseen_questions(self) -> Iterable[tuple[str, dict[str, object]]]:
-        for of, keys in GROUPINGS.items():
-            for by, time in product(keys, TIME_COLUMNS if of == "ops" else ["self"]):
-                yield "changes", {"of": of, "by": by, "time": time}
-        for over, weight in product(get_args(Over), WEIGHTS):
-            yield "flame_changes", {"over": over, "time": weight}
-        for shown in self._source.embedded:
-            yield from shown.foreseen_questions()
 
     def _snapshot(self) -> Snapshot:
         rows = change_rows(self.operators(of=self._source.first_subject))

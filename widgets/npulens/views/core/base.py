@@ -1,66 +1,78 @@
-"""What every npulens widget shares: the bundle, and the answering of requests."""
+"""What every npulens widget shares: its models, the answering of questions, and saving."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from hashlib import sha256
-from importlib import import_module
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from types import ModuleType
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import Any, Protocol
 from uuid import uuid4
 
 import anywidget
-import ipywidgets
 import traitlets
 from IPython.display import publish_display_data
 
+from npulens import wire
+from npulens.bundles import STATIC
 from npulens.errors import InputError
-from npulens.views.core import wire
-from npulens.views.core.page_limit import DEFAULT_MAX_MB
+from npulens.sharing import saving
+from npulens.sharing.content import FALLBACK, ShownProfile, ViewContent
+from npulens.sharing.page_limit import DEFAULT_MAX_MB
+from npulens.views.core.models import Connection, bundle
+from npulens.views.core.questions import Answers, Questions, Requests
 from npulens.views.core.reruns import note_cell
-from npulens.views.core.snapshot import SPARE, Snapshot, spare_html
+from npulens.views.core.snapshot import Snapshot, fallback_html
 
-if TYPE_CHECKING:
-    from npulens.views.core.embedded import EmbeddedProfile
+# These never change. All other synchronised traits of a view travel in its `State`.
+_FIXED_TRAITS = {"_kind", "_bundle", "_state", "_esm", "_css", "_anywidget_id"}
 
-STATIC = Path(__file__).parents[2] / "static"
-_BUNDLE = (STATIC / "widget.js").read_bytes()
-
-Answers: TypeAlias = dict[str, Callable[..., object]]
+VIEW_QUESTIONS = Questions()
 
 
 class Source(Protocol):
-    def summary(self) -> dict[str, object]: ...
+    def summary(self) -> dict[str, object]:
+        """All that the first picture needs."""
 
     def answers(self) -> Answers:
         """The function that answers each question. The question's arguments are its keywords."""
 
+    def recorded(self) -> Requests:
+        """What a saved page holds the answers to."""
+
 
 class View(anywidget.AnyWidget):
-    """A widget whose first picture is a trait, and which asks its source for anything more."""
+    """A widget that arrives with its first picture, and asks its source for anything more."""
 
     _esm = STATIC / "loader.js"
     _css = STATIC / "widget.css"
-    _bundle = traitlets.Bytes(_BUNDLE).tag(sync=True)
-    _bundle_digest = traitlets.Unicode(sha256(_BUNDLE).hexdigest()).tag(sync=True)
     # A key of `VIEWS` in js/views.ts.
     _kind = traitlets.Unicode().tag(sync=True)
-    _summary = traitlets.Bytes().tag(sync=True)
-    # anywidget does not tell the browser's code the id of its model.
-    _id = traitlets.Unicode().tag(sync=True)
+    _bundle = traitlets.Unicode().tag(sync=True)
+    _state = traitlets.Unicode().tag(sync=True)
     # The panels' options, by js/core/options.ts.
     _options = traitlets.Dict().tag(sync=True)
 
     def __init__(self, source: Source, **state: object) -> None:
-        own_id = uuid4().hex
-        summary = wire.encode(source.summary())
-        super().__init__(model_id=own_id, _id=own_id, _summary=summary, **state)
+        self._id = uuid4().hex
         self._source = source
-        self._download: Iterator[dict[str, object]] = iter(())
-        # Widgets that exist only for this one, such as its links.
-        self._companions: list[ipywidgets.Widget] = [self.layout]
-        self.on_msg(self._reply)
+        self._download: Iterator[saving.PagePiece] = iter(())
+        for name, value in state.items():
+            self.set_trait(name, value)
+        self._connection = Connection(self, self._state_names(), wire.encode(source.summary()))
+        own_state = self._connection.own
+        own_state.on_msg(self._reply)
+        super().__init__(model_id=self._id, _bundle=bundle().reference, _state=own_state.reference)
         note_cell(self)
+
+    def _state_names(self) -> list[str]:
+        inherited = anywidget.AnyWidget.class_trait_names()
+        return sorted(set(self.trait_names(sync=True)) - _FIXED_TRAITS - set(inherited))
+
+    @traitlets.default("keys")
+    def _own_model_keys(self) -> list[str]:
+        return sorted(set(self.trait_names(sync=True)) - set(self._state_names()))
+
+    @property
+    def _summary(self) -> bytes:
+        return self._connection.summary.data
 
     @property
     def model_id(self) -> str:
@@ -69,13 +81,14 @@ class View(anywidget.AnyWidget):
 
     def close(self) -> None:
         """Remove the view from the page and let go of its data."""
-        for companion in self.__dict__.pop("_companions", []):
-            companion.close()
         super().close()
+        if connection := self.__dict__.pop("_connection", None):
+            connection.own.on_msg(self._reply, remove=True)
+            connection.close()
+            self.layout.close()
         # IPython's output history may keep the closed view itself for good.
-        for name in ("_source", "profile", "matches", "_with_hidden"):
+        for name in ("_source", "_download", "profile", "matches"):
             self.__dict__.pop(name, None)
-        self._summary = b""
 
     def save(
         self, path: str | os.PathLike[str], *, redact: bool = False, max_mb: float = DEFAULT_MAX_MB
@@ -85,54 +98,67 @@ class View(anywidget.AnyWidget):
         `redact` removes directories, user names and host names from all of it. A profile that
         would take more than `max_mb` megabytes is thinned, and the page says how.
         """
+        self._require_open()
+        return saving.save(self, path, redact=redact, max_mb=max_mb)
+
+    def _require_open(self) -> None:
         if self.comm is None:
             raise InputError("This view is closed, and has let go of its data. Make it again.")
-        saved: Path = _saving().save(self, path, redact=redact, max_mb=max_mb)
-        return saved
 
     def _title(self) -> str:
         """What a saved page and a snapshot call this view."""
         return type(self).__name__
 
-    def _foreseen_questions(self) -> Iterable[tuple[str, dict[str, object]]]:
-        """Questions with arguments whose answers a saved page should hold."""
-        return ()
-
-    def _embedded(self) -> Sequence["EmbeddedProfile"]:
-        """Profiles inside this view, whose slices a saved page should hold."""
+    def _shown_profiles(self) -> Sequence[ShownProfile]:
+        """The profiles whose slices a saved page should hold."""
         return ()
 
     def _snapshot(self) -> Snapshot:
         return Snapshot()
 
+    def _content(self) -> ViewContent:
+        # First, because a view may answer for a profile inside it only once it has read that.
+        profiles = self._shown_profiles()
+        answers, states = self._source.answers(), self._connection.states
+        return ViewContent(
+            kind=self._kind,
+            title=self._title(),
+            summary=self._summary,
+            traits={name: getattr(self, name) for name in states},
+            state_ids={name: state.model_id for name, state in states.items()},
+            answers=(
+                (question, arguments, answers[question](**arguments))
+                for question, arguments in self._source.recorded()
+            ),
+            profiles=profiles,
+        )
+
     def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]] | None:
         note_cell(self)
-        bundle = super()._repr_mimebundle_(**options)
-        if bundle:
-            bundle[0]["text/html"] = self._snapshot().html(self._title())
-        return bundle
+        formats = super()._repr_mimebundle_(**options)
+        if formats:
+            formats[0]["text/html"] = self._snapshot().html(self._title())
+        return formats
 
     def _ipython_display_(self) -> None:
-        if bundle := self._repr_mimebundle_():
-            publish_display_data(*bundle)
-            publish_display_data({"text/html": spare_html(bundle[0]["text/html"])}, {SPARE: True})
+        if formats := self._repr_mimebundle_():
+            publish_display_data(*formats)
+            fallback = fallback_html(formats[0]["text/html"])
+            publish_display_data({"text/html": fallback}, {FALLBACK: True})
 
-    def _piece_of_page(self, redact: bool, piece: int) -> dict[str, object]:
+    @VIEW_QUESTIONS.declare(name="page")
+    def _piece_of_page(self, redact: bool, piece: int) -> saving.PagePiece:
         if piece == 0:
-            self._download = _saving().pieces(self, redact=redact, max_mb=DEFAULT_MAX_MB)
+            self._download = saving.pieces(self, redact=redact, max_mb=DEFAULT_MAX_MB)
         return next(self._download)
 
     def _reply(self, _: object, request: dict[str, Any], _buffers: object) -> None:
+        send = self._connection.own.send
         try:
-            answers = self._source.answers() | {"page": self._piece_of_page}
+            answers = self._source.answers() | VIEW_QUESTIONS.answers(self)
             answer = wire.encode(answers[request["question"]](**request["arguments"]))
         except Exception as error:
             # The browser waits for every answer, so it must hear of a failure too.
-            self.send({"id": request["id"], "error": f"{type(error).__name__}: {error}"})
+            send({"id": request["id"], "error": f"{type(error).__name__}: {error}"})
             raise
-        self.send({"id": request["id"]}, [answer])
-
-
-def _saving() -> ModuleType:
-    """Sharing lies above the views, so they reach it only when asked to save."""
-    return import_module("npulens.sharing.saving")
+        send({"id": request["id"]}, [answer])

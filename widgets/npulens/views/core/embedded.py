@@ -1,50 +1,39 @@
 """A profile that is shown inside a view of something else, such as a comparison."""
 
-from functools import cached_property
+from collections.abc import Collection
 
 import polars as pl
 
-from npulens.advice.matches import matches
 from npulens.advice.rulebook import Rules
 from npulens.model.profile import Profile
-from npulens.views.core.base import Answers
+from npulens.sharing.content import ShownProfile
+from npulens.views.core.profile_data import data_of
+from npulens.views.core.questions import Answers, Requests
 from npulens.views.core.selection import selected_rows
-from npulens.views.core.source import ProfileSource
-from npulens.views.matches.columns import later_pages
-
-_TIMELINE_QUESTIONS = (
-    *("block", "details", "extent", "matches"),
-    *("counters", "counter_overview", "hit", "hits", "code"),
-)
+from npulens.views.core.session import PROFILE_QUESTIONS, Session
 
 
 class EmbeddedProfile:
-    """Answers a timeline's questions as `name/question`. `js/core/embedded.ts` asks them.
-
-    It has the members of a `ProfileView` that saving a page reads.
-    """
+    """Answers a profile's questions as `name/question`. `js/core/embedded.ts` asks them."""
 
     def __init__(self, name: str, profile: Profile, rules: Rules) -> None:
         self.name = name
         self.profile = profile
-        self._with_hidden = matches(profile, rules=rules, include_hidden=True)
-        self.matches = self._with_hidden.filter(pl.col("hidden").is_null())
-        self.window = (0, max(profile.duration_ns, 1))
+        self.session = Session(data_of(profile, rules))
+        self.matches = self.session.data.matches
         self.selection = profile.slices.clear()
 
-    @cached_property
-    def _source(self) -> ProfileSource:
-        return ProfileSource(self.profile, self._with_hidden)
-
     def select(self, selected: object) -> pl.DataFrame:
-        self.selection = selected_rows(self.profile, self._with_hidden, selected)
+        self.selection = selected_rows(self.session.data, selected)
         return self.selection
 
-    def answers(self) -> Answers:
-        own = self._source.answers()
-        chosen = {question: own[question] for question in _TIMELINE_QUESTIONS}
-        chosen["summary"] = self._source.summary
-        return {f"{self.name}/{question}": answer for question, answer in chosen.items()}
+    def shown(self, window: tuple[int, int]) -> ShownProfile:
+        return self.session.shown(self.name, window, self.selection)
 
-    def foreseen_questions(self) -> list[tuple[str, dict[str, object]]]:
-        return [(f"{self.name}/matches", page) for page in later_pages(self._with_hidden)]
+    def answers(self) -> Answers:
+        return {f"{self.name}/{name}": answer for name, answer in self.session.answers().items()}
+
+    def recorded(self, only: Collection[str] | None = None) -> Requests:
+        questions = PROFILE_QUESTIONS if only is None else PROFILE_QUESTIONS.only(only)
+        requests = questions.recorded(self.session)
+        return [(f"{self.name}/{name}", arguments) for name, arguments in requests]

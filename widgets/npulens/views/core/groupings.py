@@ -4,7 +4,7 @@ A grouping, such as `kernels/type` or `flame/modules`, gives some slices an inte
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast, get_args
+from typing import Annotated, Any, NamedTuple, TypeAlias, cast, get_args
 
 import polars as pl
 
@@ -12,6 +12,9 @@ from npulens.analysis.flame import CallTree, Over, call_tree, weigh
 from npulens.analysis.operators import GROUPINGS, GroupBy, Subject, in_scope, members, summarise
 from npulens.analysis.scope import Scope
 from npulens.model.profile import Profile
+from npulens.views.core.questions import Arguments, TypeScript
+
+SentScope: TypeAlias = Annotated[dict[str, Any], TypeScript("core/groupings", "Scope")]
 
 MAX_TABLE_ROWS = 3_000
 MAX_FLAME_NODES = 6_000
@@ -108,13 +111,11 @@ class Groupings:
         )
         return {"groups": groups, "members": members}
 
-    def whole_profile_questions(self) -> list[tuple[str, dict[str, object]]]:
+    def first_requests(self, *, of_flame: bool) -> list[Arguments]:
         """What the panels ask at first, which even a thinned page should be able to answer."""
         scope = {"startNs": 0, "endNs": max(self._profile.duration_ns, 1) + 1, "isStep": False}
-        return [
-            ("flame" if name.startswith("flame/") else "table", {"grouping": name, "scope": scope})
-            for name in NAMES
-        ]
+        names = (name for name in NAMES if name.startswith("flame/") == of_flame)
+        return [{"grouping": name, "scope": scope} for name in names]
 
     def _table_grouping(self, of: Subject, by: GroupBy) -> Grouping:
         rows = members(self._profile, of, by)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from npulens.model.lookup import slice_index
 from npulens.model.profile import Profile
 from npulens.model.tables import NO_SLICE, Ints, as_ints, expand_ranges
+from npulens.views.core.questions import TypeScript
 
 # A mark is 32 bytes. With the names, that keeps a message under 2 MB.
 MAX_MARKS = 40_000
@@ -31,6 +33,9 @@ class Block:
     resolution_ns: float
     rows: Sequence[int] | None
     marks: pl.DataFrame
+
+
+SliceBlock: TypeAlias = Annotated[Block, TypeScript("core/source", "Block")]
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,13 @@
 """The state that every widget of a profile shares: a window and a selection."""
 
-from collections.abc import Iterable
+import os
 from itertools import count
 from typing import Any, TypeAlias
 
-import numpy as np
 import polars as pl
 import traitlets
 
-from npulens.advice.advise import all_occurrences, ranked
-from npulens.advice.matches import matches
+from npulens import wire
 from npulens.advice.rulebook import Rules
 from npulens.analysis.roofline import checked_ceilings
 from npulens.analysis.scope import ProfileLike, as_profile, checked_window
@@ -18,15 +16,15 @@ from npulens.errors import InputError
 from npulens.model.lookup import slice_index
 from npulens.model.profile import Profile
 from npulens.model.tables import Ints, as_ints
-from npulens.views.advice.snapshot import finding_rows
+from npulens.sharing.content import ShownProfile
 from npulens.views.core.base import View
+from npulens.views.core.chip_choice import AvailableChips, ChipChoice
+from npulens.views.core.models import payload_of
+from npulens.views.core.profile_data import data_of
 from npulens.views.core.selection import selected_rows
+from npulens.views.core.session import Session
 from npulens.views.core.snapshot import Snapshot
 from npulens.views.core.snapshot_parts import profile_notes
-from npulens.views.core.source import ProfileSource
-from npulens.views.matches.columns import later_pages
-from npulens.views.platform.chip_shelf import ChipChoice
-from npulens.views.timeline.snapshot import timeline_picture
 
 Slices: TypeAlias = pl.Expr | pl.DataFrame
 
@@ -66,7 +64,7 @@ class ProfileView(ChipChoice, View):
     `markers` maps the names of the timeline's markers to their times.
     """
 
-    _source: ProfileSource
+    _source: Session
 
     window = Window().tag(sync=True)
     selection = traitlets.Instance(pl.DataFrame, read_only=True)
@@ -74,9 +72,8 @@ class ProfileView(ChipChoice, View):
     # A `Selection` of js/core/store.ts, or None.
     _selected = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
     markers = traitlets.Dict(traitlets.CInt(), key_trait=traitlets.Unicode()).tag(sync=True)
-    # A `Query` of js/core/search.ts, and the ids that a "marked" one means, as int64 bytes.
+    # A `Query` of js/core/search.ts.
     _query = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
-    _marked = traitlets.Bytes()
     # Kept here so that a reloaded or saved page looks as it did.
     _lanes = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
     _tab = traitlets.Unicode().tag(sync=True)
@@ -90,15 +87,29 @@ class ProfileView(ChipChoice, View):
         rules: Rules = None,
         chip: ChipLike | None = None,
     ) -> None:
-        self.profile = as_profile(profile)
-        self._with_hidden = matches(self.profile, rules=rules, include_hidden=True)
-        self.matches = self._with_hidden.filter(pl.col("hidden").is_null())
-        whole = (0, max(self.profile.duration_ns, 1))
-        source = ProfileSource(self.profile, self._with_hidden)
-        super().__init__(source, window=whole)
-        self._shelf = source.shelf
-        self.chip = chip
+        loaded = as_profile(profile)
+        data = data_of(loaded, rules)
+        # Of several loads of one path, only the first need stay in memory.
+        self.profile = data.profile if isinstance(profile, str | os.PathLike) else loaded
+        self.matches = data.matches.clone()
+        session = Session(data)
+        whole = (0, max(loaded.duration_ns, 1))
+        super().__init__(session, window=whole, _chip_id=session.chips.id_of(chip))
         self._resolve_selection(None)
+
+    @property
+    def _chips(self) -> AvailableChips:
+        return self._source.chips
+
+    def _join(self, session: Session) -> None:
+        """Take another view's session, and with it that view's rules."""
+        if session.data is not self._source.data:
+            if self._selected and self._selected["kind"] == "match":
+                # Its number would mean another match under the new rules.
+                self._selected = {"kind": "slices", "ids": self.selection["id"].to_list()}
+            self.matches = session.data.matches.clone()
+            self._connection.summary = payload_of(wire.encode(session.summary()))
+        self._source = session
 
     @traitlets.validate("ceilings")
     def _check_ceilings(self, proposal: traitlets.Bunch) -> dict[str, float]:
@@ -110,7 +121,7 @@ class ProfileView(ChipChoice, View):
         `slices` is a filter on `profile.slices`, or a frame with `id`, `slice` or `slices`.
         """
         if slices is not None:
-            self._marked = _ids_of(self.profile, slices).tobytes()
+            self._source.marked = _ids_of(self.profile, slices)
         query = None if slices is None else {"kind": "marked", "serial": next(_serials)}
         self.set_trait("_query", query)
 
@@ -122,35 +133,25 @@ class ProfileView(ChipChoice, View):
         index = slice_index(self.profile)
         start_ns, end_ns = int(index.start[ids].min()), int(index.end[ids].max())
         margin_ns = max((end_ns - start_ns) // 5, 5)
-        with self.hold_sync():
+        with self._connection.states["window"].hold_sync():
             self.window = (start_ns - margin_ns, end_ns + margin_ns)
             if len(ids) <= _MOST_SELECTED:
                 self._selected = {"kind": "slices", "ids": ids.tolist()}
             else:
                 self._selected = {"kind": "range", "startNs": start_ns, "endNs": end_ns}
 
-    @traitlets.observe("_marked")
-    def _pass_marked_to_search(self, _: object) -> None:
-        self._source.finder.marked = np.frombuffer(self._marked, np.int64)
-
     @traitlets.observe("_selected")
     def _resolve_selection(self, _: object) -> None:
-        self.set_trait("selection", selected_rows(self.profile, self._with_hidden, self._selected))
+        self.set_trait("selection", selected_rows(self._source.data, self._selected))
 
     def _title(self) -> str:
         return self.profile.capture.name
 
-    def _foreseen_questions(self) -> Iterable[tuple[str, dict[str, object]]]:
-        for page in later_pages(self._with_hidden):
-            yield "matches", page
-        yield from self._source.groupings.whole_profile_questions()
+    def _shown_profiles(self) -> list[ShownProfile]:
+        return [self._source.shown(None, self.window, self.selection)]
 
     def _snapshot(self) -> Snapshot:
-        picture = timeline_picture(self.profile, self._source._rows, self.matches, self.window)
-        return Snapshot(picture, self._finding_rows(), profile_notes(self.profile))
-
-    def _finding_rows(self) -> list[dict[str, str]]:
-        return finding_rows(ranked(all_occurrences(self.profile, self.matches)))
+        return Snapshot(notes=profile_notes(self.profile))
 
     def __repr__(self) -> str:
         subject = "closed" if self.comm is None else repr(self.profile.capture.name)

@@ -2,19 +2,19 @@
 
 import polars as pl
 
-from npulens.model.profile import Profile
+from npulens.views.core.profile_data import ProfileData
 
 
-def selected_rows(profile: Profile, sites: pl.DataFrame, selected: object) -> pl.DataFrame:
-    """`selected` is a `Selection` of js/core/store.ts, or None. `sites` includes hidden matches."""
-    slices = profile.slices
+def selected_rows(data: ProfileData, selected: object) -> pl.DataFrame:
+    """`selected` is a `Selection` of js/core/store.ts, or None."""
+    slices = data.profile.slices
     match selected:
         case {"kind": "slice", "id": int(slice_id)}:
             return slices[[slice_id]]
         case {"kind": "slices", "ids": list(ids)} if ids:
             return slices[ids]
         case {"kind": "match", "index": int(index)}:
-            ids_of_site: pl.Series = sites["slices"][index]
+            ids_of_site: pl.Series = data.all_matches["slices"][index]
             return slices[ids_of_site]
         case {"kind": "range", "startNs": start_ns, "endNs": end_ns}:
             return slices.filter(pl.col("start_ns").is_between(start_ns, end_ns, closed="left"))

@@ -14,9 +14,6 @@ WIDTH_PX = 900
 TEXT_COLOR, MUTED_COLOR, LINE_COLOR = "#1f2530", "#5f6877", "#d8dce3"
 SERIES_COLORS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 
-# In the metadata of the output that `spare_html` fills.
-SPARE = "npulens_spare"
-
 # Twice over, as base64 and with the table, this keeps a view's outputs under 200 KB.
 _MOST_SVG_BYTES = 64_000
 MOST_ROWS, _MOST_NOTES, _MOST_LETTERS = 8, 4, 200
@@ -104,15 +101,17 @@ class Snapshot:
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(pieces)}</div>'
 
 
-def spare_html(html: str) -> str:
+def fallback_html(html: str) -> str:
     """A snapshot that shows only under a widget that JupyterLab has not drawn.
 
     Reopening a trusted notebook without its kernel gives an error, never the widget's own HTML.
     """
     shows_nothing = ".jp-OutputArea-child:not(:has(.npulens, .jp-RenderedHTML))"
-    rule = f"{shows_nothing} + * .npl-spare {{ display: block !important }}"
+    rule = f"{shows_nothing} + * .npl-fallback {{ display: block !important }}"
     # A sanitiser may drop either way of hiding it.
-    return f'<div class="npl-spare" hidden style="display:none"><style>{rule}</style>{html}</div>'
+    return (
+        f'<div class="npl-fallback" hidden style="display:none"><style>{rule}</style>{html}</div>'
+    )
 
 
 def without_directories(text: str) -> str:

@@ -11,12 +11,17 @@ from npulens.errors import InputError
 from npulens.ranks.job import Ranks, is_job
 from npulens.views.cluster.widget import ClusterView
 from npulens.views.core.profile_view import ProfileView
+from npulens.views.core.snapshot import Snapshot
+from npulens.views.timeline.widget import timeline_snapshot
 
 
 class Explorer(ProfileView):
     """A profile's flame timeline above its linked panels. Make one with `explore`."""
 
     _kind = traitlets.Unicode("explorer").tag(sync=True)
+
+    def _snapshot(self) -> Snapshot:
+        return timeline_snapshot(self)
 
 
 def explore(

@@ -1,17 +1,18 @@
-"""Answers the browser's questions about a graph. `js/graph/data.ts` lists them."""
+"""Answers the browser's questions about a graph."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from itertools import zip_longest
-from typing import Literal
+from typing import Annotated, Literal, TypeAlias
 
 import polars as pl
 
+from npulens.bundles import STATIC
 from npulens.graphs.model import CONSTANT_TYPES, Graph, Node, Subgraph
 from npulens.graphs.passes.result import PassResult
 from npulens.graphs.timing import join_kernels
 from npulens.model.profile import Profile
-from npulens.views.core.base import STATIC, Answers
+from npulens.views.core.questions import Answers, Arguments, Questions, Requests, TypeScript
 from npulens.views.graph.groups import fold
 from npulens.views.graph.pieces import in_pieces
 
@@ -24,6 +25,11 @@ _DATA_EDGE, _CONTROL_EDGE, _CALL_EDGE = range(3)
 _LISTED_FINDINGS = pl.Schema(
     dict.fromkeys(("node", "op_type", "outcome", "reason"), pl.String()) | {"device_ns": pl.Int64()}
 )
+
+
+GRAPH_QUESTIONS = Questions()
+
+NodeDetails: TypeAlias = Annotated[dict[str, object], TypeScript("graph/data", "NodeDetails")]
 
 
 class GraphSource:
@@ -59,9 +65,12 @@ class GraphSource:
         }
 
     def answers(self) -> Answers:
-        return {"stage": self.stage, "node_details": self.node_details}
+        return GRAPH_QUESTIONS.answers(self)
 
-    def questions_with_arguments(self) -> Iterator[tuple[str, dict[str, object]]]:
+    def recorded(self) -> Requests:
+        return GRAPH_QUESTIONS.recorded(self)
+
+    def _every_piece(self) -> Iterator[Arguments]:
         stages: list[tuple[int | None, Side]] = [(None, "before")]
         for step, result in enumerate(self._results):
             stages.append((step, "before"))
@@ -70,9 +79,10 @@ class GraphSource:
         for shown, side in stages:
             # The summary holds the very first piece.
             for piece in range(shown is None, len(self._pieces(shown, side))):
-                yield "stage", {"step": shown, "side": side, "piece": piece}
-        for page in range(len(self._pages)):
-            yield "node_details", {"page": page}
+                yield {"step": shown, "side": side, "piece": piece}
+
+    def _every_page(self) -> list[Arguments]:
+        return [{"page": page} for page in range(len(self._pages))]
 
     def graph_at(self, step: int | None, side: Side) -> Graph:
         if step is None:
@@ -80,7 +90,10 @@ class GraphSource:
         result = self._results[step]()
         return result.before if side == "before" else result.graph
 
-    def stage(self, step: int | None, side: Side, piece: int) -> dict[str, object]:
+    @GRAPH_QUESTIONS.declare(recorded=_every_piece)
+    def stage(
+        self, step: int | None, side: Side, piece: int
+    ) -> Annotated[dict[str, object], TypeScript("graph/data", "StagePiece")]:
         """One piece of one side of a pass, or of the graph itself if `step` is None."""
         result = None if step is None else self._results[step]()
         pieces = self._pieces(step, side)
@@ -91,7 +104,8 @@ class GraphSource:
             **pieces[piece],
         }
 
-    def node_details(self, page: int) -> list[dict[str, object]]:
+    @GRAPH_QUESTIONS.declare(recorded=_every_page)
+    def node_details(self, page: int) -> list[NodeDetails]:
         return list(map(_details, self._pages[page]))
 
     def _cut_stage(self, step: int | None, side: Side) -> list[dict[str, pl.DataFrame]]:

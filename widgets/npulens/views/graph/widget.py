@@ -91,9 +91,6 @@ class GraphView(View):
     def _title(self) -> str:
         return f"Graph {self.graph.name}".strip()
 
-    def _foreseen_questions(self) -> Iterable[tuple[str, dict[str, object]]]:
-        return self._graphs.questions_with_arguments()
-
     def _snapshot(self) -> Snapshot:
         """The layout needs a browser, so this shows the op types by time or by number."""
         nodes = join_kernels(self.graph, self.profile).nodes if self.profile else self.graph.nodes

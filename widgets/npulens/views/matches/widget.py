@@ -3,6 +3,7 @@
 import traitlets
 
 from npulens.advice.coverage import coverage_notes
+from npulens.views.advice.snapshot import finding_rows
 from npulens.views.core.profile_view import ProfileView
 from npulens.views.core.snapshot import Snapshot
 from npulens.views.core.snapshot_parts import bar_picture, profile_notes, time_rows
@@ -17,7 +18,9 @@ class MatchPanel(ProfileView):
     def _snapshot(self) -> Snapshot:
         if self.matches.is_empty():
             notes = [*profile_notes(self.profile), "No affinity API matches."]
-            return Snapshot(None, self._finding_rows(), notes + coverage_notes(self.profile))
+            return Snapshot(
+                None, finding_rows(self._source.data), notes + coverage_notes(self.profile)
+            )
         totals = match_totals(self.matches)
         return Snapshot(
             bar_picture(

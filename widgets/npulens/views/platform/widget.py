@@ -9,14 +9,17 @@ import traitlets
 from npulens.analysis.scope import ProfileLike
 from npulens.chips.chip import Chip
 from npulens.chips.identify import Identification
-from npulens.chips.lookup import ChipLike, as_chip
+from npulens.chips.lookup import ChipLike
 from npulens.errors import InputError
 from npulens.model.profile import Profile
 from npulens.recorder.run import Run
-from npulens.views.core.base import Answers, View
+from npulens.views.core.base import View
+from npulens.views.core.chip_choice import AvailableChips, ChipChoice
 from npulens.views.core.profile_view import ProfileView
+from npulens.views.core.questions import Answers, Requests
+from npulens.views.core.session import PROFILE_QUESTIONS
 from npulens.views.core.snapshot import Snapshot
-from npulens.views.platform.chip_shelf import ChipChoice, ChipShelf
+from npulens.views.platform.chip_description import describe_chips
 from npulens.views.platform.snapshot import chip_snapshot
 
 
@@ -50,24 +53,33 @@ def _is_chip(subject: ProfileLike | ChipLike) -> bool:
     return bool(is_bare_name) or path.suffix.lower() == ".ini"
 
 
-class _ShelfSource:
-    def __init__(self, shelf: ChipShelf) -> None:
-        self._shelf = shelf
+class _ChipSource:
+    _QUESTIONS = PROFILE_QUESTIONS.only(["chips"])
+
+    def __init__(self) -> None:
+        self.chips = AvailableChips(Identification())
 
     def summary(self) -> dict[str, object]:
-        return {"chips": self._shelf.summary(), "shelf": self._shelf.describe()}
+        return {"chips": self.chips.summary(), "descriptions": describe_chips(self.chips)}
 
     def answers(self) -> Answers:
-        return {"chips": self._shelf.describe}
+        return self._QUESTIONS.answers(self)
+
+    def recorded(self) -> Requests:
+        return self._QUESTIONS.recorded(self)
 
 
 class _OfChip(PlatformInspector):
+    _source: _ChipSource
     _kind = traitlets.Unicode("chip").tag(sync=True)
 
     def __init__(self, subject: ChipLike, /, *, chip: ChipLike | None = None) -> None:
-        self._shelf = ChipShelf(Identification())
-        chip_id = self._shelf.add(as_chip(chip or subject))
-        super().__init__(_ShelfSource(self._shelf), _chip_id=chip_id)
+        source = _ChipSource()
+        super().__init__(source, _chip_id=source.chips.id_of(chip or subject))
+
+    @property
+    def _chips(self) -> AvailableChips:
+        return self._source.chips
 
     def _title(self) -> str:
         return self._chip_id or "Chip"

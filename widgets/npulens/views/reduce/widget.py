@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import combinations, product
+from typing import Annotated
 
 import traitlets
 
@@ -11,7 +12,8 @@ from npulens.chips.lookup import ChipLike, as_chip
 from npulens.errors import InputError
 from npulens.graphs.passes.reduce_block import AxisGroup, ReduceBlock, reduce_block
 from npulens.graphs.sizes import round_up
-from npulens.views.core.base import Answers, View
+from npulens.views.core.base import View
+from npulens.views.core.questions import Answers, Arguments, Questions, Requests, TypeScript
 from npulens.views.core.snapshot import LINE_COLOR, SERIES_COLORS, Picture, Snapshot
 
 # One of each width. Nothing else about a dtype matters here.
@@ -23,17 +25,29 @@ _COMMA = re.compile(r"[,;\uff0c]")
 _GAP = re.compile(r"\s*×\s*|(?<=\d)[xX]|\s+[xX](?=[\s\d])|(?<=\w)\s+(?=-?\w)")
 
 
+REDUCE_QUESTIONS = Questions()
+
+
 class ReduceSource:
     def __init__(self, block: ReduceBlock, chip: Chip | None) -> None:
-        self._first, self._chip = block, chip
+        self.shown, self._chip = block, chip
         self.dtypes = list(dict.fromkeys([block.dtype, *_DTYPES]))
 
     def summary(self) -> dict[str, object]:
         chip = self._chip and self._chip.name
-        return {"dtypes": self.dtypes, "chip": chip, "explanation": _explanation(self._first)}
+        return {"dtypes": self.dtypes, "chip": chip, "explanation": _explanation(self.shown)}
 
     def answers(self) -> Answers:
-        return {"explanation": self.explanation}
+        return REDUCE_QUESTIONS.answers(self)
+
+    def recorded(self) -> Requests:
+        return REDUCE_QUESTIONS.recorded(self)
+
+    def _every_variant(self) -> Iterator[Arguments]:
+        rank = len(self.shown.shape)
+        for count, dtype in product(range(rank + 1), self.dtypes):
+            for axes in combinations(range(rank), count):
+                yield _arguments(self.shown) | {"axes": list(axes), "dtype": dtype}
 
     def block(self, shape: str, axes: list[int], dtype: str) -> ReduceBlock:
         """`shape` is as people type it: `4096, 3`, `[4096, 3]`, `4096 3` or `4096x3`."""
@@ -45,7 +59,10 @@ class ReduceSource:
             sizes, [axis for axis in axes if axis < len(sizes)], dtype, chip=self._chip
         )
 
-    def explanation(self, shape: str, axes: list[int], dtype: str) -> dict[str, object]:
+    @REDUCE_QUESTIONS.declare(recorded=_every_variant)
+    def explanation(
+        self, shape: str, axes: list[int], dtype: str
+    ) -> Annotated[dict[str, object], TypeScript("reduce/data", "ExplanationOrError")]:
         try:
             return _explanation(self.block(shape, axes, dtype))
         except InputError as error:
@@ -80,16 +97,11 @@ class ReduceExplainer(View):
 
     @traitlets.observe("_reduce")
     def _resolve_block(self, _: object) -> None:
-        self.set_trait("block", self._blocks.block(**self._reduce))
+        self._blocks.shown = self._blocks.block(**self._reduce)
+        self.set_trait("block", self._blocks.shown)
 
     def _title(self) -> str:
         return "Reduce explainer"
-
-    def _foreseen_questions(self) -> Iterator[tuple[str, dict[str, object]]]:
-        rank = len(self.block.shape)
-        for count, dtype in product(range(rank + 1), self._blocks.dtypes):
-            for axes in combinations(range(rank), count):
-                yield "explanation", _arguments(self.block) | {"axes": list(axes), "dtype": dtype}
 
     def _snapshot(self) -> Snapshot:
         picture = Picture(24)

@@ -1,5 +1,6 @@
 """Finds the slices that a `Query` of js/core/search.ts means, and steps through them."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -15,9 +16,9 @@ from npulens.views.core.groupings import Groupings
 
 
 class SliceFinder:
-    def __init__(self, profile: Profile, groupings: Groupings) -> None:
-        # The ids last given to `highlight`.
-        self.marked: Ints = np.empty(0, np.int64)
+    def __init__(self, profile: Profile, groupings: Groupings, marked: Callable[[], Ints]) -> None:
+        # Gives the ids last passed to `highlight`.
+        self._marked = marked
         self._profile = profile
         self._groupings = groupings
         self._last: tuple[dict[str, Any], Ints] | None = None
@@ -52,7 +53,7 @@ class SliceFinder:
 
     def _find(self, query: dict[str, Any]) -> Ints:
         if query["kind"] == "marked":
-            return self.marked
+            return self._marked()
         if query["kind"] == "group":
             return as_ints(self._groupings.ids(query["grouping"], query["codes"], query["scope"]))
         pattern = query["text"] if query["kind"] == "regex" else pl.escape_regex(query["text"])

@@ -1,0 +1,14 @@
+// Written by `make questions` from views/core. Do not edit.
+
+export interface PagePiece {
+  fileName: string;
+  data: Uint8Array<ArrayBuffer>;
+  isLast: boolean;
+}
+
+declare module "./source" {
+  interface Questions {
+    page: [{ redact: boolean; piece: number }, PagePiece];
+    summary: [Record<string, never>, import("./source").Summary];
+  }
+}
