@@ -57,7 +57,7 @@ def test_no_message_of_a_large_graph_exceeds_two_megabytes():
     names = [builder.add(f"{index}{'n' * 1000}", "Split") for index in range(4000)]
     view = nl.GraphView(builder.build())
     source = view._source
-    asked = [ask for question, ask in source.questions_with_arguments() if question == "stage"]
+    asked = [ask for question, ask in source.recorded() if question == "stage"]
     answers = [source.stage(**ask) for ask in asked]
     assert max(map(len, [view._summary, *map(encode, answers)])) < 2e6
     pieces = [answer for ask, answer in zip(asked, answers, strict=True) if ask["step"] == 2]
