@@ -3,10 +3,16 @@
 import { type ReadonlySignal, signal, untracked } from "@preact/signals-core";
 import { watch } from "./lifetime";
 import type { PanelContext } from "./panel";
+import type { Source } from "./source";
 
 /** Handles a failed question. Its source has already put the cause in `trouble`. */
 export function reportedBySource(): null {
   return null;
+}
+
+/** What to show in place of an answer: why none is coming, or else that it is awaited. */
+export function whileWaiting(source: Source, text = "Loading…"): string {
+  return source.trouble.value ?? text;
 }
 
 /** Null while the answer is awaited. A late answer to an earlier question is dropped. */
