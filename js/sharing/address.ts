@@ -15,6 +15,7 @@ export class Address {
   private fields = new Map<string, string>();
   private readonly bindings: { field: string; apply: () => void }[] = [];
   private readonly notice = document.createElement("div");
+  private knownHash = "";
   private timer: ReturnType<typeof setTimeout> | undefined;
 
   constructor(private readonly lifetime: AbortSignal) {
@@ -54,12 +55,16 @@ export class Address {
   }
 
   private publish(): void {
+    // A link has just been followed, and its `hashchange` is still to come.
+    if (location.hash !== this.knownHash) return;
     const short = [...this.fields].filter(([, json]) => json.length <= LONGEST_FIELD);
     history.replaceState(null, "", formatFragment(new Map(short)));
+    this.knownHash = location.hash;
   }
 
   private follow(): void {
     this.notice.remove();
+    this.knownHash = location.hash;
     try {
       const fields = parseFragment(location.hash);
       if (!fields) return;
