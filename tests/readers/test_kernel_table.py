@@ -115,3 +115,14 @@ def test_an_added_column_cannot_take_the_place_of_another(load_table, header):
     profile = load_table(saved([[header, *ROWS[0]], *(["7", *row] for row in ROWS[1:])]))
     assert profile.kernels.equals(load_table(TABLE).kernels)
     assert "1 column with a name already in use left out" in profile.warnings[0]
+
+
+def test_each_column_may_have_a_notation_of_its_own(load_table):
+    header = "Name;Start Time(us);Duration(us);aiv_vec_ratio;aiv_time(us)\n"
+    profile = load_table(header + "a;5;1.234,5;0.25;\uff12\nb;9000;2,500;0.5;3\n")
+    assert profile.kernels.select("dur_ns", "aiv_vec_ratio", "aiv_ns").rows() == [
+        (1_234_500, 0.25, 2000),
+        (2500, 0.5, 3000),
+    ]
+    with pytest.raises(nl.InputError, match=r"'1\.234' in line 2 may mark"):
+        load_table(header + "a;5;1,5;0.25;1.234\n")

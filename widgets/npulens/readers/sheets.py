@@ -7,25 +7,19 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from unicodedata import normalize
 
 import polars as pl
 
 from npulens.errors import InputError
 from npulens.model.notes import Warn, counted
+from npulens.readers.sheet_numbers import LINE, where, with_plain_numbers
 from npulens.readers.unpacking import read_text
 
 MAX_TITLE_LINES = 100
 _MAX_HEADER_BYTES = 1 << 16
 _SEPARATORS = ",;\t|"
 _MISSING = ["", "N/A", "n/a", "#N/A", "NA", "NULL", "null", "nan", "NaN", "None", "-"]
-_LINE = "line number"
-
-_NUMBER = r"^[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?$"
-# A mark is surely the decimal one unless it could separate thousands, as in 1,234.
-_SURELY_DECIMAL = (
-    r"^[-+]?(?:(?:0|\d{{4,}}|[\d{other}]+{other}\d+){mark}\d+"
-    r"|\d*{mark}(?:\d\d?|\d{{4,}}|\d+[eE].*))$"
-)
 
 
 @dataclass(frozen=True)
@@ -42,7 +36,7 @@ class SheetFormat:
     essential: tuple[str, ...]
 
     def name_of(self, header: str) -> str:
-        plain = re.sub("[\u00b5\u03bc]", "u", header.lower()).replace("%", "percent")
+        plain = normalize("NFKC", header).lower().replace("\u03bc", "u").replace("%", "percent")
         name = re.sub(r"\W+", "_", plain).strip("_")
         return self.synonyms.get(name, name)
 
@@ -60,7 +54,7 @@ def read_sheet(path: Path, form: SheetFormat, warn: Warn) -> pl.DataFrame:
         numbers = [name for name in cells.columns if form.is_number(name) and name not in clocks]
         # The profiler ends times with a tab, so a spreadsheet may keep their decimal point.
         for spelled_alike in filter(None, (clocks, numbers)):
-            cells = _plain_numbers(cells, spelled_alike, note)
+            cells = with_plain_numbers(cells, spelled_alike, note)
         for name in clocks:
             _check_clock(cells, name, note)
     except InputError as error:
@@ -68,8 +62,8 @@ def read_sheet(path: Path, form: SheetFormat, warn: Warn) -> pl.DataFrame:
     is_whole = pl.all_horizontal(pl.col(form.essential).is_not_null())
     if (partial := cells.filter(~is_whole)).height:
         needed = " or ".join(repr(form.required[name]) for name in form.essential)
-        note(f"{counted(partial.height, 'row')} without {needed} left out, {_where(partial)}.")
-    return cells.filter(is_whole).drop(_LINE)
+        note(f"{counted(partial.height, 'row')} without {needed} left out, {where(partial)}.")
+    return cells.filter(is_whole).drop(LINE)
 
 
 def _read_cells(content: str, form: SheetFormat, warn: Warn) -> pl.DataFrame:
@@ -94,12 +88,12 @@ def _read_cells(content: str, form: SheetFormat, warn: Warn) -> pl.DataFrame:
         cause = str(error).splitlines()[0][:200]
         raise InputError(f"its rows do not fit its header ({cause}). Export it again.") from None
     cells = text.select(pl.all().str.strip_chars().replace(_MISSING, None)).with_row_index(
-        _LINE, header_line + 1
+        LINE, header_line + 1
     )
     if (overlong := cells.filter(pl.last().is_not_null())).height:
-        raise InputError(f"a row has more cells than the header, {_where(overlong)}. Mend it.")
+        raise InputError(f"a row has more cells than the header, {where(overlong)}. Mend it.")
     named = [name for name in names if name]
-    return cells.select(_LINE, *named).filter(pl.any_horizontal(pl.col(named).is_not_null()))
+    return cells.select(LINE, *named).filter(pl.any_horizontal(pl.col(named).is_not_null()))
 
 
 def _find_header(file: io.TextIOBase, form: SheetFormat) -> tuple[int, str, list[str]]:
@@ -130,54 +124,16 @@ def _without_cut_row(body: str, separator: str, width: int, warn: Warn) -> str:
     return body.removesuffix(last_line) if is_short else body
 
 
-def _plain_numbers(cells: pl.DataFrame, numbers: list[str], warn: Warn) -> pl.DataFrame:
-    is_plain = cells.select(pl.col(numbers).str.contains(_NUMBER).all()).row(0)
-    if all(is_plain):
-        return cells
-    cells = cells.with_columns(pl.col(numbers).str.replace_all(r"[\s'\u2019]", ""))
-    decimal, thousands = (",", r"\.") if _has_decimal_comma(cells, numbers) else (".", ",")
-    column = pl.col(numbers)
-    is_grouped = column.str.contains(rf"^[-+]?\d{{1,3}}(?:{thousands}\d{{3}})+(?:\D|$)")
-    plain = pl.when(is_grouped).then(column.str.replace_all(thousands, "")).otherwise(column)
-    cells = cells.with_columns(plain.str.replace(decimal, ".", literal=True))
-    for name in numbers:
-        if (bad := cells.filter(~pl.col(name).str.contains(_NUMBER))).height:
-            what = f"{counted(bad.height, 'cell')} of {name!r} with no number"
-            warn(f"{what} ({bad[name][0][:40]!r}) read as missing, {_where(bad)}.")
-    return cells.with_columns(pl.when(column.str.contains(_NUMBER)).then(column))
-
-
-def _has_decimal_comma(cells: pl.DataFrame, numbers: list[str]) -> bool:
-    values = cells.unpivot(numbers, index=_LINE)
-
-    def example(pattern: str) -> str | None:
-        found = values.filter(pl.col("value").str.contains(pattern))
-        return f"{found['value'][0]!r} in line {found[_LINE][0]:,}" if found.height else None
-
-    comma = example(_SURELY_DECIMAL.format(mark=",", other=r"\."))
-    point = example(_SURELY_DECIMAL.format(mark=r"\.", other=","))
-    advice = "Save it with a decimal point and no thousands separator."
-    if comma and point:
-        raise InputError(f"it mixes decimal commas ({comma}) and points ({point}). {advice}")
-    if not comma and not point and (either := example(r"^[-+]?\d{1,3},\d{3}$")):
-        raise InputError(f"the comma of {either} may mark decimals or thousands. {advice}")
-    return bool(comma)
-
-
 def _check_clock(cells: pl.DataFrame, name: str, warn: Warn) -> None:
     advice = "Use the profiler's own file, or import the column into the spreadsheet as text."
-    times = cells.select(_LINE, name).drop_nulls()
+    times = cells.select(LINE, name).drop_nulls()
     digits_kept = pl.col(name).str.extract(r"\.(\d*)[eE]").str.len_chars().fill_null(0)
     exponent = pl.col(name).str.extract(r"[eE]\+?(\d+)$").cast(pl.Int64, strict=False)
     if (rounded := times.filter(exponent > digits_kept.max())).height:
         raise InputError(
             f"its times were rounded to scientific notation ({rounded[name][0]}, "
-            f"{_where(rounded)}), as spreadsheets do, so they are lost. {advice}"
+            f"{where(rounded)}), as spreadsheets do, so they are lost. {advice}"
         )
     # By chance, this many times in a row would not all end in a whole 10 µs.
     if times.height >= 4 and times[name].str.contains(r"^\d{15}0(?:\.0*)?$").all():
         warn(f"its times were cut to 15 digits, as spreadsheets do: up to 10 µs off. {advice}")
-
-
-def _where(rows: pl.DataFrame) -> str:
-    return f"{'in' if rows.height == 1 else 'the first in'} line {rows[_LINE][0]:,}"
