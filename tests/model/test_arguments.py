@@ -16,6 +16,9 @@ from tests.traces import id_of, load_events, span
         ([[[2], [3, 4]], [5]], ["TensorList", ""], [[], [5]], ["TensorList", ""]),
         ([[]], [""], [[]], [""]),
         ([], [], [], []),
+        ([[7]], ["List[int]"], [[7]], ["List[int]"]),
+        ([2, 3], [4], None, None),
+        ([[2**70]], None, [[None]], None),
         (None, None, None, None),
     ],
 )

@@ -1,7 +1,14 @@
-"""Reading fields out of slices' arguments, which stay JSON text until someone asks."""
+"""Reading fields out of slices' arguments, which stay JSON text until someone asks.
+
+A member is found by its key, and only its value goes to a JSON parser. Parsing every slice's
+arguments whole, as `str.json_path_match` does, takes five to ten times as long.
+"""
 
 import re
+from collections.abc import Callable
+from typing import Any
 
+import msgspec
 import polars as pl
 
 from npulens.model.tables import SHAPES, WORDS
@@ -22,8 +29,8 @@ def _key_pattern(*keys: str) -> str:
 
 
 def raw_member(key: str) -> pl.Expr:
-    """Just one member of `args`, a text or a list of flat items, still as JSON."""
-    value = rf"{JSON_STRING}|\[[\d\s,\[\]-]*\]|\[[^\]]*\]"
+    """Just one member of `args`, a text, or a list of texts or of sizes, still as JSON."""
+    value = rf"{JSON_STRING}|\[[\d\s,\[\]-]*\]|\[(?:\s*{JSON_STRING}\s*,?)*\s*\]"
     # Unlike `extract`, this needs no capture groups, and is several times faster for it.
     return pl.col("args").str.extract_all(member_pattern(key, value)).list.first()
 
@@ -55,19 +62,49 @@ def split_items(text: pl.Expr) -> pl.Expr:
 
 def input_shapes() -> pl.Expr:
     """A host op's input shapes, from either profiler. A list of tensors has the shape `[]`."""
-    nested = pl.col("args").str.extract(member_pattern("Input Dims", r"\[[\d\s,\[\]-]*\]"))
-    items = (
-        nested.str.replace_all(r"\s", "")
-        .str.replace_all(r"^\[|\]$", "")
-        .str.replace_all(r"\[(?:\[[^\[\]]*\],?)+\]", "[]")
-    )
-    listed = parse_shapes(items.str.replace_all("],[", ";", literal=True))
-    kineto = pl.when(items == "").then(pl.lit([], SHAPES)).otherwise(listed)
-    return pl.coalesce(kineto, parse_shapes(text_arg("Input Dims")))
+
+    def flat(shapes: list[list[int | list[Any]]]) -> list[list[int | list[Any]]]:
+        return [[] if list in map(type, sizes) else sizes for sizes in shapes]
+
+    return _listed("Input Dims", list[list[int | list[Any]]], flat, parse_shapes, SHAPES)
 
 
 def input_dtypes() -> pl.Expr:
     """A host op's input types, as the profiler spells them."""
-    listed = member_pattern("Input type", rf"\[(?:\s*{JSON_STRING}\s*,?)*\s*\]")
-    kineto = pl.col("args").str.extract(listed).str.json_decode(WORDS)
-    return pl.coalesce(kineto, split_items(text_arg("Input type")))
+    return _listed("Input type", list[str], list, split_items, WORDS)
+
+
+def _listed(
+    key: str,
+    shape: Any,
+    from_list: Callable[[Any], object],
+    from_text: Callable[[pl.Expr], pl.Expr],
+    dtype: pl.List,
+) -> pl.Expr:
+    """A member that is a JSON list in a torch.profiler trace, and one text in an Ascend trace."""
+    decode = msgspec.json.Decoder(dict[str, str | shape]).decode
+
+    def parts(member: str) -> dict[str, object]:
+        try:
+            value = decode(f"{{{member}}}")[key]
+        except msgspec.DecodeError:
+            return {}
+        return {"text": value} if isinstance(value, str) else {"items": from_list(value)}
+
+    def decoded(members: pl.Series) -> pl.Series:
+        # Models repeat themselves, so each distinct value is decoded once.
+        distinct = members.drop_nulls().unique()
+        # Nested lists reach Polars far faster as JSON than as Python objects.
+        rows = pl.Series(
+            [msgspec.json.encode(parts(member)) for member in distinct], dtype=pl.Binary
+        )
+        fields = rows.cast(pl.String).str.json_decode(
+            pl.Struct({"text": pl.String, "items": dtype})
+        )
+        values = fields.struct.unnest().select(pl.coalesce("items", from_text(pl.col("text"))))
+        places = members.replace_strict(
+            distinct, range(len(distinct)), default=None, return_dtype=pl.UInt32
+        )
+        return values.to_series().gather(places)
+
+    return raw_member(key).map_batches(decoded, dtype, is_elementwise=True).alias("args")
