@@ -89,11 +89,9 @@ def test_a_size_that_is_not_whole_is_refused(size):
 @pytest.mark.parametrize(
     "run", [nl.cluster_tf_ops, nl.merge_reduce_axes, nl.eliminate_split_concat, nl.join_kernels]
 )
-def test_a_path_in_place_of_a_graph_or_profile_names_the_loader(run):
+def test_a_path_in_place_of_a_graph_names_the_loader(run):
     with pytest.raises(nl.InputError, match=r"Graph, not a str.*nl\.load_graph"):
         run("dump.txt", profile=None)
-    with pytest.raises(nl.InputError, match=r"Profile, not a str.*nl\.load"):
-        run(nl.GraphBuilder().build(), profile="worker_ascend_pt")
 
 
 @pytest.mark.parametrize(

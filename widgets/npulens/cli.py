@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -13,11 +14,11 @@ import typer
 from rich.console import Console
 
 import npulens
-from npulens.errors import InputError
 from npulens.sharing.page_limit import DEFAULT_MAX_MB
+from npulens.errors import InputError, printable
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+_messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 PROFILE_HELP = "A profile: a folder, or a .json, .json.gz, .db or kernel CSV file."
 JOB_HELP = f"{PROFILE_HELP} Or a job: a folder with a capture for each rank."
@@ -30,6 +31,10 @@ Scheduler = Annotated[
 ]
 Workers = Annotated[int | None, typer.Option(min=1, help="Local processes that read the ranks.")]
 MaxMb = Annotated[float, typer.Option(help="Thin large profiles to fit this many megabytes.")]
+
+
+def say(message: str, style: str | None = None) -> None:
+    _messages.print(printable(message), style=style)
 
 
 @app.callback()
@@ -53,7 +58,7 @@ def lab(
         options = [path, *options]
         path = None
     notebook = write_starter_notebook(Path.cwd(), Path(path) if path else None)
-    messages.print(f"Opening {notebook.name}. Run its cells with Shift+Enter.")
+    say(f"Opening {notebook.name}. Run its cells with Shift+Enter.")
     os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", str(notebook), *options])
 
 
@@ -99,7 +104,7 @@ def opened(
             else npulens.load(path)
         )
         for warning in subject.warnings:
-            messages.print(f"Warning: {warning}", style="yellow")
+            say(f"Warning: {warning}", style="yellow")
         yield subject
 
 
@@ -117,7 +122,7 @@ def compare(
     target = page_path(output)
     comparison = npulens.compare(before, after)
     for warning in comparison.warnings:
-        messages.print(f"Warning: {warning}", style="yellow")
+        say(f"Warning: {warning}", style="yellow")
     announce(comparison.save(target, redact=redact, max_mb=max_mb))
 
 
@@ -139,7 +144,7 @@ def export(
 
 
 def announce(page: Path) -> None:
-    messages.print(f"Saved {page} ({page.stat().st_size / 1e6:.1f} MB).")
+    say(f"Saved {page} ({page.stat().st_size / 1e6:.1f} MB).")
 
 
 @app.command()
@@ -154,14 +159,14 @@ def advise(
     workers: Workers = None,
 ) -> None:
     """Print what to change in a profiled model, the most time first."""
-    from npulens.sharing.printed_advice import as_csv, as_table
+    from npulens.sharing.printed_advice import as_csv, as_json, as_table
 
     with opened(path, scheduler, workers) as profile:
         findings = npulens.advise(profile, rules=rules)
     if form == "table":
         Console().print(as_table(profile, findings))
     else:
-        text = as_csv(findings) if form == "csv" else findings.write_json() + "\n"
+        text = as_csv(findings) if form == "csv" else as_json(findings)
         typer.echo(text.encode(), nl=False)
 
 
@@ -169,8 +174,12 @@ def main() -> None:
     # A command is mostly imports, whose objects are never garbage, so it seldom looks for any.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # A name that the locale cannot spell is printed as its code, and stops nothing.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         app()
     except (InputError, OSError) as error:
-        messages.print(f"npulens: {error}", style="red")
+        say(f"npulens: {error}", style="red")
         sys.exit(1)

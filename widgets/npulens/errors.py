@@ -1,6 +1,8 @@
 """The one exception that bad input raises, and text that is safe to print."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LONE_SURROGATES = re.compile(r"[\ud800-\udc7f\udd00-\udfff]")
@@ -18,3 +20,12 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         return printable(super().__str__())
+
+
+@contextmanager
+def input_errors(path: object) -> Iterator[None]:
+    """Turns the system's refusal to read `path`, or a file below it, into an `InputError`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename or path} cannot be read: {error.strerror}.") from error

@@ -1,17 +1,14 @@
 """The profile, and the part of it, that statistics cover."""
 
-import os
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import polars as pl
 
 from npulens.errors import InputError
 from npulens.model.profile import Profile
-from npulens.readers.load import load
-from npulens.recorder.run import Run
-
-ProfileLike: TypeAlias = Profile | Run | str | os.PathLike[str]
+from npulens.profile_like import ProfileLike as ProfileLike
+from npulens.profile_like import as_profile as as_profile
 
 # About a hundred days.
 _FAR_NS = 2**53
@@ -31,19 +28,6 @@ class Scope:
         """How much of each `start_ns` and `dur_ns` lies inside."""
         first, last, start = round(self.start_ns), round(self.end_ns), pl.col("start_ns")
         return (start + pl.col("dur_ns")).clip(first, last) - start.clip(first, last)
-
-
-def as_profile(profile: ProfileLike) -> Profile:
-    if isinstance(profile, Profile):
-        return profile
-    if isinstance(profile, Run):
-        return profile.profile
-    if isinstance(profile, str | os.PathLike):
-        return load(profile)
-    raise InputError(
-        f"Give one profile, recording or path, not a {type(profile).__name__}. "
-        "A job has ranks[0], and a view has .profile."
-    )
 
 
 def checked_window(window: Any, profile: Profile | None) -> tuple[int, int]:

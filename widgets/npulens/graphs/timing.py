@@ -6,7 +6,7 @@ import polars as pl
 
 from npulens.errors import InputError
 from npulens.graphs.model import ORIGINAL_NAMES, PASSIVE_TYPES, Graph
-from npulens.model.profile import Profile
+from npulens.profile_like import ProfileLike, as_profile
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,27 +30,27 @@ class KernelJoin:
         )
 
 
-def join_if_profiled(graph: Graph, profile: Profile | None) -> KernelJoin | None:
+def join_if_profiled(graph: Graph, profile: ProfileLike | None) -> KernelJoin | None:
     """How each pass starts. It refuses what is no graph, with or without a profile."""
-    _require(graph, Graph, "nl.load_graph")
+    _require_graph(graph)
     return None if profile is None else join_kernels(graph, profile)
 
 
-def _require(value: object, kind: type, opener: str) -> None:
-    if not isinstance(value, kind):
+def _require_graph(value: object) -> None:
+    if not isinstance(value, Graph):
         raise InputError(
-            f"This takes a {kind.__name__}, not a {type(value).__name__}. Open one with {opener}."
+            f"This takes a Graph, not a {type(value).__name__}. Open one with nl.load_graph."
         )
 
 
-def join_kernels(graph: Graph, profile: Profile) -> KernelJoin:
+def join_kernels(graph: Graph, profile: ProfileLike) -> KernelJoin:
     """Give each kernel to at most one node, and sum each node's time.
 
     A kernel goes to the node of its name, else of its name but for a leading `/`, else to the
     fused node that lists it among its original names.
     """
-    _require(graph, Graph, "nl.load_graph")
-    _require(profile, Profile, "nl.load")
+    _require_graph(graph)
+    profile = as_profile(profile)
     bare_name = pl.col("name").str.strip_prefix("/")
     # Subgraphs may repeat a name, and then the node that can launch a kernel has the claim.
     nodes = graph.nodes.sort(pl.col("op_type").is_in(PASSIVE_TYPES), maintain_order=True)

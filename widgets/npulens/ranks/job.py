@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from npulens.advice.rulebook import Rules, portable
-from npulens.errors import InputError
+from npulens.errors import InputError, input_errors, printable
 from npulens.model.notes import counted
 from npulens.model.profile import Profile
 from npulens.ranks.clocks import AlignOn, Clocks, align_clocks
@@ -22,6 +22,7 @@ from npulens.ranks.stack import stack_profiles
 from npulens.ranks.summary import RankSummary, summarise
 from npulens.ranks.wording import listed, named_ranks, warnings_by_rank
 from npulens.ranks.workers import DaskClient, Workers
+from npulens.readers.capture_files import as_path
 from npulens.readers.communication_table import Communication, KernelEntry, users_entries
 from npulens.readers.load import load
 from npulens.readers.locate import captures_below
@@ -128,7 +129,7 @@ class Ranks:
     @cached_property
     def _recorded(self) -> pl.DataFrame:
         rows = [
-            (rank, str(each.path), each.origin_ns, each.duration_ns, each.slice_count)
+            (rank, printable(str(each.path)), each.origin_ns, each.duration_ns, each.slice_count)
             for rank, each in self._summaries.items()
         ]
         return pl.DataFrame(rows, ["rank", "path", "origin_ns", "dur_ns", "slices"], orient="row")
@@ -183,7 +184,8 @@ def load_ranks(
     A capture that cannot be read is listed in `failures` and `warnings`, and the others load.
     """
     pool = Workers(executor, workers, progress)
-    root, paths = _find_captures(path)
+    with input_errors(path):
+        root, paths = _find_captures(path)
     kept = _absolute(cache) if isinstance(cache, str | os.PathLike) else bool(cache)
     entries = users_entries(communication)
     outcomes = pool.run(partial(summarise, cache=kept, communication=entries), paths)
@@ -201,19 +203,19 @@ def load_ranks(
     members = match_collectives(_with_rank(summaries, "collectives"), origins, warnings.append)
     warnings += warnings_by_rank({rank: each.warnings for rank, each in summaries.items()})
     failures = pl.DataFrame(
-        [list(map(str, errors)), list(errors.values())],
+        [[printable(str(path)) for path in errors], list(map(printable, errors.values()))],
         {"path": pl.String, "error": pl.String},
         orient="col",
     )
-    return Ranks(
-        root.name, failures, warnings, "collectives", summaries, members, pool, kept, entries
-    )
+    name, warnings = printable(root.name), list(map(printable, warnings))
+    return Ranks(name, failures, warnings, "collectives", summaries, members, pool, kept, entries)
 
 
 def is_job(path: str | os.PathLike[str]) -> bool:
     """Whether a path is a folder of several captures."""
-    folder = Path(path).expanduser()
-    return folder.is_dir() and len(captures_below(folder.resolve())) > 1
+    with input_errors(path):
+        folder = _absolute(path)
+        return folder.is_dir() and len(captures_below(folder)) > 1
 
 
 def _find_captures(given: object) -> tuple[Path, list[Path]]:
@@ -238,7 +240,7 @@ def _absolute(path: object) -> Path:
         raise InputError(
             f"Give a job's folder or a list of its captures' paths, not a {type(path).__name__}."
         )
-    return Path(path).expanduser().resolve()
+    return as_path(path, "A capture").resolve()
 
 
 def _with_rank(summaries: Mapping[int, RankSummary], name: str) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from npulens.errors import InputError
+from npulens.errors import input_errors
 from npulens.model.profile import Profile
 from npulens.model.progress import has_live_stderr
 from npulens.model.step_selection import only_steps
@@ -32,19 +32,17 @@ def load(
     `communication` names more kernels that communicate: a dict such as `{"pattern": "my_ring"}`,
     a TOML file, or a list of these.
     `cache` keeps the tables on disk for the next time: in the user's cache folder, in the folder
-    given, or nowhere. A load that takes over half a second shows a bar, unless `progress` is false.
+    given, or nowhere. `progress` shows a bar for a slow load, in a terminal or a notebook.
     Damage that leaves the rest usable is listed in `Profile.warnings`; worse raises `InputError`.
     """
     entries = users_entries(communication)
-    try:
+    with input_errors(path):
         files = locate(as_path(path, "A profile"))
         if cache:
             folder = default_folder() if cache is True else as_path(cache, "The cache folder")
             profile = _read_through_cache(files, folder, progress)
         else:
             profile = _read(files, progress)
-    except OSError as error:
-        raise InputError(f"{error.filename or path} cannot be read: {error.strerror}.") from error
     profile = with_collectives(profile, entries)
     return profile if steps is None else only_steps(profile, steps)
 

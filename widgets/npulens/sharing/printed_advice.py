@@ -10,6 +10,7 @@ from rich.text import Text
 
 from npulens.advice.coverage import coverage_notes
 from npulens.advice.findings import IDENTITY
+from npulens.errors import printable
 from npulens.model.notes import SYNTHETIC
 from npulens.model.profile import Profile
 from npulens.ranks.frames import breakdown
@@ -25,10 +26,17 @@ _PARTS = {
 
 def as_csv(findings: pl.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    return findings.with_columns(
+    table = findings.with_columns(
         pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'${1}"),
         pl.col("slices").cast(pl.List(pl.String)).list.join(" "),
-    ).write_csv()
+    )
+    return printable(table.write_csv())
+
+
+def as_json(findings: pl.DataFrame) -> str:
+    """JSON escapes the first range of control characters. A terminal obeys the second too."""
+    text = findings.write_json()
+    return re.sub(r"[\x7f-\x9f]", lambda control: f"\\u{ord(control[0]):04x}", text) + "\n"
 
 
 def as_table(profile: Profile | Ranks, findings: pl.DataFrame) -> Group:
@@ -84,4 +92,4 @@ def _time(finding: dict[str, Any]) -> str:
 
 def _text(words: str, style: str = "") -> Text:
     """Names come from the profile, so they may neither hold markup nor steer the terminal."""
-    return Text(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", words), style)
+    return Text(printable(words), style)

@@ -23,7 +23,7 @@ from npulens.graphs.passes.result import (
 from npulens.graphs.sizes import Shape, is_known, shape_text
 from npulens.graphs.timing import join_if_profiled
 from npulens.model.notes import counted
-from npulens.model.profile import Profile
+from npulens.profile_like import ProfileLike
 
 TITLE = "Reduce axis merging"
 # Not ReduceScatter, a collective, nor LpNormUpdate, which only takes the root.
@@ -35,7 +35,7 @@ _AXIS_ATTRS = ("axes", "axis", "dimension", "dim")
 
 @collector_paused()
 def merge_reduce_axes(
-    graph: Graph, *, chip: ChipLike | None = None, profile: Profile | None = None
+    graph: Graph, *, chip: ChipLike | None = None, profile: ProfileLike | None = None
 ) -> PassResult:
     """Estimate each reduce's merged block, and note it in the node's `merged_block` attribute.
 

@@ -25,14 +25,14 @@ from npulens.graphs.passes.result import (
 from npulens.graphs.sizes import shape_text
 from npulens.graphs.timing import join_if_profiled
 from npulens.model.notes import counted
-from npulens.model.profile import Profile
+from npulens.profile_like import ProfileLike
 
 TITLE = "Split/concat elimination"
 _ONNX_STEPS_PORT = 4
 
 
 @collector_paused()
-def eliminate_split_concat(graph: Graph, *, profile: Profile | None = None) -> PassResult:
+def eliminate_split_concat(graph: Graph, *, profile: ProfileLike | None = None) -> PassResult:
     """Remove the first-dim Split, or else Concat, of each auto-fused kernel.
 
     A kernel is a subgraph with Load or Store nodes. Anywhere else the compiler has no such pass, so

@@ -14,7 +14,7 @@ from npulens.graphs.passes.tf_scan import Settings
 from npulens.graphs.passes.tf_subgraph import SubgraphClustering
 from npulens.graphs.timing import join_if_profiled
 from npulens.model.notes import counted
-from npulens.model.profile import Profile
+from npulens.profile_like import ProfileLike
 
 TITLE = "AICPU TF clustering"
 _SMALLEST_CLUSTER = 2
@@ -30,7 +30,7 @@ def cluster_tf_ops(
     graph: Graph,
     *,
     tf_ops: TfOps | None = None,
-    profile: Profile | None = None,
+    profile: ProfileLike | None = None,
     min_size: int = _SMALLEST_CLUSTER,
     debug: bool = True,
     fusion: bool = True,
