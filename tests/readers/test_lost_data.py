@@ -95,8 +95,8 @@ def test_collectives_that_one_file_lacks_are_counted(output):
 
 @pytest.mark.parametrize(
     "rounded",
-    [lambda us: us // 10 * 10, lambda us: round(us / 10) * 10, round],
-    ids=["cut to 15 digits", "rounded to 15 digits", "whole"],
+    [lambda us: us // 10 * 10, lambda us: f"{us:.14E}", round, lambda us: us // 1000 * 1000],
+    ids=["cut to 15 digits", "scientific with 15 digits", "whole", "milliseconds"],
 )
 def test_start_times_that_a_spreadsheet_rounded_still_join(original, copy, rounded):
     def edit(header, rows):
@@ -150,10 +150,18 @@ def test_a_table_that_cannot_be_decoded_is_refused_with_the_cause(output, name, 
         nl.load(output / name)
 
 
-def test_an_export_without_its_kernel_table_says_so(copy):
-    (copy / OUTPUT / "kernel_details.csv").unlink()
+@pytest.mark.parametrize("name", ["kernel_details.csv", "memory_record.csv", "operator_memory.csv"])
+def test_an_export_without_one_of_its_tables_says_so(copy, name):
+    (copy / OUTPUT / name).unlink()
     (warning,) = nl.load(copy).warnings
-    assert "has no kernel_details.csv" in warning
+    assert name in warning
+
+
+def test_both_memory_tables_are_named_when_both_are_cut(copy):
+    edit_rows(copy / OUTPUT / "memory_record.csv", lambda _, rows: rows[:500])
+    edit_rows(copy / OUTPUT / "operator_memory.csv", lambda _, rows: rows[:30])
+    named = [warning.split()[0] for warning in nl.load(copy).warnings]
+    assert named == ["memory_record.csv", "operator_memory.csv"]
 
 
 @pytest.mark.parametrize(

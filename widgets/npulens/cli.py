@@ -14,8 +14,8 @@ import typer
 from rich.console import Console
 
 import npulens
-from npulens.sharing.page_limit import DEFAULT_MAX_MB
 from npulens.errors import InputError, printable
+from npulens.sharing.page_limit import DEFAULT_MAX_MB
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 _messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -10,7 +10,7 @@ from npulens.model.notes import Warn
 from npulens.model.profile import Profile
 from npulens.readers.capture_files import CaptureFiles, part_number
 from npulens.readers.communication import read_timings, read_traffic, with_timings
-from npulens.readers.completeness import check_collectives, check_memory
+from npulens.readers.completeness import check_collectives, check_memory, check_memory_files
 from npulens.readers.device_info import with_device_info
 from npulens.readers.formats import reader_of
 from npulens.readers.memory import read_allocations, read_records, with_memory
@@ -45,6 +45,7 @@ def _with_side_files(profile: Profile, reading: Reading) -> Profile:
     if records is not None and allocations is not None:
         check_memory(records, allocations, warn)
     profile = with_memory(profile, records, allocations)
+    check_memory_files(profile, files, warn)
     if capture := side_file(files.device_info, partial(with_device_info, profile.capture)):
         profile = replace(profile, capture=capture)
     metadata = files.metadata or (None if files.traces else files.database)

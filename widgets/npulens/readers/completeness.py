@@ -12,7 +12,7 @@ from npulens.readers.capture_files import FRAMEWORK_OUTPUT, CaptureFiles
 from npulens.readers.rounded_times import FLOAT_ROUNDING_NS, resolution_ns
 
 _DETAILED_LEVELS = ("Level1", "Level2")
-_RESTORE = "It may be filtered, cut off or from another export. Use the profiler's own file."
+_RESTORE = "It may be filtered or cut off. Use the profiler's own file."
 
 
 def check_kernel_rows(
@@ -23,11 +23,8 @@ def check_kernel_rows(
     kernels = profile.kernels.filter(~pl.col("name").str.contains("^hcom_|Ai(?:v|cpu)Kernel"))
     loss = "no shapes, types or metrics, and advice that needs those is missing"
     if table is None:
-        folder = files.traces[0].parent
-        is_told = files.kernel_tables or any("kernel_details" in each for each in files.warnings)
-        is_whole_export = folder.name == FRAMEWORK_OUTPUT and profile.capture.level
-        if kernels.height and is_whole_export and not is_told:
-            warn(f"{folder} has no kernel_details.csv, so its kernels have {loss}.")
+        if kernels.height and _is_absent("kernel_details", files.kernel_tables, profile, files):
+            warn(f"{files.traces[0].parent} has no kernel_details.csv, so its kernels have {loss}.")
         return
     name = files.kernel_tables[0].name
     starts = kernels.select("name", time_ns=pl.col("start_ns") + profile.origin_ns)
@@ -53,6 +50,21 @@ def check_kernel_counts(
         )
 
 
+def check_memory_files(profile: Profile, files: CaptureFiles, warn: Warn) -> None:
+    """The profiler writes both tables of memory, or neither."""
+    if files.allocations and _is_absent("memory_record", files.memory_records, profile, files):
+        warn("memory_record.csv is missing, so there is no chart of memory use.")
+    has_totals = files.memory_records and (profile.counters["series"] == "allocated").any()
+    if has_totals and _is_absent("operator_memory", files.allocations, profile, files):
+        warn("operator_memory.csv is missing, so no allocations are listed.")
+
+
+def _is_absent(name: str, found: object, profile: Profile, files: CaptureFiles) -> bool:
+    """From what is otherwise a whole export, and with no warning about it yet."""
+    is_export = files.timelines[0].parent.name == FRAMEWORK_OUTPUT and profile.capture.level
+    return bool(is_export and not found and not any(name in each for each in files.warnings))
+
+
 def check_memory(records: pl.DataFrame, allocations: pl.DataFrame, warn: Warn) -> None:
     """Every allocation and release has a record, and every rise in the records an allocation."""
     records = records.filter(pl.col("component") != "APP")
@@ -72,10 +84,12 @@ def check_memory(records: pl.DataFrame, allocations: pl.DataFrame, warn: Warn) -
             f"memory_record.csv lacks at least {counted(unrecorded, 'change')} in memory use, so "
             f"the memory chart and its peak may be wrong. {_RESTORE}"
         )
-        # Between two records with rows gone, the total may rise with no allocation at the second.
-        return
 
-    rises = parts.filter(component="PTA").filter(pl.col("allocated").diff().over("device") > 0)
+    is_rise = pl.col("allocated").diff().over("device") > 0
+    if unrecorded:
+        # Across rows that are gone, the total may rise with no allocation at that very time.
+        is_rise &= pl.col("time_ns").shift().over("device") > (starts["time_ns"].max() or 0)
+    rises = parts.filter(component="PTA").filter(is_rise)
     # GE gives the total before a release, so its rises do not tell allocations from releases.
     unlisted = _without_partner(rises, starts, tolerance_ns).height
     unlisted += _without_partner(parts.filter(component="GE"), changes, tolerance_ns).height

@@ -8,8 +8,6 @@ from npulens.model.notes import Warn, counted
 
 # Unix microseconds that passed through a float64 are off by up to this much.
 FLOAT_ROUNDING_NS = 250
-# Past this, a start no longer tells the launches of one kernel apart.
-_COARSEST_NS = 100_000
 
 
 def resolution_ns(times_ns: pl.Series) -> int:
@@ -31,7 +29,6 @@ def with_exact_starts(
     if step_ns <= resolution_ns(spans["exact_ns"]) or spans.is_empty():
         return table
     rows, spans = table.with_row_index("row"), spans.with_row_index("span")
-    spans = spans if step_ns <= _COARSEST_NS else spans.clear()
     pairs = _pairs(rows, spans, step_ns)
     # A start that lay just halfway may have been rounded the other way.
     rest = rows.join(pairs, on="row", how="anti"), spans.join(pairs, on="span", how="anti")

@@ -13,7 +13,9 @@ import polars as pl
 
 from npulens.errors import InputError
 from npulens.model.notes import Warn, counted
+from npulens.readers.rounded_times import resolution_ns
 from npulens.readers.sheet_numbers import LINE, where, with_plain_numbers
+from npulens.readers.times import microseconds_to_ns
 from npulens.readers.unpacking import read_text
 
 MAX_TITLE_LINES = 100
@@ -129,11 +131,17 @@ def _check_clock(cells: pl.DataFrame, name: str, warn: Warn) -> None:
     times = cells.select(LINE, name).drop_nulls()
     digits_kept = pl.col(name).str.extract(r"\.(\d*)[eE]").str.len_chars().fill_null(0)
     exponent = pl.col(name).str.extract(r"[eE]\+?(\d+)$").cast(pl.Int64, strict=False)
-    if (rounded := times.filter(exponent > digits_kept.max())).height:
+    # With all 15 digits of a spreadsheet, only the last of a Unix time is gone.
+    if (rounded := times.filter(exponent - digits_kept.max() > 1)).height:
         raise InputError(
             f"its times were rounded to scientific notation ({rounded[name][0]}, "
             f"{where(rounded)}), as spreadsheets do, so they are lost. {advice}"
         )
-    # By chance, this many times in a row would not all end in a whole 10 µs.
-    if times.height >= 4 and times[name].str.contains(r"^\d{15}0(?:\.0*)?$").all():
-        warn(f"its times were cut to 15 digits, as spreadsheets do: up to 10 µs off. {advice}")
+    step_us = resolution_ns(times.select(microseconds_to_ns(pl.col(name))).to_series()) // 1000
+    # By chance, this many Unix times would not all end in a whole 10 µs.
+    is_unix = times[name].cast(pl.Float64).ge(1e15).all()
+    if times.height >= 4 and is_unix and step_us >= 10:
+        warn(
+            f"its times are rounded to {step_us:,} µs, as by a spreadsheet, which keeps 15 digits "
+            f"at most. {advice}"
+        )
