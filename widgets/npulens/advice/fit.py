@@ -8,6 +8,7 @@ from typing import NamedTuple
 from npulens.advice.evidence import Evidence
 from npulens.advice.limits import Check, Limits, LimitsText
 from npulens.advice.operands import Shape
+from npulens.advice.patterns import any_accepts
 from npulens.advice.shape_patterns import named_sizes
 from npulens.chips.generations import GENERATIONS, Generation
 
@@ -88,11 +89,7 @@ def _tested_operands(check: Check, site: Evidence) -> list[list[Shape]]:
     if not check.of:
         inputs = [shape for call in site.calls for shape in (call.shapes or ())[:2] if shape]
         return [[max(inputs, key=prod)] if inputs else []]
-    chosen = [
-        call
-        for call, kind in zip(site.calls, site.kinds, strict=True)
-        if any(op.accepts(*kind) for op in check.of)
-    ]
+    chosen = [call for call in site.calls if any_accepts(check.of, call.name, call.trait)]
     if check.text.which == "each":
         return [call.operands for call in chosen]
     return [chosen[0 if check.text.which == "first" else -1].operands if chosen else []]

@@ -74,7 +74,8 @@ class LimitsText(_Written, frozen=True):
     checks: list[CheckText] = []
 
 
-@dataclass(frozen=True)
+# Compared by identity, which makes it a cheap key for a cache.
+@dataclass(frozen=True, eq=False)
 class Condition:
     """Holds for a site if all of its parts do."""
 

@@ -4,9 +4,10 @@ Profilers record no tensor's identity and no outputs, so sizes are the only evid
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
 from math import prod
-from typing import NamedTuple
 
 Shape = tuple[int, ...]
 
@@ -27,18 +28,19 @@ _PASSING_ON = frozenset(
 _TAKING_LISTS = frozenset({"cat", "concat", "stack", "einsum"})
 
 
-class Call(NamedTuple):
+@dataclass(frozen=True)
+class Call:
     """An op's name without `aten::`, and its inputs' shapes if they were recorded."""
 
     name: str
     shapes: tuple[Shape, ...] | None
 
-    @property
+    @cached_property
     def function(self) -> str:
         """The name, whether in place or not."""
         return self.name.removesuffix("_")
 
-    @property
+    @cached_property
     def trait(self) -> str | None:
         if not self.shapes:
             return None
@@ -49,7 +51,7 @@ class Call(NamedTuple):
             return "same"
         return "vector" if 1 in map(len, operands) else "broadcast"
 
-    @property
+    @cached_property
     def operands(self) -> list[Shape]:
         """The tensors' shapes in an order that does not depend on how the call was written.
 
@@ -66,7 +68,7 @@ class Call(NamedTuple):
         padded = [(1,) * (rank - len(shape)) + shape for shape in tensors]
         return sorted(padded, key=prod, reverse=True)
 
-    @property
+    @cached_property
     def result(self) -> Shape | None:
         """The shape of the output, where the inputs decide it."""
         match self.function, self.shapes:

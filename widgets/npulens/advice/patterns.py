@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeAlias
 
 from npulens.advice.operands import TRAITS
@@ -94,6 +95,11 @@ def ops_in(node: Node | None) -> frozenset[Op]:
         case Repeat(part):
             return ops_in(part)
     return frozenset()
+
+
+@lru_cache(4096)
+def any_accepts(ops: frozenset[Op], name: str, trait: str | None) -> bool:
+    return any(op.accepts(name, trait) for op in ops)
 
 
 def may_be_empty(node: Node) -> bool:

@@ -28,6 +28,7 @@ class OpText:
         for number, kind in enumerate(kinds):
             letter = rf"\x{{{_FIRST_LETTER + number:x}}}"
             self._letters.setdefault(kind[0].rstrip("_"), []).append((letter, kind))
+        self._letters_of_op: dict[Op, set[str]] = {}
         self._kind_of_op = kind_of_op
         self._borders = borders
 
@@ -63,12 +64,14 @@ class OpText:
         return (in_text - walls.searchsorted(in_text)).reshape(-1, len(groups) + 1).T
 
     def _taken_by(self, ops: Iterable[Op]) -> set[str]:
-        return {
-            letter
-            for op in ops
-            for letter, kind in self._letters.get(op.name.rstrip("_"), ())
-            if op.accepts(*kind)
-        }
+        return set().union(*map(self._letters_of, ops))
+
+    def _letters_of(self, op: Op) -> set[str]:
+        if (letters := self._letters_of_op.get(op)) is None:
+            named = self._letters.get(op.name.rstrip("_"), ())
+            letters = {letter for letter, kind in named if op.accepts(*kind)}
+            self._letters_of_op[op] = letters
+        return letters
 
     def _any_of(self, ops: Iterable[Op]) -> str:
         # A class may not be empty, and the text never holds a mark.

@@ -29,7 +29,7 @@ def site_advice(
     profile = sequence.profile
     setting = profile.capture.cann_version, possible_generations(identify(profile))
     forms, form_of_site = distinct_forms(sequence, sites)
-    kinds = [[(call.name, call.trait) for call in calls] for calls in forms]
+    kinds = [tuple((call.name, call.trait) for call in calls) for calls in forms]
     first_ops = sequence.ids[as_ints(sites["first"])]
     asking = np.flatnonzero(np.array([rule.reads_mode for rule in rules])[as_ints(sites["rule"])])
     mode = pl.repeat("unknown", sites.height, eager=True)

@@ -8,6 +8,7 @@ import polars as pl
 
 from npulens.advice.op_sequence import SearchedSequence
 from npulens.advice.operands import Call, feed_each_other, have_one_size
+from npulens.advice.patterns import any_accepts
 from npulens.advice.rulebook import Rule
 from npulens.errors import InputError
 from npulens.model.tables import Ints, as_ints, as_lists, distinct_rows, expand_ranges
@@ -90,4 +91,4 @@ def _shapes_agree(rule: Rule, calls: list[Call]) -> bool:
 
 
 def _stays(rule: Rule, call: Call) -> bool:
-    return any(op.accepts(call.name, call.trait) for op in rule.keeps)
+    return any_accepts(rule.keeps, call.name, call.trait)
