@@ -5,6 +5,7 @@ from collections.abc import Collection
 from difflib import get_close_matches
 from functools import cache
 from importlib.resources import files
+from typing import Any
 
 import polars as pl
 
@@ -13,6 +14,8 @@ from npulens.model.profile import Profile
 _LEAST_LIKENESS = 0.7
 # Names in one namespace share a long start, which says nothing.
 _LEAST_LIKENESS_IN_A_NAMESPACE = 0.88
+# Every rank of a job is matched with the same rules.
+_already_warned: dict[Any, Any] = {}
 
 
 @cache
@@ -46,7 +49,8 @@ def warn_of_misspelt(subject: str, names: Collection[str], profile: Profile | No
             where = " and is not in this profile" if profile else ""
             advice = f"Did you mean {close!r}?" if close else "Check its spelling."
             message = f"{subject} names {name!r}, which is not a PyTorch op{where}. {advice}"
-            warnings.warn(message, stacklevel=2)
+            # The fault is in a rule, so no line of Python is worth quoting.
+            warnings.warn_explicit(message, UserWarning, "<rules>", 1, registry=_already_warned)
 
 
 def _recorded_ops(profile: Profile) -> set[str]:

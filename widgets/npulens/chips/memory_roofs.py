@@ -32,6 +32,6 @@ def memory_roof_note(chip_name: str) -> str:
         return "GM and L2 are rough estimates from the chip's rates per core."
     gm, l2 = VENDOR_ROOFS[chip_name].cj_memory
     return (
-        "GM and L2 are the vendor's figures for the usual memory. Parts with its other kind, CJ, "
+        "GM and L2 are the vendor's figures for the usual memory. Parts with CJ memory "
         f"have {gm:,} and {l2:,} GB/s; a profile does not show which you have."
     )
