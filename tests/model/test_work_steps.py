@@ -4,6 +4,7 @@ import pytest
 import npulens as nl
 from npulens.model.work_steps import device_work
 from tests.corpus import CORPUS, needs_corpus
+from tests.jobs import load_here
 from tests.readers.captures import write_json
 from tests.traces import launch, load_events, span
 
@@ -58,7 +59,7 @@ CASES = {
         kernel("1", 110, 5, correlation=11),
         *launched("1", 12, 115, 120, 10),
     ],
-    "no launch at all": [kernel("1", 110, 5), kernel("3", 310, 7)],
+    "no launch at all": [kernel("1", 110, 5), kernel("3", 310, 7), kernel("3", 410, 7)],
     "launches outside the steps": [
         *launched("old", 11, 10, 105, 10),
         *launched("1", 12, 110, 120, 10),
@@ -84,6 +85,19 @@ def test_every_analysis_gives_a_kernel_the_same_step(events, tmp_path):
         assert alone.kernels["dur_ns"].to_list() == kernels["dur_ns"].to_list()
         computing = rows.filter(step=step)["step", "computing_ns"].rows()
         assert nl.breakdown(alone)["step", "computing_ns"].rows() == computing
+
+
+def test_a_comparison_and_a_job_leave_the_backlog_out_of_the_steps(tmp_path):
+    events = [
+        *(kernel(name, ts, 40) for name, ts in (("gemm", 105), ("ncclKernel_AllReduce", 150))),
+        *launched("gemm", 11, 110, 200, 20),
+        *launched("ncclKernel_AllReduce", 12, 120, 220, 10),
+    ]
+    for rank in (0, 1):
+        path = write_json(tmp_path / f"rank{rank}.json", STEPS[:1] + events)
+    assert load_here(tmp_path).collectives["step"].to_list() == [None, 1]
+    parts = nl.compare(path, path).breakdown
+    assert parts.filter(part="computing")["before_ns"].item() == 20_000
 
 
 def test_a_stream_that_runs_ahead_keeps_its_step_and_moves_no_border():

@@ -4,6 +4,8 @@ import pytest
 import npulens as nl
 from npulens.ranks.lateness import per_rank
 from npulens.ranks.matching import match_collectives
+from npulens.views.cluster.source import longest_waits
+from tests.corpus import CORPUS, needs_corpus
 from tests.jobs import kernel, load_here, nccl, write_job, write_late_job
 from tests.traces import span
 
@@ -117,3 +119,28 @@ def test_the_sample_job_shows_what_was_planted(tmp_path):
     assert nl.matches(ranks.stack([0, 5])).height == nl.matches(ranks).height > 0
     with pytest.raises(nl.InputError, match="not an empty folder"):
         nl.write_sample_job(tmp_path)
+
+
+def test_calls_that_did_not_run_together_are_not_matched(tmp_path):
+    shared = [nccl(start, start + 50) for start in (100, 200, 300)]
+    ranks = load_here(
+        write_job(tmp_path, [*shared, nccl(400, 450, "1")], [*shared, nccl(9000, 9050, "1")])
+    )
+    assert ranks.collectives["group"].to_list() == ["0"] * 3
+    assert ["did not run at the same time: 2" in each for each in ranks.warnings] == [True]
+
+
+def test_a_job_of_sends_and_receives_says_why_nothing_is_matched(tmp_path):
+    ranks = load_here(write_job(tmp_path, *[[nccl(100, 200, kind="SendRecv")]] * 2))
+    assert ranks.warnings == ["These traces hold only sends and receives, which are not matched."]
+
+
+@needs_corpus
+def test_sampled_traces_match_only_the_calls_that_both_kept():
+    ranks = load_here(CORPUS / "profiles/hta/trace_filter")
+    assert ranks.collectives["step", "op_type"].rows() == [
+        (step, op_type) for step in (551, 552) for op_type in ("AllReduce", "AllGather")
+    ]
+    # The two ranks share a clock, so true pairs need next to no alignment.
+    assert ranks.captures["clock_offset_ns"].abs().max() < 100_000
+    assert longest_waits(ranks)["name"][0].startswith("AllReduce · ncclKernel_SendRecv")

@@ -35,7 +35,7 @@ COMMUNICATING = {
     "void deep_ep::intranode::notify_dispatch<8>(int const*)": "Barrier",
     "void mori::moe::EpDispatchIntraNodeKernel<hip_bfloat16>": "AllToAll",
     "void barrier_on_stream_kernel_threadgroup<(threadgroup_t)1>(int, int)": "Barrier",
-    "nvshmemi_proxy_rma_entrypoint_blocking(void*)": None,
+    "nvshmemi_proxy_rma_entrypoint_blocking(void*)": "SendRecv",
     "aclnnMoeDistributeDispatchV2_MoeDistributeDispatchV2": "AllToAll",
 }
 COMPUTING = [

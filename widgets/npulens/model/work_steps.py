@@ -159,6 +159,10 @@ def _inferred(profile: Profile, tasks: pl.DataFrame) -> pl.DataFrame:
 def _by_neighbours(profile: Profile, tasks: pl.DataFrame) -> pl.DataFrame:
     """One device's tasks. Only kernels and collectives have `is_collective`."""
     ran_in = _periods(profile.steps, as_ints(tasks["start_ns"]))
+    # The device may still be running the last step after the host has left it.
+    ran_in = ran_in.replace(
+        _AFTER, profile.steps["step"].last() if profile.steps.height else _AFTER
+    )
     is_work = pl.col("is_collective").is_not_null()
     if tasks.filter(is_work)["step"].count() == 0:
         return tasks.with_columns(_STEP.fill_null(ran_in))

@@ -46,8 +46,8 @@ def match_collectives(calls: pl.DataFrame, origins: pl.DataFrame, warn: Warn) ->
     if calls["rank"].n_unique() > 1:
         if apart := in_order.height - members.height:
             warn(
-                f"Left out, as those in the same place in other ranks' order ran at another time: "
-                f"{counted(apart, 'collective')}. Some may be missing from the traces."
+                "Left out, as matching by order paired calls that did not run at the same time: "
+                f"{counted(apart, 'collective')}. The traces may lack some calls."
             )
         if keyed.is_empty() and calls.height:
             warn("These traces hold only sends and receives, which are not matched.")

@@ -23,15 +23,14 @@ _ANNOTATION = r"^\w*ccl:[^:]"
 def with_collectives(profile: Profile, own: Sequence[KernelEntry] = ()) -> Profile:
     """A kernel that communicates is in both frames. A helper is a collective only if alone."""
     kernels, listed = profile.kernels, profile.collectives
-    texts = (frame[column] for frame in (kernels, listed) for column in ("name", "op_type"))
-    classes = classify(pl.concat([text.unique() for text in texts]), own)
-    if (classes["counts_as"] == "computing").all():
-        return profile
-    found = _classified(kernels, classes).filter(pl.col("counts_as") != "computing")
-    is_helper = pl.col("counts_as") == "helper"
+    classes = classify(pl.concat([kernels["name"].unique(), kernels["op_type"].unique()]), own)
     # A kernel table may list the helper as a collective of its own, on a stream.
     on_streams = profile.tracks.filter(kind="device_stream")["id"].implode()
     is_on_stream = profile.slices["track"].gather(listed["slice"]).is_in(on_streams)
+    if (classes["counts_as"] == "computing").all() and not is_on_stream.any():
+        return profile
+    found = _classified(kernels, classes).filter(pl.col("counts_as") != "computing")
+    is_helper = pl.col("counts_as") == "helper"
     work = pl.concat(
         [
             listed.with_columns(is_helper=is_on_stream),
@@ -63,16 +62,13 @@ def _described(profile: Profile, kernels: pl.DataFrame) -> pl.DataFrame:
     """Kernels as collectives. One NCCL kernel runs many types, so the host's word comes first."""
     slices, args = profile.slices, recorded_args(profile)
     launcher = kernels["launcher"]
-    around = (kernels["slice"], launcher, slices["parent"].gather(launcher))
     # Older versions record these on `record_param_comms` alone.
-    stated = pl.DataFrame({"args": args.gather(around[0])})
-    for ids in around[1:]:
-        has_own = pl.col("args").str.contains('"Collective name"', literal=True)
-        of_call = args.gather(ids)
-        is_better = ~has_own.fill_null(False) & of_call.str.contains(
-            "Collective name", literal=True
-        )
-        stated = stated.select(args=pl.when(is_better).then(of_call).otherwise("args"))
+    own, *around = map(args.gather, (kernels["slice"], launcher, slices["parent"].gather(launcher)))
+    described = (
+        pl.when(each.str.contains("Collective name", literal=True)).then(each)
+        for each in (own, *around)
+    )
+    stated = pl.select(args=pl.coalesce(*described, own))
     facts = stated.select(
         stated_name=text_arg("Collective name"),
         dtype=text_arg("dtype"),
@@ -86,15 +82,15 @@ def _described(profile: Profile, kernels: pl.DataFrame) -> pl.DataFrame:
     shapes = input_shapes()
     sizes = shapes.list.first().list.eval(pl.element().product()).list.first()
     elements = annotation.select(pl.when(shapes.list.len() == 1).then(sizes)).to_series()
+    words = (facts["stated_name"], annotation["name"], kernels["name"], kernels["op_type"])
+    types = type_named_in(pl.concat(words))
     return kernels.with_columns(facts).select(
         pl.col(_SHARED),
         "dtype",
         "group",
         pl.col("elements").fill_null(elements),
         op_type=pl.coalesce(
-            "type",
-            *map(type_named_in, (facts["stated_name"], annotation["name"])),
-            *map(type_named_in, (kernels["name"], kernels["op_type"])),
+            "type", *(types.slice(at * len(own), len(own)) for at in range(len(words)))
         ),
     )
 

@@ -47,7 +47,14 @@ def heat_cells(ranks: Ranks) -> tuple[pl.DataFrame, float]:
 
 
 def longest_waits(ranks: Ranks) -> pl.DataFrame:
-    return ranks.collectives.sort(-pl.col("waiting_ns"), "collective").head(_MOST_LISTED)
+    """Each is named by its type too where one kernel, such as NCCL's SendRecv, runs many types."""
+    name, op_type = pl.col("name"), pl.col("op_type")
+    says_type = name.str.to_lowercase().str.contains(op_type.str.to_lowercase(), literal=True)
+    return (
+        ranks.collectives.sort(-pl.col("waiting_ns"), "collective")
+        .head(_MOST_LISTED)
+        .with_columns(name=pl.when(~says_type).then(op_type + " · " + name).otherwise(name))
+    )
 
 
 CLUSTER_QUESTIONS = Questions()
