@@ -2,7 +2,7 @@
 
 import { batch, signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
-import { latestAnswer } from "../core/answer";
+import { latestAnswer, whileWaiting } from "../core/answer";
 import { baseName, formatCount, formatDuration, plural, UNKNOWN } from "../core/format";
 import { show } from "../core/lifetime";
 import type { Panel } from "../core/panel";
@@ -33,7 +33,8 @@ export const mountAdvice: Panel = (element, { store, lifetime }) => {
       if (occurrence) store.goToFinding(occurrence, occurrence.slices, occurrence.track);
     });
   show(lifetime, element, () => {
-    if (!advice.value) return html`<p class="npl-empty">Running the advisors…</p>`;
+    if (!advice.value)
+      return html`<p class="npl-empty">${whileWaiting(store.source, "Running the advisors…")}</p>`;
     const [first] = advice.value.findings;
     if (!first) {
       return html`<p class="npl-empty">No advisor found anything. ${prose(store.summary.matchNotes.join(" "))}</p>`;

@@ -1,6 +1,7 @@
 /** The matched collectives, and how each rank spent the chosen one. */
 
 import { html, nothing } from "lit-html";
+import { whileWaiting } from "../core/answer";
 import { formatCount, formatDuration, plural, UNKNOWN } from "../core/format";
 import { addChild, show } from "../core/lifetime";
 import { mountVirtualList } from "../core/virtual-list";
@@ -37,7 +38,8 @@ export function mountCollectives(root: HTMLElement, cluster: Cluster, lifetime: 
   mountVirtualList(addChild(members, "npl-rows"), lifetime, {
     count: () => cluster.arrivals.value?.rank.length ?? 0,
     row: (index) => cluster.arrivals.value && arrivalRow(cluster, cluster.arrivals.value, index),
-    empty: () => (cluster.chosen.value === null ? "Choose a collective." : "Asking the kernel…"),
+    empty: () =>
+      cluster.chosen.value === null ? "Choose a collective." : whileWaiting(cluster.source),
   });
 }
 

@@ -87,6 +87,7 @@ export const mountFlameChanges: ComparisonPanel = (element, context) => {
       </span>`;
   });
   mountFlameCanvas(panel, lifetime, {
+    source,
     tree: computed(
       () => nodes.value && treeOf(nodes.value, width.value === "both" ? SIDES : [width.value]),
     ),

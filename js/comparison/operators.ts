@@ -2,7 +2,7 @@
 
 import { computed, signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
-import { latestAnswer } from "../core/answer";
+import { latestAnswer, whileWaiting } from "../core/answer";
 import { choice, textField } from "../core/controls";
 import { formatCount } from "../core/format";
 import { addChild, show } from "../core/lifetime";
@@ -70,7 +70,7 @@ export const mountOperatorChanges: ComparisonPanel = (element, context) => {
   mountVirtualList(addChild(panel, "npl-rows"), lifetime, {
     count: () => rows.value.length,
     empty() {
-      if (!table.value) return "Loading…";
+      if (!table.value) return whileWaiting(source);
       if (table.value.groupCount) return "No row passes the filters.";
       const needsDevice = subject.value === "kernels" || opTime.value === "device";
       return `Neither run recorded ${needsDevice ? "such kernels" : "host ops"}.`;

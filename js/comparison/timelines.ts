@@ -2,6 +2,7 @@
 
 import { html, nothing } from "lit-html";
 import { live } from "lit-html/directives/live.js";
+import { reportedBySource, whileWaiting } from "../core/answer";
 import { formatDuration } from "../core/format";
 import { addChild, show } from "../core/lifetime";
 import { mountTimeline } from "../timeline";
@@ -10,9 +11,10 @@ import { SIDE_LABELS, SIDES } from "./data";
 
 export const mountTimelines: ComparisonPanel = async (element, context) => {
   const { runs, theme, lifetime } = context;
-  const waiting = Object.assign(addChild(element, "npl-empty"), { textContent: "Loading…" });
-  const stores = await runs.stores();
-  if (lifetime.aborted) return;
+  const waiting = addChild(element, "npl-empty");
+  show(lifetime, waiting, () => whileWaiting(context.source));
+  const stores = await runs.stores().catch(reportedBySource);
+  if (!stores || lifetime.aborted) return;
   waiting.remove();
   for (const [run, store] of stores.entries()) {
     // A root of its own, so that keys and the full window apply to this timeline alone.

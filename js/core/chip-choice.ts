@@ -1,6 +1,7 @@
 /** Which chip a view shows. The header and both hardware tabs share one choice. */
 
 import { computed, signal } from "@preact/signals-core";
+import { reportedBySource, whileWaiting } from "./answer";
 import type { Chip, ChipDescriptions, ChipSummary } from "./chip";
 import { watch } from "./lifetime";
 import type { Source } from "./source";
@@ -38,14 +39,14 @@ export class ChipChoice {
       void this.source.ask("chips", {}).then((descriptions) => {
         this.fetchedFor.value = id;
         this.descriptions.value = descriptions;
-      });
+      }, reportedBySource);
     });
   }
 
   /** Why `chip` is missing although there is an `id`. */
   get delay(): string {
     const id = this.id.value;
-    if (this.fetchedFor.value !== id) return this.source.trouble.value ?? "Loading the chip…";
+    if (this.fetchedFor.value !== id) return whileWaiting(this.source, "Loading the chip…");
     const problem = this.descriptions.value?.problems.find((each) => each.id === id);
     return problem?.message ?? `No chip is named ${id}. Pick another.`;
   }

@@ -25,3 +25,18 @@ test("a restarted kernel is reported at once, with no promise of an answer", asy
   await expect(source.ask("memory", {})).rejects.toThrow();
   expect(source.trouble.value).toContain("Run the cell again");
 });
+
+test("a failure stays on show until the same question is answered", async () => {
+  const model = { on: vi.fn(), off: vi.fn(), send: vi.fn() };
+  const source = new KernelSource(model, new AbortController().signal);
+  const answer = (question: "memory" | "advice", error?: string) => {
+    const asked = source.ask(question, {}).catch(() => null);
+    model.on.mock.calls[0][1]({ id: model.send.mock.lastCall?.[0].id, error }, [encode(7)]);
+    return asked;
+  };
+  await answer("memory", "KeyError");
+  await answer("advice");
+  expect(source.trouble.value).toContain("KeyError");
+  await answer("memory");
+  expect(source.trouble.value).toBeNull();
+});

@@ -8,7 +8,7 @@ import { decode, snakeCased } from "./wire";
 const PATIENCE_MS = 2500;
 /** A request sent just as a page or a view opens is now and then never answered. */
 const ASK_AGAIN_MS = [5_000, 30_000];
-const SLOW = "The kernel is busy or has stopped. Finer detail will appear when it answers.";
+const SLOW = "The kernel is busy or has stopped. If it was restarted, run the cell again.";
 const GONE = "It was restarted or shut down. Run the cell again.";
 
 interface Reply {
@@ -23,6 +23,8 @@ export class KernelSource implements Source {
   // Every view of a widget hears every reply, so each needs ids of its own.
   private readonly prefix = Math.random().toString(36).slice(2);
   private asked = 0;
+  /** By question. Its panel shows the cause, so only an answer to the same one clears it. */
+  private readonly failures = new Map<string, string>();
 
   constructor(
     private readonly model: Pick<AnyModel, "on" | "send"> & {
@@ -55,7 +57,9 @@ export class KernelSource implements Source {
       this.waiting.set(id, ({ error }, buffers) => {
         for (const pending of [timer, ...repeats]) clearTimeout(pending);
         this.waiting.delete(id);
-        this.trouble.value = error ? `The kernel could not answer. ${error}` : null;
+        this.failures.delete(question);
+        if (error) this.failures.set(question, `The kernel could not answer. ${error}`);
+        this.trouble.value = [...this.failures.values()].at(-1) ?? null;
         if (error) reject(new Error(error));
         else resolve(decode(buffers[0]));
       });

@@ -1,6 +1,7 @@
 /** The details panel: everything recorded about the selected slice or match. */
 
 import { html, nothing } from "lit-html";
+import { whileWaiting } from "../core/answer";
 import type { Focus, Place } from "../core/focus";
 import {
   baseName,
@@ -38,7 +39,7 @@ export const mountDetails: Panel = (element, context) => {
     if (!selection)
       return html`<p class="npl-empty">Click a slice in the timeline, or Shift+drag to measure a range.</p>`;
     if (selection.kind === "range") return range(selection);
-    if (!focus) return html`<p class="npl-empty">${store.source.trouble.value ?? "Loading…"}</p>`;
+    if (!focus) return html`<p class="npl-empty">${whileWaiting(store.source)}</p>`;
     if (selection.kind === "match")
       return matchDetails(store, focus, store.matches.at(selection.index));
     if (selection.kind === "slice" || selection.ids.length === 1)

@@ -2,9 +2,11 @@
 
 import { computed, type ReadonlySignal, signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
+import { whileWaiting } from "../core/answer";
 import { addChild, show, sizeOf, watch } from "../core/lifetime";
 import { PLOT_CONFIG, Plotly } from "../core/plot";
 import { type Rect, Shapes } from "../core/shapes";
+import type { Source } from "../core/source";
 import { addTip } from "../core/tip";
 import { type Cell, type FlameNode, layOut } from "./tree";
 import "./flame.css";
@@ -12,6 +14,7 @@ import "./flame.css";
 const ROW_PX = 18;
 
 export interface FlameContent {
+  source: Source;
   /** Nothing while it loads. */
   tree: ReadonlySignal<FlameNode | null | undefined>;
   /** The group whose node is outlined until the user chooses another. */
@@ -86,7 +89,7 @@ export function mountFlameCanvas(
   lifetime.addEventListener("abort", () => Plotly.purge(plot));
 
   show(lifetime, addChild(area, ""), () => {
-    if (!tree.value) return html`<p class="npl-empty">Loading…</p>`;
+    if (!tree.value) return html`<p class="npl-empty">${whileWaiting(content.source)}</p>`;
     if (!tree.value.ns) return html`<p class="npl-empty">${content.empty()}</p>`;
     if (!current.value) return nothing;
     const { leftPx, rightPx, topPx } = rectOf(current.value);

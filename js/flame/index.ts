@@ -57,6 +57,7 @@ export const mountFlame: Panel = (element, context) => {
     <span class="npl-fill npl-clip npl-muted npl-number npl-flame-hint">Click to find, double-click to widen</span>`,
   );
   mountFlameCanvas(panel, lifetime, {
+    source: store.source,
     tree,
     code,
     describe,

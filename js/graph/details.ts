@@ -2,6 +2,7 @@
 
 import { signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
+import { whileWaiting } from "../core/answer";
 import { formatCount, formatDuration, plural } from "../core/format";
 import { show } from "../core/lifetime";
 import { textAt } from "../core/wire";
@@ -82,7 +83,8 @@ function nodeDetails(state: GraphState, node: number, details: NodeDetails | und
     const label = state.choice.value.side === "after" ? "Time before the pass" : "Time";
     head.push([label, Number.isNaN(nodes.deviceNs[node]) ? "no kernel matched" : time]);
   }
-  if (!details) return html`${facts(tree.name(node), head)}<p class="npl-muted">Loading…</p>`;
+  if (!details)
+    return html`${facts(tree.name(node), head)}<p class="npl-muted">${whileWaiting(state.source)}</p>`;
   return [
     facts(tree.name(node), head),
     facts("Inputs", [

@@ -1,6 +1,7 @@
 /** The graph view. */
 
 import { html } from "lit-html";
+import { whileWaiting } from "../core/answer";
 import type { MountView } from "../core/host";
 import { addChild, show } from "../core/lifetime";
 import { addRoot } from "../core/profile-view";
@@ -18,7 +19,7 @@ export const mountGraph: MountView<GraphSummary> = (parent, host) => {
   const { root } = addRoot(parent, lifetime);
   root.classList.add("npl-graph");
   const waiting = addChild(root, "npl-empty");
-  show(lifetime, waiting, () => source.trouble.value ?? "Loading the graph…");
+  show(lifetime, waiting, () => whileWaiting(source, "Loading the graph…"));
   loadStage(source, null, "before", summary.firstPiece).then(
     ({ scene }) => {
       waiting.remove();

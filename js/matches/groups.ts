@@ -3,6 +3,7 @@
 import { batch } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
 import { fitTag } from "../advice/parts";
+import { whileWaiting } from "../core/answer";
 import {
   baseName,
   formatCount,
@@ -30,7 +31,7 @@ export function groupList(store: Store) {
       ${hiddenToggle(store)}
     </div>
     ${matches.groups.value.map((group) => [card(store, group), sourceLines(store, group)])}
-    ${missing ? html`<p class="npl-muted">Loading ${plural(missing, "more match", "more matches")}…</p>` : nothing}
+    ${missing ? html`<p class="npl-muted">${whileWaiting(store.source, `Loading ${plural(missing, "more match", "more matches")}…`)}</p>` : nothing}
     ${summary.matchNotes.map((note) => html`<p class="npl-muted">${prose(note)}</p>`)}
   `;
 }

@@ -2,7 +2,7 @@
 
 import { computed, signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
-import { latestAnswer } from "../core/answer";
+import { latestAnswer, whileWaiting } from "../core/answer";
 import { mountChart } from "../core/chart";
 import { choice } from "../core/controls";
 import { formatBytes, formatCount, formatDuration, formatShare } from "../core/format";
@@ -44,7 +44,7 @@ export const mountMemory: Panel = (element, context) => {
     if (memory.value) return nothing;
     const text = devices.value
       ? "No memory was recorded. Profile with profile_memory=True."
-      : "Loading…";
+      : whileWaiting(store.source);
     return html`<p class="npl-empty">${text}</p>`;
   });
   const panel = addChild(element, "npl-stack");

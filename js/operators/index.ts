@@ -2,7 +2,7 @@
 
 import { computed, type Signal, signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
-import { latestAnswer } from "../core/answer";
+import { latestAnswer, whileWaiting } from "../core/answer";
 import { choice, textField } from "../core/controls";
 import { formatCount, formatDuration, formatShare } from "../core/format";
 import { codeOfSelection, type Measure, type Table } from "../core/groupings";
@@ -138,7 +138,7 @@ export const mountOperators: Panel = (element, context) => {
         ? table.value.groupCount
           ? "No row passes the filter."
           : EMPTY[subject.value]
-        : "Loading…",
+        : whileWaiting(store.source),
     row(position) {
       const [answer, row] = [table.value as Table, order.value[position]];
       const label = labelAt(answer, row);

@@ -1,6 +1,7 @@
 /** Hardware metrics of the selected kernels. `views/platform/metrics.py` answers. */
 
 import { type ReadonlySignal, signal } from "@preact/signals-core";
+import { reportedBySource } from "../core/answer";
 import { watch } from "../core/lifetime";
 import type { Questions } from "../core/source";
 import type { Selection, Store } from "../core/store";
@@ -94,7 +95,7 @@ export function followMetrics(store: Store, lifetime: AbortSignal): ReadonlySign
   };
   watch(lifetime, () => {
     metrics.value = null;
-    void load(store.selection.value);
+    load(store.selection.value).catch(reportedBySource);
   });
   return metrics;
 }

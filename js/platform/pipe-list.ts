@@ -1,6 +1,7 @@
 /** The metrics of the selected kernels, in words and bars. */
 
 import { html, nothing } from "lit-html";
+import { whileWaiting } from "../core/answer";
 import { formatFigure, formatPercent } from "../core/chip";
 import { formatCount, formatDuration, plural, shortApi, shortName } from "../core/format";
 import type { Store } from "../core/store";
@@ -41,7 +42,7 @@ function subject(store: Store): string {
 /** One sentence: the busiest pipe, or why there is none. */
 export function verdict(store: Store, metrics: Metrics | null): string {
   if (!store.summary.capture.isAscend) return "No Ascend chip was recorded in this profile.";
-  if (!metrics) return store.source.trouble.value ?? "Adding up pipe times…";
+  if (!metrics) return whileWaiting(store.source, "Adding up pipe times…");
   if (!metrics.measures.some(({ name }) => PIPE_NAMES.includes(name))) return NO_PIPES;
   const busiest = busiestPipe(metrics);
   if (!busiest) {

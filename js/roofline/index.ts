@@ -2,6 +2,7 @@
 
 import { computed, signal } from "@preact/signals-core";
 import { html } from "lit-html";
+import { reportedBySource } from "../core/answer";
 import { mountChart } from "../core/chart";
 import { formatPercent } from "../core/chip";
 import { plural } from "../core/format";
@@ -33,7 +34,7 @@ export const mountRoofline: Panel = (element, context) => {
   void store.source.ask("roofline", {}).then((roofline) => {
     message.value = roofline.whyEmpty;
     if (!roofline.whyEmpty && !lifetime.aborted) mountLoaded(panel, context, roofline);
-  });
+  }, reportedBySource);
 };
 
 /** The rows of the points whose kernels are selected, or were launched by what is. */

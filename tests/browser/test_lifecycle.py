@@ -54,6 +54,17 @@ def test_linked_panels_follow_each_other_while_the_kernel_is_busy(lab, trace):
     assert view.after(lambda: lab.python(run="panel.window = (1, 2000)")) == (1, 2000)
 
 
+def test_jslink_ties_the_window_to_another_widget(lab, trace):
+    output = lab.run_cell(
+        f"import ipywidgets; explorer = nl.explore({trace}); "
+        "slider = ipywidgets.IntRangeSlider(min=-10**6, max=10**6); "
+        "ipywidgets.jslink((explorer, 'window'), (slider, 'value')); explorer"
+    )
+    view = ExplorerPage(output)
+    lab.expect_python("slider.value", view.after(view.groups.first.click))
+    assert view.after(lambda: lab.python(run="slider.value = (1, 2000)")) == (1, 2000)
+
+
 def test_two_explorers_do_not_interfere(lab, trace):
     output = lab.run_cell(f"a, b = nl.explore({trace}), nl.explore({trace}); display(a, b)")
     first, second = (ExplorerPage(output, root=f".npulens >> nth={n}") for n in (0, 1))

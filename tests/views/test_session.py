@@ -158,9 +158,8 @@ def test_a_change_from_the_browser_is_not_sent_back_as_news(path, monkeypatch):
     first, second = nl.Timeline(path), nl.Timeline(path)
     nl.link(first, second)
     methods = []
-    monkeypatch.setattr(
-        comm.DummyComm, "send", lambda _, data, **__: methods.append(data["method"])
-    )
+    channel = second._connection.states["window"].comm
+    monkeypatch.setattr(channel, "send", lambda data, **_: methods.append(data["method"]))
     click(first, window=[3, 9])
     assert methods == ["echo_update"]
 

@@ -21,7 +21,7 @@ from npulens.views.core.questions import Answers, Questions, Requests
 from npulens.views.core.reruns import note_cell
 from npulens.views.core.snapshot import Snapshot, fallback_html
 
-# These never change. All other synchronised traits of a view travel in its `State`.
+# These never change. The browser's code reads all other synchronised traits from a `State`.
 _FIXED_TRAITS = {"_kind", "_bundle", "_state", "_esm", "_css", "_anywidget_id"}
 
 VIEW_QUESTIONS = Questions()
@@ -68,7 +68,9 @@ class View(anywidget.AnyWidget):
 
     @traitlets.default("keys")
     def _own_model_keys(self) -> list[str]:
-        return sorted(set(self.trait_names(sync=True)) - set(self._state_names()))
+        """Public traits are on the view's own model as well, for `ipywidgets.jslink`."""
+        private = {name for name in self._state_names() if name.startswith("_")}
+        return sorted(set(self.trait_names(sync=True)) - private)
 
     @property
     def _summary(self) -> bytes:

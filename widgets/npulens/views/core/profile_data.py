@@ -20,9 +20,9 @@ from npulens.views.core.level_of_detail import RowIndex
 class ProfileData:
     """Get one with `data_of`. A feature adds its own part with `derived`."""
 
-    def __init__(self, profile: Profile, rules: Rules) -> None:
+    def __init__(self, profile: Profile, rules: Rules, rule_set: object) -> None:
         self.profile = profile
-        self.rule_set = _rule_set(rules)
+        self.rule_set = rule_set
         self.has_default_rules = self.rule_set == _rule_set(None)
         # Not left for later, when a rule file may have changed. The browser numbers these rows.
         self.all_matches = matches(profile, rules=rules, include_hidden=True)
@@ -59,7 +59,7 @@ def data_of(profile: Profile, rules: Rules) -> ProfileData:
             if data.rule_set == rule_set:
                 return data
             profile = data.profile
-    data = ProfileData(profile, rules)
+    data = ProfileData(profile, rules, rule_set)
     _in_use.add(data)
     return data
 

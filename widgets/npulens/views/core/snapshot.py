@@ -20,6 +20,16 @@ MOST_ROWS, _MOST_NOTES, _MOST_LETTERS = 8, 4, 200
 _LETTER_PX = 6.2
 _NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
 
+_OUTPUT = ".jp-OutputArea-child"
+# Until JupyterLab draws a widget, its output holds only text: "Loading widget...", and then, with
+# the class jupyter-widgets, "model not found".
+_UNDRAWN = f"{_OUTPUT}:not(:has(.jp-OutputArea-output *))"
+_FALLBACK_STYLE = (
+    f"{_OUTPUT}:not(:has(.npulens, .jp-RenderedHTML)) + * .npl-fallback,"
+    f"{_UNDRAWN}:has(> .jupyter-widgets) + * .npl-kernel-gone {{ display: block !important }}"
+    f"{_UNDRAWN}:has(+ * .npl-fallback) {{ display: none }}"
+)
+
 
 class Picture:
     """An SVG drawing in pixels, on white. Past its size limit it drops shapes, and says so."""
@@ -85,7 +95,7 @@ class Snapshot:
     notes: Sequence[str] = ()
 
     def html(self, title: str) -> str:
-        pieces = [f"<p><b>{_literal(title)}</b> (a still picture of an interactive view)</p>"]
+        pieces = [f"<p><b>{_literal(title)}</b> (a still picture; run the cell to explore)</p>"]
         pieces += [f"<p><i>{_prose(note)}</i></p>" for note in self.notes[:_MOST_NOTES]]
         if self.picture:
             data = base64.b64encode(self.picture.svg().encode()).decode()
@@ -106,11 +116,12 @@ def fallback_html(html: str) -> str:
 
     Reopening a trusted notebook without its kernel gives an error, never the widget's own HTML.
     """
-    shows_nothing = ".jp-OutputArea-child:not(:has(.npulens, .jp-RenderedHTML))"
-    rule = f"{shows_nothing} + * .npl-fallback {{ display: block !important }}"
     # A sanitiser may drop either way of hiding it.
+    hidden = 'hidden style="display:none"'
+    notice = "The kernel that made this view was restarted or shut down. Run the cell again."
     return (
-        f'<div class="npl-fallback" hidden style="display:none"><style>{rule}</style>{html}</div>'
+        f'<div class="npl-fallback" {hidden}><style>{_FALLBACK_STYLE}</style>'
+        f'<p class="npl-kernel-gone" {hidden}><b>{notice}</b></p>{html}</div>'
     )
 
 
