@@ -19,7 +19,7 @@ notebooks: setup .venv/.torch
 	$(BIN)/python -m tests.notebooks
 
 questions: setup
-	$(BIN)/python scripts/question_types.py
+	$(BIN)/python -m tests.question_types
 
 dist: setup
 	$(BIN)/python -m build --no-isolation

@@ -39,7 +39,7 @@ def edit(path, old, new):
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    for folder in ("js", "scripts", "widgets"):
+    for folder in ("js", "tests", "widgets"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     for name in ("node_modules", "package.json", "tsconfig.json"):
         (tmp_path / name).symlink_to(ROOT / name)
@@ -59,7 +59,7 @@ def project(tmp_path, monkeypatch):
     edit(js / "longest/feature.ts", "{ latestAnswer,", "{ answerAfterFirstPicture, latestAnswer,")
 
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "widgets"))
-    subprocess.run([sys.executable, "scripts/question_types.py"], cwd=tmp_path, check=True)
+    subprocess.run([sys.executable, "-m", "tests.question_types"], cwd=tmp_path, check=True)
     for script in ("typecheck", "build"):
         subprocess.run(["npm", "run", "--silent", script], cwd=tmp_path, check=True)
     return tmp_path

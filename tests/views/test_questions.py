@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from npulens.views.core.questions import Columns, Question, Questions
-from scripts.question_types import FILE_NAME, JS, FeatureTypes, files
+from tests.question_types import FILE_NAME, JS, FeatureTypes, files
 
 
 def test_the_typescript_is_up_to_date():

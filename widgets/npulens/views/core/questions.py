@@ -1,7 +1,7 @@
 """Declares what the browser may ask of Python.
 
 A question is a function. Its first parameter is the source that answers, and the others are the
-question's arguments. `scripts/question_types.py` writes the TypeScript types from its annotations.
+question's arguments. `tests/question_types.py` writes the TypeScript types from its annotations.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
