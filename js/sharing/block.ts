@@ -1,15 +1,17 @@
 /** The timeline's marks in a saved page. */
 
 import type { Block, BlockRequest } from "../core/source";
-import { firstWhere } from "../core/span";
+import { firstWhere, hull, lengthNs } from "../core/span";
 import { merged } from "../timeline/marks";
 import { gather, type SavedSlices } from "./slices";
 
-const MOST_EXACT = 48_000;
+export const MOST_MARKS = 40_000;
 
+/** Every slice if they fit in `mostMarks`; else merged, more coarsely if need be. */
 export function answerBlock(
   request: BlockRequest,
   { marks, rows }: Pick<SavedSlices, "marks" | "rows">,
+  mostMarks = MOST_MARKS,
 ): Block {
   const wanted = request.rows?.toSorted((a, b) => a - b).map((row) => rows[row]) ?? rows;
   const visible = wanted.map((row) => {
@@ -17,17 +19,25 @@ export function answerBlock(
     const stop = firstWhere(first, row.length, (at) => marks.startNs[row[at]] > request.endNs);
     return row.subarray(first, stop);
   });
-  const isExact = visible.reduce((sum, row) => sum + row.length, 0) <= MOST_EXACT;
-  const resolutionNs = isExact ? 0 : request.resolutionNs;
+  const count = visible.reduce((sum, row) => sum + row.length, 0);
   // The id of a run is a position in `marks`.
-  const runs = visible.flatMap((row) =>
-    merged(0, row.length, resolutionNs, (at) => {
-      const id = row[at];
-      const startNs = marks.startNs[id];
-      const endNs = marks.endNs[id];
-      return { id, startNs, endNs, count: marks.count[id], weight: endNs - startNs };
-    }),
-  );
+  const runsOf = (bucketNs: number) =>
+    visible.flatMap((row) =>
+      merged(0, row.length, bucketNs, (at) => {
+        const id = row[at];
+        const startNs = marks.startNs[id];
+        const endNs = marks.endNs[id];
+        return { id, startNs, endNs, count: marks.count[id], weight: endNs - startNs };
+      }),
+    );
+  let bucketNs = count > mostMarks ? Math.max(Math.floor(request.resolutionNs), 1) : 0;
+  let runs = runsOf(bucketNs);
+  // With a bucket longer than the profile, a row cannot shrink further.
+  while (runs.length > mostMarks && bucketNs <= lengthNs(hull(runs))) {
+    bucketNs *= 2;
+    runs = runsOf(bucketNs);
+  }
+  const resolutionNs = runs.length === count ? 0 : request.resolutionNs;
   const longest = Int32Array.from(runs, (run) => run.id);
   return {
     ...request,

@@ -90,10 +90,15 @@ function toColumns<K extends string>(keys: readonly K[], rows: Record<K, number>
   return Object.fromEntries(columns) as Record<K, Float64Array>;
 }
 
+/** A half goes to the even neighbour, as in Polars. */
+function round(value: number): number {
+  return value % 1 === 0.5 ? 2 * Math.round(value / 2) : Math.round(value);
+}
+
 function percentile(sorted: Float64Array, share: number): number {
   const place = (sorted.length - 1) * share;
   const [below, above] = [sorted[Math.floor(place)], sorted[Math.ceil(place)]];
-  return Math.round(below + (above - below) * (place % 1));
+  return round(below + (above - below) * (place % 1));
 }
 
 export async function answerTable(request: GroupingRequest, saved: SavedView): Promise<Table> {
@@ -114,7 +119,7 @@ export async function answerTable(request: GroupingRequest, saved: SavedView): P
         selfNs,
         deviceNs: sum(group, ({ deviceNs }) => deviceNs),
         share: selfNs / allSelfNs,
-        meanNs: Math.round(sum(group, ({ durNs }) => durNs) / group.length),
+        meanNs: round(sum(group, ({ durNs }) => durNs) / group.length),
         p50Ns: percentile(sorted, 0.5),
         p90Ns: percentile(sorted, 0.9),
         p99Ns: percentile(sorted, 0.99),

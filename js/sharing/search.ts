@@ -5,6 +5,7 @@ import type { BlockRequest, Questions } from "../core/source";
 import { firstWhere } from "../core/span";
 import { answerBlock } from "./block";
 import { membersIn } from "./groupings";
+import { filterNames } from "./name-filter";
 import type { SavedView } from "./saved-view";
 
 const results = new WeakMap<Query, Promise<number[]>>();
@@ -14,12 +15,11 @@ async function find(query: Query, saved: SavedView): Promise<Iterable<number>> {
   if (query.kind === "group") {
     const codes = new Set(query.codes);
     const { members } = await membersIn(saved, query);
-    return members.filter(({ code }) => codes.has(code)).map(({ id }) => id);
+    // In a flame graph, a task is a member of its root too.
+    return new Set(members.filter(({ code }) => codes.has(code)).map(({ id }) => id));
   }
   const { id, name } = (await saved.slices()).columns;
-  const literal = query.text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-  const pattern = new RegExp(query.kind === "regex" ? query.text : literal, "i");
-  const isFound = name.values.map((value) => pattern.test(value));
+  const isFound = await filterNames(name.values, query.text, query.kind === "regex");
   return id.filter((_, at) => isFound[name.codes[at]]);
 }
 

@@ -16,7 +16,7 @@ export interface Mark extends Span {
 
 /**
  * Takes spans in order of time, and merges narrow ones that start in the same bucket.
- * `views/core/level_of_detail.py` has the same rule.
+ * `model/runs.py` has the same rule.
  */
 export function merged<M extends Omit<Mark, "name">>(
   first: number,

@@ -1,5 +1,6 @@
 """Which slices a page keeps when it cannot keep them all, and what stands for the rest."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +10,7 @@ from npulens.model.device_tasks import task_index
 from npulens.model.intervals import union
 from npulens.model.lookup import slice_index
 from npulens.model.profile import Profile
+from npulens.model.runs import heaviest_of_runs, run_starts
 from npulens.model.tables import Ints, as_ints
 
 # A click on a finding shows this much more on each side, as in js/core/store.ts.
@@ -75,31 +77,28 @@ def thinned(slices: pl.DataFrame, kept: Ints, most_runs: int) -> pl.DataFrame:
     is_kept = np.zeros(slices.height, bool)
     is_kept[kept] = True
     rows = slices.with_columns(is_kept=is_kept).sort("row", "id")
-    bucket_ns = _bucket_ns(rows.filter(~pl.col("is_kept")), most_runs)
-    stands_alone = pl.col("is_kept") | (pl.col("dur_ns") >= bucket_ns)
-    place = pl.struct(
-        "row", pl.col("start_ns") // bucket_ns, alone=pl.when(stands_alone).then("id")
-    )
+    row, start, dur_ns = (as_ints(rows[name]) for name in ("row", "start_ns", "dur_ns"))
+    end, is_kept = start + dur_ns, rows["is_kept"].to_numpy()
+    bucket_ns = _bucket_ns(row[~is_kept], start[~is_kept], most_runs)
+    firsts = run_starts(row, start, end, bucket_ns, apart=is_kept)
+    counts = np.diff(firsts, append=len(row))
     runs = (
-        rows.with_columns(run=place.rle_id())
-        .filter(~pl.col("is_kept"))
-        .group_by("run")
-        .agg(
-            pl.col("id", "name").get(pl.col("dur_ns").arg_max()),
-            pl.col("row", "track", "depth", "start_ns", "is_kept").first(),
-            dur_ns=(pl.col("start_ns") + pl.col("dur_ns")).last() - pl.col("start_ns").first(),
-            count=pl.len().cast(pl.Int32),
+        rows[heaviest_of_runs(dur_ns, firsts, counts)]
+        .select("id", "name", "row", "track", "depth", "is_kept")
+        .with_columns(
+            start_ns=start[firsts],
+            dur_ns=end[firsts + counts - 1] - start[firsts],
+            count=counts.astype(np.int32),
         )
-        .drop("run")
+        .filter(~pl.col("is_kept"))
     )
     return pl.concat([rows.filter("is_kept"), runs], how="diagonal").sort("id")
 
 
-def _bucket_ns(dropped: pl.DataFrame, most_runs: int) -> int:
-    """The shortest power of two that leaves few enough runs, found by bisection."""
-    low, high = 0, 62
-    while low < high:
-        power = (low + high) // 2
-        runs = dropped.select(pl.struct("row", pl.col("start_ns") // 2**power).rle_id().last())
-        low, high = (low, power) if (runs.item() or 0) < most_runs else (power + 1, high)
-    return int(2**low)
+def _bucket_ns(row: Ints, start: Ints, most_runs: int) -> int:
+    """The shortest power of two that puts these starts in few enough buckets."""
+
+    def is_enough(power: int) -> bool:
+        return len(run_starts(row, start, start, 1 << power)) <= max(most_runs, 1)
+
+    return 1 << bisect_left(range(62), True, key=is_enough)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil, floor
 from typing import Annotated, TypeAlias
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from npulens.model.lookup import slice_index
 from npulens.model.profile import Profile
+from npulens.model.runs import heaviest_of_runs, run_starts
 from npulens.model.tables import NO_SLICE, Ints, as_ints, expand_ranges
 from npulens.views.core.questions import TypeScript
 
@@ -50,8 +52,8 @@ class Rows:
         wanted = np.arange(self.row.max(initial=-1) + 1) if rows is None else np.sort(rows)
         firsts, stops = self.row.searchsorted(wanted), self.row.searchsorted(wanted, "right")
         for place, (first, stop) in enumerate(zip(firsts.tolist(), stops.tolist(), strict=True)):
-            firsts[place] = first + self.end[first:stop].searchsorted(int(start_ns))
-            stops[place] = first + self.start[first:stop].searchsorted(int(end_ns) + 1, "right")
+            firsts[place] = first + self.end[first:stop].searchsorted(ceil(start_ns))
+            stops[place] = first + self.start[first:stop].searchsorted(floor(end_ns), "right")
         return expand_ranges(firsts, stops)[1]
 
     def merge(
@@ -63,7 +65,7 @@ class Rows:
         bucket_ns = max(int(resolution_ns), 1)
         # With a bucket longer than the profile, a row cannot shrink further.
         while len(firsts) > max_marks:
-            firsts = _run_starts(row, start, end, bucket_ns)
+            firsts = run_starts(row, start, end, bucket_ns)
             if bucket_ns > end.max() - start.min():
                 break
             bucket_ns *= 2
@@ -74,7 +76,7 @@ class Rows:
             "end_ns": end[firsts + counts - 1],
             "count": counts.astype(np.int32),
         }
-        return pl.DataFrame(marks), visible[_heaviest_of_runs(weight[visible], firsts, counts)]
+        return pl.DataFrame(marks), visible[heaviest_of_runs(weight[visible], firsts, counts)]
 
 
 class RowIndex:
@@ -127,17 +129,3 @@ class RowIndex:
         inside = place.clip(0, len(self._ids) - 1)
         is_on_row = (place == inside) & (self._spans.row[inside] == self.row_of_slice[ids])
         return np.where(is_on_row, self._ids[inside], NO_SLICE)
-
-
-def _run_starts(row: Ints, start: Ints, end: Ints, bucket_ns: int) -> Ints:
-    """Where each run begins: a wide span alone, or the narrow ones that start in one bucket."""
-    is_wide = end - start >= bucket_ns
-    breaks = (np.diff(row) != 0) | (np.diff(start // bucket_ns) != 0) | is_wide[1:] | is_wide[:-1]
-    return np.flatnonzero(np.concatenate([[True], breaks]))
-
-
-def _heaviest_of_runs(weight: np.ndarray, firsts: Ints, counts: Ints) -> Ints:
-    if len(firsts) == len(weight):
-        return firsts
-    heaviest = np.flatnonzero(weight == np.repeat(np.maximum.reduceat(weight, firsts), counts))
-    return heaviest[heaviest.searchsorted(firsts)]
