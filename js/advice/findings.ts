@@ -19,6 +19,10 @@ export interface Finding {
   timeNs: number | null;
   timeKind: string | null;
   isEstimate: boolean;
+  /** Modelled, in all steps together. Null, as `assumption` is, if it cannot be. */
+  savingNs: number | null;
+  area: string;
+  assumption: string | null;
   /** The costliest few, in that order. Null if the finding has no place in time. */
   occurrences: Occurrence[] | null;
 }

@@ -69,6 +69,8 @@ function findingList(store: Store, advice: Advice, current: Finding, choose: Cho
         >${baseName(finding.source ?? UNKNOWN)}</span>
       <span class="npl-number">${formatCount(finding.count)}×</span>
       <span class="npl-number">${timeOf(finding)}</span>
+      <span class="npl-number"
+        >${finding.savingNs === null ? UNKNOWN : formatDuration(finding.savingNs)}</span>
     </button>`;
   };
   return html`<div class="npl-advice-list">
@@ -76,6 +78,7 @@ function findingList(store: Store, advice: Advice, current: Finding, choose: Cho
       <div class="npl-row">
         <span>Finding</span><span>Source</span><span class="npl-number">Count</span>
         <span class="npl-number">Time involved</span>
+        <span class="npl-number" title="Predicted, in all steps together">May save</span>
       </div>
     </div>
     <div class="npl-rows">
@@ -87,12 +90,13 @@ function findingList(store: Store, advice: Advice, current: Finding, choose: Cho
 }
 
 function explanation(choice: Choice, choose: Choose) {
-  const { title, source, advice, code, fit } = choice.finding;
+  const { title, source, advice, code, fit, assumption } = choice.finding;
   return html`<div class="npl-explanation">
     <p class="npl-match-line"><b class="npl-fill">${prose(title)}</b>${fitTag(fit)}</p>
     ${stepper(choice, choose)}
     ${advice ? html`<p>${prose(advice)}</p>` : nothing}
     ${snippet(code)}
+    ${assumption ? html`<p class="npl-muted">The saving assumes: ${assumption}</p>` : nothing}
     ${source ? html`<p class="npl-muted npl-code">${source}</p>` : nothing}
   </div>`;
 }

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 import npulens as nl
-from npulens.advice.kernel_advisors import kernel_sequences
+from npulens.advice.advisors.kernel_sequences import kernel_sequences
 from npulens.cli import app
 from tests.corpus import ALEXNET, needs_corpus
 from tests.traces import launch, load_events, load_text, ops, span
@@ -93,9 +93,11 @@ def test_an_idle_gap_names_what_the_host_was_doing():
 
 
 @needs_corpus
-def test_alexnet_waits_longest_for_its_metrics():
-    first = nl.advise(nl.load(ALEXNET)).row(0, named=True)
-    assert (first["advisor"], first["source"][-11:]) == ("synchronisation", "main.py:485")
+def test_alexnet_waits_long_for_its_metrics_yet_reading_them_later_saves_little():
+    wait = nl.advise(nl.load(ALEXNET)).filter(advisor="synchronisation").sort("time_ns")[-1]
+    assert wait["source"].item().endswith("main.py:485")
+    assert wait["saving_ns"].item() < 14e6 < 90e6 < wait["time_ns"].item()
+    assert "communication, such as `hcom_allReduce" in wait["advice"].item()
 
 
 def run(tmp_path, events, *options):

@@ -158,7 +158,7 @@ def advise(
     scheduler: Scheduler = None,
     workers: Workers = None,
 ) -> None:
-    """Print what to change in a profiled model, the most time first."""
+    """Print what limits the step and what to change, the largest predicted saving first."""
     from npulens.sharing.printed_advice import as_csv, as_json, as_table
 
     with opened(path, scheduler, workers) as profile:

@@ -30,3 +30,11 @@ def covered_before(spans: pl.DataFrame, time_ns: Ints) -> Ints:
     still_to_run = np.maximum(np.append(0, start + length)[begun] - time_ns, 0)
     covered: Ints = np.append(0, np.cumsum(length))[begun] - still_to_run
     return covered
+
+
+def covered_in_each(windows: pl.DataFrame, spans: pl.DataFrame) -> Ints:
+    """How much of each window the spans cover."""
+    start = as_ints(windows["start_ns"])
+    edges = np.append(start, start + as_ints(windows["dur_ns"]))
+    before = covered_before(spans, edges)
+    return before[len(start) :] - before[: len(start)]

@@ -3,6 +3,7 @@
 import polars as pl
 
 from npulens.advice.advise import advise as advise_one
+from npulens.advice.advise import by_saving
 from npulens.advice.matches import matches as matches_of_one
 from npulens.advice.rulebook import Rules
 from npulens.analysis.breakdown import breakdown as breakdown_of_one
@@ -40,13 +41,14 @@ def matches(
 
 
 def advise(profile: ProfileLike | Ranks, *, rules: Rules = None) -> pl.DataFrame:
-    """One row per thing to change, and for a job per `rank`, the most time first.
+    """One row per thing to change, and for a job per `rank`, the largest saving first.
 
-    `time_ns` is the time involved in all `count` occurrences, not a predicted saving.
+    `saving_ns` is what a replay of all steps saves under the finding's `assumption`: modelled, and
+    null where it cannot be. Savings do not add up. `area` is `compute`, `communication`, `host` or
+    `pipeline`. `time_ns` is the time involved in all `count` occurrences, and
     `track`, `start_ns`, `dur_ns` and `slices` place the costliest occurrence.
     `rules` is as for `matches`.
     """
     if isinstance(profile, Ranks):
-        findings = profile._gathered("findings", rules)
-        return findings.sort("time_ns", descending=True, nulls_last=True, maintain_order=True)
+        return by_saving(profile._gathered("findings", rules))
     return advise_one(as_profile(profile), rules=rules)

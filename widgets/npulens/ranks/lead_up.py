@@ -7,7 +7,7 @@ member. So lead-ups can be compared across ranks without their slices.
 import numpy as np
 import polars as pl
 
-from npulens.advice.idle_gaps import host_activity
+from npulens.advice.advisors.idle_gaps import host_activity
 from npulens.model.intervals import covered_ns
 from npulens.model.lookup import source_lines
 from npulens.model.profile import Profile

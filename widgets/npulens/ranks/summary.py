@@ -46,5 +46,5 @@ def summarise(
         breakdown=breakdown(profile),
         collectives=collectives_with_lead_up(profile),
         matches=sites.with_columns(categorical),
-        findings=ranked(all_occurrences(profile, sites)).with_columns(categorical),
+        findings=ranked(profile, all_occurrences(profile, sites)).with_columns(categorical),
     )

@@ -11,12 +11,17 @@ from rich.text import Text
 from npulens.advice.coverage import coverage_notes
 from npulens.advice.findings import IDENTITY
 from npulens.errors import printable
-from npulens.model.notes import SYNTHETIC
+from npulens.model.notes import SYNTHETIC, counted, format_duration
 from npulens.model.profile import Profile
 from npulens.ranks.frames import breakdown
 from npulens.ranks.job import Ranks
 from npulens.ranks.lateness import verdict
+from npulens.replay.steps import replay_of
 
+_MODELLED = (
+    "Savings are for all recorded steps together. They are modelled, have not been checked on an "
+    "NPU, and do not add up."
+)
 _PARTS = {
     "computing_ns": "computing",
     "exposed_communication_ns": "exposed communication",
@@ -40,34 +45,50 @@ def as_json(findings: pl.DataFrame) -> str:
 
 
 def as_table(profile: Profile | Ranks, findings: pl.DataFrame) -> Group:
-    """The step's breakdown first, since it decides which findings matter."""
-    numbers = (Column(name, justify="right", no_wrap=True) for name in ("Time involved", "Count"))
-    table = Table(*numbers, Column("Finding", overflow="fold"), show_lines=True)
+    """The verdict first, since it decides which findings matter."""
+    figures = Column("Predicted\nsaving", justify="right", no_wrap=True)
+    table = Table(figures, Column("Finding", overflow="fold"), show_lines=True)
     if isinstance(profile, Ranks):
-        findings = _once_each(findings)
+        findings, measured_ns, notes = _once_each(findings), None, []
+    else:
+        replay = replay_of(profile)
+        measured_ns = int(replay.path["dur_ns"].sum())
+        notes = [*replay.warnings, *coverage_notes(profile)]
     for finding in findings.iter_rows(named=True):
-        lines = (
-            _text(finding[key], style)
-            for key, style in (
-                ("title", "bold"),
-                ("ranks", "magenta"),
-                ("source", "cyan"),
-                ("advice", ""),
-                ("code", "dim"),
-            )
-            if finding.get(key)
-        )
-        table.add_row(_time(finding), f"{finding['count']:,}", Group(*lines))
+        table.add_row(_saving(finding["saving_ns"], measured_ns), _description(finding))
+    if findings["saving_ns"].count():
+        notes.insert(0, _MODELLED)
     return Group(
-        *map(_text, _headlines(profile)),
+        *(_text(line) for line in _headlines(profile)),
         table if findings.height else "No advisor found anything.",
-        *map(_text, [] if isinstance(profile, Ranks) else coverage_notes(profile)),
+        *(_text(note) for note in notes),
     )
 
 
+def _saving(saving_ns: int | None, measured_ns: int | None) -> str:
+    if saving_ns is None:
+        return "unknown"
+    share = f"\n{saving_ns / measured_ns:.1%}" if measured_ns else ""
+    return format_duration(saving_ns) + share
+
+
+def _description(finding: dict[str, Any]) -> Group:
+    assumption = finding["assumption"]
+    lines = (
+        (finding["title"], "bold"),
+        (_involved(finding), "dim"),
+        (finding.get("ranks"), "magenta"),
+        (finding["source"], "cyan"),
+        (finding["advice"], ""),
+        (finding["code"], "green"),
+        (assumption and f"Assumes: {assumption}", "dim"),
+    )
+    return Group(*(_text(words, style) for words, style in lines if words))
+
+
 def _once_each(findings: pl.DataFrame) -> pl.DataFrame:
-    """A job's findings, each on the rank where it takes longest."""
-    ranks = pl.format("Longest on rank {}; ranks affected: {}", "rank", pl.len().over(IDENTITY))
+    """A job's findings, each on the rank where it ranks highest."""
+    ranks = pl.format("Largest on rank {}; ranks affected: {}", "rank", pl.len().over(IDENTITY))
     return findings.with_columns(ranks=ranks).unique(IDENTITY, keep="first", maintain_order=True)
 
 
@@ -76,6 +97,8 @@ def _headlines(profile: Profile | Ranks) -> list[str]:
     lines = [SYNTHETIC] if origin.is_synthetic else []
     if isinstance(profile, Ranks):
         lines += [verdict(profile.lateness), profile.alignment]
+    else:
+        lines.append(replay_of(profile).verdict.sentence)
     total = breakdown(profile).sum().row(0, named=True)
     if total["dur_ns"]:
         shares = (f"{total[key] / total['dur_ns']:.0%} {name}" for key, name in _PARTS.items())
@@ -83,11 +106,12 @@ def _headlines(profile: Profile | Ranks) -> list[str]:
     return lines
 
 
-def _time(finding: dict[str, Any]) -> str:
-    if finding["time_ns"] is None:
-        return "unknown"
-    kind = "estimated" if finding["is_estimate"] else finding["time_kind"] or ""
-    return f"{finding['time_ns'] / 1e6:,.3f} ms\n{kind}"
+def _involved(finding: dict[str, Any]) -> str:
+    facts = [finding["area"], counted(finding["count"], "occurrence")]
+    if finding["time_ns"] is not None:
+        kind = "estimated" if finding["is_estimate"] else finding["time_kind"]
+        facts.append(f"{format_duration(finding['time_ns'])} of {kind} time involved")
+    return ", ".join(facts)
 
 
 def _text(words: str, style: str = "") -> Text:

@@ -11,12 +11,18 @@ from npulens.model.profile import Profile
 _MOST_FINDINGS = 200
 _MOST_OCCURRENCES = 50
 _MOST_SLICES = 200_000
+_MOST_SLICES_AT_ONCE = 50_000
+
+
+def is_quick_to_advise(profile: Profile) -> bool:
+    """Whether a view's first picture can carry the findings, which need the steps replayed."""
+    return profile.slices.height <= _MOST_SLICES_AT_ONCE
 
 
 def advice_list(profile: Profile, matches: pl.DataFrame) -> dict[str, object]:
     """The first findings, each with its costliest occurrences."""
     found = all_occurrences(profile, matches)
-    findings = ranked(found)
+    findings = ranked(profile, found)
     costliest = (
         found.drop_nulls(["start_ns", "dur_ns"])
         .sort(-pl.col("time_ns"), "start_ns", nulls_last=True)

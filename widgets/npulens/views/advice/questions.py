@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from npulens.views.advice.findings import advice_list, step_breakdown
+from npulens.views.advice.findings import advice_list, is_quick_to_advise, step_breakdown
 from npulens.views.core.profile_data import ProfileData, derived
 from npulens.views.core.questions import TypeScript
 from npulens.views.core.session import Session, in_summary, question
@@ -25,5 +25,7 @@ def _first_picture(data: ProfileData) -> dict[str, object]:
     return {
         "breakdown": step_breakdown(data.profile),
         # With no match to show, the explorer opens on the advice.
-        "advice": _advice(data) if data.matches.is_empty() else None,
+        "advice": _advice(data)
+        if data.matches.is_empty() and is_quick_to_advise(data.profile)
+        else None,
     }

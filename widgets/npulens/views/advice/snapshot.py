@@ -4,6 +4,7 @@ from typing import Any
 
 from npulens.advice.advise import ranked
 from npulens.model.notes import format_duration
+from npulens.views.advice.findings import is_quick_to_advise
 from npulens.views.core.profile_data import ProfileData
 from npulens.views.core.snapshot import (
     MOST_ROWS,
@@ -12,7 +13,10 @@ from npulens.views.core.snapshot import (
 
 
 def finding_rows(data: ProfileData) -> list[dict[str, str]]:
-    findings = ranked(data.occurrences)
+    """Empty for a large profile, whose first picture would wait for them."""
+    if not is_quick_to_advise(data.profile):
+        return []
+    findings = ranked(data.profile, data.occurrences)
 
     def time_of(row: dict[str, Any]) -> str:
         if row["time_ns"] is None:
@@ -23,9 +27,16 @@ def finding_rows(data: ProfileData) -> list[dict[str, str]]:
     return [
         {
             "Finding": row["title"],
+            "Predicted saving": format_duration(row["saving_ns"]),
             "Count": f"{row['count']:,}",
             "Time involved": time_of(row),
             "Source": without_directories(row["source"] or "–"),
         }
         for row in findings.head(MOST_ROWS).iter_rows(named=True)
     ]
+
+
+def finding_notes(data: ProfileData) -> list[str]:
+    if is_quick_to_advise(data.profile):
+        return []
+    return ["The still picture of a profile this large leaves out the findings: see nl.advise."]

@@ -3,7 +3,7 @@
 import traitlets
 
 from npulens.advice.coverage import coverage_notes
-from npulens.views.advice.snapshot import finding_rows
+from npulens.views.advice.snapshot import finding_notes, finding_rows
 from npulens.views.core.profile_view import ProfileView
 from npulens.views.core.snapshot import Snapshot
 from npulens.views.core.snapshot_parts import profile_notes
@@ -17,5 +17,6 @@ class AdvicePanel(ProfileView):
     def _snapshot(self) -> Snapshot:
         rows, notes = finding_rows(self._source.data), profile_notes(self.profile)
         if not rows:
-            notes += ["No advisor found anything.", *coverage_notes(self.profile)]
+            nothing = ["No advisor found anything.", *coverage_notes(self.profile)]
+            notes += finding_notes(self._source.data) or nothing
         return Snapshot(rows=rows, notes=notes)

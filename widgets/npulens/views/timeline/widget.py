@@ -2,7 +2,7 @@
 
 import traitlets
 
-from npulens.views.advice.snapshot import finding_rows
+from npulens.views.advice.snapshot import finding_notes, finding_rows
 from npulens.views.core.profile_view import ProfileView
 from npulens.views.core.snapshot import Snapshot
 from npulens.views.core.snapshot_parts import profile_notes
@@ -21,4 +21,4 @@ class Timeline(ProfileView):
 def timeline_snapshot(view: ProfileView) -> Snapshot:
     data = view._source.data
     picture = timeline_picture(data.profile, data.rows, data.matches, view.window)
-    return Snapshot(picture, finding_rows(data), profile_notes(data.profile))
+    return Snapshot(picture, finding_rows(data), profile_notes(data.profile) + finding_notes(data))

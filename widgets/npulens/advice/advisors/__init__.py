@@ -1,0 +1,1 @@
+"""The advisors, a module for each subject. `advise.py` lists them."""

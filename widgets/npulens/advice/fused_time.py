@@ -1,0 +1,58 @@
+"""How long a run of kernels would take as one fused kernel."""
+
+import polars as pl
+
+from npulens.advice.kernel_kinds import ATTENTION, CONVOLUTION, MATMUL, with_kinds
+from npulens.analysis.tensors import tensors, total_bytes
+from npulens.model.profile import Profile
+
+ONE_PASS = (
+    "One pass over the inputs and outputs, at the bandwidth that these kernels reach; without "
+    "shapes, as long as the longest of them. Matrix multiplications take as long."
+)
+
+
+def fused_kernels(profile: Profile, members: pl.DataFrame) -> pl.DataFrame:
+    """For the `slice` of each kernel and its `site`: each site's `shortened` and `shortened_to_ns`.
+
+    Fusion saves trips to memory, not arithmetic, so matrix multiplications stay as they are.
+    """
+    kernels = with_kinds(members.select("site", "slice").join(profile.kernels, on="slice"))
+    kernels = kernels.filter(~pl.col("kind").is_in([MATMUL, ATTENTION, CONVOLUTION]))
+    kernels = kernels.select(
+        "site",
+        "slice",
+        "start_ns",
+        "dur_ns",
+        read=_bytes(kernels, "input"),
+        written=_bytes(kernels, "output"),
+    ).sort("site", "start_ns")
+    read, written, dur = pl.col("read"), pl.col("written"), pl.col("dur_ns")
+    # The last kernel of a gate reads both halves, though the first read only one.
+    needed = pl.max_horizontal(read.first(), read.last()) + written.last()
+    moved = read + written
+    by_size = pl.when(moved.null_count() == 0, moved.sum() > 0).then(
+        dur.sum() * (needed / moved.sum())
+    )
+    one_pass_ns = by_size.fill_null(dur.max()).clip(dur.min(), dur.sum()).cast(pl.Int64)
+    sites = kernels.group_by("site").agg(pass_ns=one_pass_ns, all_ns=dur.sum())
+    # Every kernel shrinks alike, so that none is given more work than it had.
+    share = pl.col("pass_ns") / pl.col("all_ns").clip(1)
+    return (
+        kernels.join(sites, on="site")
+        .select("site", shortened="slice", shortened_to_ns=(dur * share).round().cast(pl.Int64))
+        .group_by("site")
+        .all()
+    )
+
+
+def _bytes(kernels: pl.DataFrame, side: str) -> pl.Series:
+    """Worked out once for each distinct list of operands."""
+    key = [f"{side}_shapes", f"{side}_dtypes"]
+    groups = kernels.select(key).with_row_index("row").group_by(key).agg("row")
+    sizes = [
+        None if shapes is None else total_bytes(tensors(shapes, dtypes, None))
+        for shapes, dtypes in groups.select(key).iter_rows()
+    ]
+    rows = groups.select("row", size=pl.Series(sizes, dtype=pl.Float64))
+    return rows.explode("row", empty_as_null=False).sort("row")["size"]
