@@ -110,12 +110,12 @@ class FeatureTypes:
             return self._imported(note.module, note.name)
         if isinstance(note, Columns):
             columns = (
-                f"{_camel(name)}: {self._column(each)}" for name, each in note.dtypes.items()
+                f"{_camel(name)}: {self.column_type(each)}" for name, each in note.dtypes.items()
             )
             return f"{{ {'; '.join(columns)} }}"
-        return self._column(note) if hint is pl.Series else self.type_of(hint)
+        return self.column_type(note) if hint is pl.Series else self.type_of(hint)
 
-    def _column(self, dtype: object) -> str:
+    def column_type(self, dtype: object) -> str:
         if dtype in (pl.String, pl.List):
             return self._imported("core/wire", "TextColumn" if dtype == pl.String else "ListColumn")
         return "Int32Array" if dtype in (pl.Int32, pl.Boolean) else "Float64Array"
@@ -126,8 +126,10 @@ class FeatureTypes:
             # A tree's node refers to itself.
             self._interfaces[name] = ""
             hints = get_type_hints(record, include_extras=True)
+            optional = getattr(record, "__optional_keys__", ())
             fields = "".join(
-                f"  {_camel(key)}: {self.type_of(each)};\n" for key, each in hints.items()
+                f"  {_camel(key)}{'?' * (key in optional)}: {self.type_of(each)};\n"
+                for key, each in hints.items()
             )
             self._interfaces[name] = f"export interface {name} {{\n{fields}}}\n"
         return name

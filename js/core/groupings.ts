@@ -4,8 +4,8 @@ import { type ReadonlySignal, type Signal, signal } from "@preact/signals-core";
 import { latestAnswer } from "./answer";
 import { watch } from "./lifetime";
 import type { PanelContext } from "./panel";
+import type { Questions } from "./source";
 import type { Span } from "./span";
-import type { TextColumn } from "./wire";
 
 /** The part of the profile that statistics cover. A step owns the kernels that it launched. */
 export interface Scope extends Span {
@@ -33,26 +33,9 @@ export const MEASURES = [
 
 export type Measure = (typeof MEASURES)[number];
 
-export interface Table {
-  /** The groups with the most self time first. */
-  rows: Record<Measure | "code", Float64Array> & { label: TextColumn };
-  groupCount: number;
-}
-
-export interface Histogram {
-  /** Only those that hold anything. `longest` is a slice id. */
-  bins: Record<"fromNs" | "toNs" | "count" | "longest", Float64Array>;
-  /** The few longest slices, the longest first. */
-  slowest: Record<"id" | "durNs", Float64Array>;
-}
-
-/** Parents first. Times leave out the children's; `parent` is a code, or -1 at the top. */
-export type FlameNodes = Record<"code" | "parent" | "count" | "hostNs" | "deviceNs", Float64Array> &
-  Record<"label" | "api", TextColumn>;
-
-export interface Flame {
-  nodes: FlameNodes;
-}
+export type Table = Questions["table"][1];
+export type Histogram = Questions["histogram"][1];
+export type FlameNodes = Questions["flame"][1]["nodes"];
 
 /** A panel's chosen group. It follows the slice selected in the timeline, and the panel may set it. */
 export function codeOfSelection(

@@ -3,6 +3,7 @@
 import { batch, signal } from "@preact/signals-core";
 import { reportedBySource } from "./answer";
 import type { GroupingRequest } from "./groupings";
+import type { Questions } from "./source";
 import type { Store } from "./store";
 
 export type Query =
@@ -11,13 +12,7 @@ export type Query =
   /** The rows given to Python's `highlight`. The serial number tells one call from the next. */
   | { kind: "marked"; serial: number };
 
-export interface Hit {
-  count: number;
-  position?: number;
-  id?: number;
-  /** What is wrong with a regular expression. */
-  error?: string;
-}
+export type Hit = Questions["hit"][1];
 
 export class Search {
   readonly query = signal<Query | null>(null);

@@ -2,7 +2,7 @@
 
 import type { ReadonlySignal } from "@preact/signals-core";
 import type { Span } from "./span";
-import type { ListColumn, TextColumn } from "./wire";
+import type { TextColumn } from "./wire";
 
 export type TrackKind =
   | "host_ops"
@@ -64,28 +64,7 @@ export type CounterMarks = Omit<Marks, "id" | "name"> & { value: Float64Array };
 export type CounterBlock = Block<CounterMarks>;
 
 /** Sorted by start. Unknown times are NaN. */
-export interface MatchColumns {
-  api: TextColumn;
-  ops: TextColumn;
-  source: TextColumn;
-  module: TextColumn;
-  fit: TextColumn;
-  fitReason: TextColumn;
-  note: TextColumn;
-  code: TextColumn;
-  numerics: TextColumn;
-  hidden: TextColumn;
-  track: Int32Array;
-  bandRow: Int32Array;
-  slices: ListColumn;
-  startNs: Float64Array;
-  endNs: Float64Array;
-  hostNs: Float64Array;
-  deviceNs: Float64Array;
-  kernels: Float64Array;
-  backwardHostNs: Float64Array;
-  backwardDeviceNs: Float64Array;
-}
+export type MatchColumns = Questions["matches"][1];
 
 export interface Places {
   id: Int32Array;

@@ -1,11 +1,14 @@
 // Written by `make questions` from views/details. Do not edit.
 
-export {};
+export interface Extent {
+  startNs: number;
+  endNs: number;
+}
 
 declare module "../core/source" {
   interface Questions {
     details: [{ slices: Array<number> }, import("../core/source").Details];
-    extent: [{ slices: Array<number> }, import("../core/span").Span];
+    extent: [{ slices: Array<number> }, Extent];
   }
   interface ComputedInPage {
     details: true;

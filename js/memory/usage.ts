@@ -2,24 +2,11 @@
 
 import { groupBy } from "../core/group-by";
 import type { Span } from "../core/span";
-import { type TextColumn, textAt } from "../core/wire";
+import { textAt } from "../core/wire";
+import type { DeviceMemory } from "./questions.generated";
 
-export interface Series {
-  timeNs: Float64Array;
-  value: Float64Array;
-}
-
-export interface DeviceMemory {
-  device: string;
-  allocated: Series;
-  reserved: Series;
-  /** Whether the series leave out samples. They keep every peak. */
-  isThinned: boolean;
-  /** Of all that were recorded; `allocations` may hold fewer. */
-  allocationCount: number;
-  /** Unknown times and slices are NaN: an allocation with no end was still held. */
-  allocations: Record<"startNs" | "endNs" | "bytes" | "slice", Float64Array> & { name: TextColumn };
-}
+export type { DeviceMemory };
+export type Series = DeviceMemory["allocated"];
 
 export interface Moment {
   timeNs: number;

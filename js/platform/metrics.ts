@@ -5,31 +5,13 @@ import { reportedBySource } from "../core/answer";
 import { watch } from "../core/lifetime";
 import type { Questions } from "../core/source";
 import type { Selection, Store } from "../core/store";
-import { type ListColumn, listAt } from "../core/wire";
+import { listAt } from "../core/wire";
+import type { Measure, Metrics, MetricsOfEach } from "./questions.generated";
+
+export type { Measure, Metrics };
 
 /** The kernels that some slices are or launched, those in a span, or all of them. */
 type MetricsRequest = Questions["metrics"][0];
-
-/** The metric is `part / whole`. For a pipe, they are its busy time and its cores' time. */
-export interface Measure<T = number> {
-  name: string;
-  part: T;
-  whole: T;
-}
-
-export interface Metrics {
-  kernels: number;
-  durNs: number;
-  measures: Measure[];
-  /** How many of the profile's kernels a saved page lacks. */
-  leftOut: number;
-}
-
-export interface MetricsOfEach {
-  columns: { startNs: Float64Array; durNs: Float64Array; owners: ListColumn };
-  measures: Measure<Float64Array>[];
-  leftOut: number;
-}
 
 const PIPES: Record<string, { label: string; job: string }> = {
   aic_mac: { label: "Cube", job: "matrix arithmetic" },

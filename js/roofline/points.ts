@@ -1,37 +1,8 @@
 /** Kernel groups, and where they stand against the ceilings. `views/roofline/points.py` answers. */
 
-import type { Place } from "../core/focus";
-import type { ListColumn } from "../core/wire";
+import type { Point, Roofline } from "./questions.generated";
 
-export interface Point {
-  opType: string;
-  kind: string;
-  dtype: string | null;
-  shapes: string;
-  kernels: number;
-  durNs: number;
-  timeShare: number;
-  /** FLOPs per byte. */
-  intensity: number;
-  tflops: number;
-  gbPerS: number;
-  /** The name of its compute ceiling. */
-  ceiling: string;
-  assumption: string | null;
-  busiestPipe: string | null;
-  pipeShare: number | null;
-  longest: Place;
-}
-
-export interface Roofline {
-  /** The longest first. */
-  points: Point[];
-  /** For each point, its kernels. */
-  slices: ListColumn;
-  groupsLeftOut: number;
-  uncovered: { opType: string; timeShare: number }[];
-  whyEmpty: string | null;
-}
+export type { Point, Roofline };
 
 /** By the names that `npulens.roofline` takes. */
 export type Ceilings = Map<string, number>;

@@ -1,10 +1,10 @@
-"""Statistics for the operator and flame panels. `js/core/groupings.ts` has their types.
+"""Statistics for the operator and flame panels.
 
 A grouping, such as `kernels/type` or `flame/modules`, gives some slices an integer code each.
 """
 
 from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple, TypeAlias, cast, get_args
+from typing import Annotated, Any, NamedTuple, TypeAlias, TypedDict, cast, get_args
 
 import polars as pl
 
@@ -12,7 +12,7 @@ from npulens.analysis.flame import CallTree, Over, call_tree, weigh
 from npulens.analysis.operators import GROUPINGS, GroupBy, Subject, in_scope, members, summarise
 from npulens.analysis.scope import Scope
 from npulens.model.profile import Profile
-from npulens.views.core.questions import Arguments, TypeScript
+from npulens.views.core.questions import Arguments, Columns, TypeScript
 
 SentScope: TypeAlias = Annotated[dict[str, Any], TypeScript("core/groupings", "Scope")]
 
@@ -20,6 +20,7 @@ MAX_TABLE_ROWS = 3_000
 MAX_FLAME_NODES = 6_000
 HISTOGRAM_BINS = 30
 _SLOWEST = 3
+_TIMES = ("total_ns", "self_ns", "device_ns", "mean_ns", "p50_ns", "p90_ns", "p99_ns", "max_ns")
 _MAX_LABEL_LENGTH = 240
 
 NAMES = [
@@ -33,6 +34,46 @@ class Grouping(NamedTuple):
     groups: pl.DataFrame
     # By slice: id, code, and the times that its statistics need.
     members: pl.DataFrame
+
+
+class Table(TypedDict):
+    # The groups with the most self time first.
+    rows: Annotated[
+        pl.DataFrame,
+        Columns(
+            code=pl.Int64,
+            label=pl.String,
+            count=pl.Int64,
+            share=pl.Float64,
+            **dict.fromkeys(_TIMES, pl.Int64),
+        ),
+    ]
+    group_count: int
+
+
+class Histogram(TypedDict):
+    # Only those that hold anything. `longest` is a slice id.
+    bins: Annotated[
+        pl.DataFrame, Columns(from_ns=pl.Int64, to_ns=pl.Int64, count=pl.Int64, longest=pl.Int64)
+    ]
+    # The few longest slices, the longest first.
+    slowest: Annotated[pl.DataFrame, Columns(id=pl.Int64, dur_ns=pl.Int64)]
+
+
+class Flame(TypedDict):
+    # The active nodes, parents first. Times leave out the children's. A top node's parent is -1.
+    nodes: Annotated[
+        pl.DataFrame,
+        Columns(
+            code=pl.Int64,
+            parent=pl.Int64,
+            label=pl.String,
+            api=pl.String,
+            count=pl.Int64,
+            host_ns=pl.Int64,
+            device_ns=pl.Int64,
+        ),
+    ]
 
 
 class Groupings:
@@ -51,15 +92,14 @@ class Groupings:
             )
         return self._built[name]
 
-    def table(self, grouping: str, scope: dict[str, Any]) -> dict[str, object]:
+    def table(self, grouping: str, scope: dict[str, Any]) -> Table:
         groups, rows = self[grouping]
         stats = summarise(in_scope(self._profile, rows, _scope(scope)), "code")
         shown = stats.head(MAX_TABLE_ROWS)
         labelled = shown.with_columns(groups["label"].gather(shown["code"]))
         return {"rows": labelled, "group_count": stats.height}
 
-    def histogram(self, grouping: str, scope: dict[str, Any], code: int) -> dict[str, object]:
-        """The bins that hold anything, each with its longest slice, and the slowest slices."""
+    def histogram(self, grouping: str, scope: dict[str, Any], code: int) -> Histogram:
         duration = pl.col("dur_ns")
         in_group = self[grouping].members.filter(code=code)
         rows = in_scope(self._profile, in_group, _scope(scope)).sort(-duration, "id")
@@ -73,8 +113,7 @@ class Groupings:
         )
         return {"bins": bins, "slowest": rows.select("id", duration).head(_SLOWEST)}
 
-    def flame(self, grouping: str, scope: dict[str, Any]) -> dict[str, object]:
-        """The active nodes, parents first, each with its own time."""
+    def flame(self, grouping: str, scope: dict[str, Any]) -> Flame:
         groups, rows = self[grouping]
         tree = CallTree(groups.rename({"label": "name"}), rows.rename({"code": "node"}))
         nodes = _pruned(weigh(tree, _scope(scope)), others=groups.height)

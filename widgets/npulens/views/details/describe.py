@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,11 @@ from npulens.views.core.level_of_detail import RowIndex
 MAX_ROUTES = 50
 _WORK_COLUMNS = ("slice", "launcher", "launch_call", "start_ns", "dur_ns")
 _SHOWN_ELSEWHERE = ("Input Dims", "Input type")
+
+
+class Extent(TypedDict):
+    start_ns: int
+    end_ns: int
 
 
 class SliceDetails:
@@ -64,7 +69,7 @@ class SliceDetails:
             "places": self.places(as_ints(mentioned.drop_nulls().unique().sort())),
         }
 
-    def extent(self, slices: Sequence[int]) -> dict[str, int]:
+    def extent(self, slices: Sequence[int]) -> Extent:
         index, ids = slice_index(self._profile), np.array(slices, np.int64)
         return {"start_ns": int(index.start[ids].min()), "end_ns": int(index.end[ids].max())}
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from npulens.views.core.profile_data import ProfileData, derived
 from npulens.views.core.questions import TypeScript
 from npulens.views.core.session import Session, question
-from npulens.views.details.describe import SliceDetails
+from npulens.views.details.describe import Extent, SliceDetails
 
 
 @question(computed_in_page=True)
@@ -16,9 +16,7 @@ def details(
 
 
 @question(computed_in_page=True)
-def extent(
-    session: Session, slices: list[int]
-) -> Annotated[object, TypeScript("core/span", "Span")]:
+def extent(session: Session, slices: list[int]) -> Extent:
     """From the first start to the last end."""
     return _details(session.data).extent(slices)
 

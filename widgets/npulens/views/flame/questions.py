@@ -1,9 +1,6 @@
 """What the flame graph asks."""
 
-from typing import Annotated
-
-from npulens.views.core.groupings import SentScope
-from npulens.views.core.questions import TypeScript
+from npulens.views.core.groupings import Flame, SentScope
 from npulens.views.core.session import Session, question
 
 
@@ -11,7 +8,5 @@ from npulens.views.core.session import Session, question
     recorded=lambda session: session.data.groupings.first_requests(of_flame=True),
     computed_in_page=True,
 )
-def flame(
-    session: Session, grouping: str, scope: SentScope
-) -> Annotated[dict[str, object], TypeScript("core/groupings", "Flame")]:
+def flame(session: Session, grouping: str, scope: SentScope) -> Flame:
     return session.data.groupings.flame(grouping, scope)

@@ -1,5 +1,7 @@
 """Matches as the match panel and the timeline's bands need them."""
 
+from typing import Annotated, TypeAlias
+
 import numpy as np
 import polars as pl
 
@@ -8,11 +10,28 @@ from npulens.advice.coverage import coverage_notes
 from npulens.model.nesting import nest
 from npulens.model.profile import Profile
 from npulens.model.tables import as_ints, expand_ranges
+from npulens.views.core.questions import Columns
 
 PAGE_ROWS = 8_000
 
+_TEXTS = ("api", "source", "module", "fit", "fit_reason", "note", "code", "numerics", "hidden")
+_NUMBERS = ("start_ns", "host_ns", "device_ns", "backward_host_ns", "backward_device_ns", "kernels")
 
-def match_columns(profile: Profile, matches: pl.DataFrame) -> pl.DataFrame:
+MatchColumns: TypeAlias = Annotated[
+    pl.DataFrame,
+    Columns(
+        **dict.fromkeys(_TEXTS, pl.String),
+        **dict.fromkeys(_NUMBERS, pl.Int64),
+        track=pl.Int32,
+        slices=pl.List(pl.Int32),
+        end_ns=pl.Int64,
+        ops=pl.String,
+        band_row=pl.Int32,
+    ),
+]
+
+
+def match_columns(profile: Profile, matches: pl.DataFrame) -> MatchColumns:
     """The rows of `matches`, in their order, with the ops' names and the row of each band."""
     lengths = as_ints(matches["slices"].list.len())
     owner, _ = expand_ranges(np.zeros_like(lengths), lengths)
@@ -23,11 +42,7 @@ def match_columns(profile: Profile, matches: pl.DataFrame) -> pl.DataFrame:
         .agg(pl.col("name").str.join(" › "))
     )
     return matches.select(
-        pl.col(
-            "api", "source", "module", "fit", "fit_reason", "note", "code", "numerics", "hidden"
-        ),
-        pl.col("start_ns", "host_ns", "device_ns", "backward_host_ns", "backward_device_ns"),
-        "kernels",
+        pl.col(*_TEXTS, *_NUMBERS),
         pl.col("track").cast(pl.Int32),
         pl.col("slices").cast(pl.List(pl.Int32)),
         end_ns=pl.col("start_ns") + pl.col("dur_ns"),

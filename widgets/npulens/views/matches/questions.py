@@ -1,19 +1,20 @@
 """What the match list and the timeline's bands ask."""
 
-from typing import Annotated
-
 import polars as pl
 
 from npulens.views.core.profile_data import ProfileData, derived
-from npulens.views.core.questions import TypeScript
 from npulens.views.core.session import Session, in_summary, question
-from npulens.views.matches.columns import PAGE_ROWS, later_pages, match_columns, match_summary
+from npulens.views.matches.columns import (
+    PAGE_ROWS,
+    MatchColumns,
+    later_pages,
+    match_columns,
+    match_summary,
+)
 
 
 @question(recorded=lambda session: later_pages(session.data.all_matches))
-def matches(
-    session: Session, offset: int
-) -> Annotated[pl.DataFrame, TypeScript("core/source", "MatchColumns")]:
+def matches(session: Session, offset: int) -> MatchColumns:
     return _columns(session.data).slice(offset, PAGE_ROWS)
 
 

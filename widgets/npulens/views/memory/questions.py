@@ -1,13 +1,8 @@
 """What the memory panel asks."""
 
-from typing import Annotated, TypeAlias
-
 from npulens.views.core.profile_data import ProfileData, derived
-from npulens.views.core.questions import TypeScript
 from npulens.views.core.session import Session, question
-from npulens.views.memory.records import memory_records
-
-DeviceMemory: TypeAlias = Annotated[dict[str, object], TypeScript("memory/usage", "DeviceMemory")]
+from npulens.views.memory.records import DeviceMemory, memory_records
 
 
 @question(recorded=True)

@@ -1,9 +1,6 @@
 """What the operator table asks."""
 
-from typing import Annotated
-
-from npulens.views.core.groupings import SentScope
-from npulens.views.core.questions import TypeScript
+from npulens.views.core.groupings import Histogram, SentScope, Table
 from npulens.views.core.session import Session, question
 
 
@@ -11,16 +8,12 @@ from npulens.views.core.session import Session, question
     recorded=lambda session: session.data.groupings.first_requests(of_flame=False),
     computed_in_page=True,
 )
-def table(
-    session: Session, grouping: str, scope: SentScope
-) -> Annotated[dict[str, object], TypeScript("core/groupings", "Table")]:
+def table(session: Session, grouping: str, scope: SentScope) -> Table:
     return session.data.groupings.table(grouping, scope)
 
 
 @question(computed_in_page=True)
-def histogram(
-    session: Session, grouping: str, scope: SentScope, code: int
-) -> Annotated[dict[str, object], TypeScript("core/groupings", "Histogram")]:
+def histogram(session: Session, grouping: str, scope: SentScope, code: int) -> Histogram:
     return session.data.groupings.histogram(grouping, scope, code)
 
 

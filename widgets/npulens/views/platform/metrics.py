@@ -1,4 +1,6 @@
-"""Hardware metrics summed over a selection. `js/platform/metrics.ts` lists the questions."""
+"""Hardware metrics summed over a selection."""
+
+from typing import Annotated, TypedDict, cast
 
 import numpy as np
 import polars as pl
@@ -7,9 +9,40 @@ from npulens.analysis.pipes import memory_measures, pipe_measures
 from npulens.model.lookup import launch_index
 from npulens.model.profile import Profile
 from npulens.model.tables import Ints
+from npulens.views.core.questions import Columns
 
 # About 1 MB of a saved page.
 _MOST_SAVED_KERNELS = 25_000
+
+
+class Measure(TypedDict):
+    """The metric is `part / whole`. For a pipe, they are its busy time and its cores' time."""
+
+    name: str
+    part: float
+    whole: float
+
+
+class Metrics(TypedDict):
+    kernels: int
+    dur_ns: float
+    measures: list[Measure]
+    # How many of the profile's kernels a saved page lacks.
+    left_out: int
+
+
+class MeasureOfEach(TypedDict):
+    name: str
+    part: Annotated[pl.Series, pl.Float64]
+    whole: Annotated[pl.Series, pl.Float64]
+
+
+class MetricsOfEach(TypedDict):
+    columns: Annotated[
+        pl.DataFrame, Columns(start_ns=pl.Int64, dur_ns=pl.Int64, owners=pl.List(pl.Int32))
+    ]
+    measures: list[MeasureOfEach]
+    left_out: int
 
 
 class KernelMetrics:
@@ -22,7 +55,7 @@ class KernelMetrics:
         slices: list[int] | None = None,
         start_ns: float | None = None,
         end_ns: float | None = None,
-    ) -> dict[str, object]:
+    ) -> Metrics:
         """Over the kernels that some slices are or launched, those in a span, or all of them."""
         kernels = self._profile.kernels
         weight = pl.lit(1.0)
@@ -36,8 +69,8 @@ class KernelMetrics:
             # A kernel that the span cuts counts by the share of it that is inside.
             weight = inside_ns / pl.col("dur_ns")
 
-        def summed(figure: pl.Expr) -> object:
-            return kernels.select((figure * weight).sum()).item()
+        def summed(figure: pl.Expr) -> float:
+            return float(kernels.select((figure * weight).sum()).item())
 
         return {
             "kernels": kernels.height,
@@ -49,7 +82,7 @@ class KernelMetrics:
             "left_out": 0,
         }
 
-    def each(self) -> dict[str, object]:
+    def each(self) -> MetricsOfEach:
         """The terms of `total`, for a saved page to sum. Only the longest kernels are kept."""
         all_kernels = self._profile.kernels
         kernels = all_kernels.top_k(_MOST_SAVED_KERNELS, by="dur_ns").sort("slice")
@@ -64,7 +97,10 @@ class KernelMetrics:
         return {
             "columns": columns.select("start_ns", "dur_ns", owners="owner"),
             "measures": [
-                {"name": name, **kernels.select(part=part, whole=whole).to_dict()}
+                cast(
+                    MeasureOfEach,
+                    {"name": name, **kernels.select(part=part, whole=whole).to_dict()},
+                )
                 for name, (part, whole) in self._measures.items()
             ],
             "left_out": all_kernels.height - kernels.height,

@@ -7,7 +7,7 @@ from npulens.views.core.profile_data import ProfileData, derived
 from npulens.views.core.questions import TypeScript
 from npulens.views.core.session import Session, question
 from npulens.views.platform.chip_description import describe_chips
-from npulens.views.platform.metrics import KernelMetrics
+from npulens.views.platform.metrics import KernelMetrics, Metrics, MetricsOfEach
 
 
 class _WithChips(Protocol):
@@ -27,14 +27,14 @@ def metrics(
     slices: list[int] | None = None,
     start_ns: float | None = None,
     end_ns: float | None = None,
-) -> Annotated[dict[str, object], TypeScript("platform/metrics", "Metrics")]:
+) -> Metrics:
     return _metrics(session.data).total(slices, start_ns, end_ns)
 
 
 @question(recorded=True)
 def metrics_of_each(
     session: Session,
-) -> Annotated[dict[str, object], TypeScript("platform/metrics", "MetricsOfEach")]:
+) -> MetricsOfEach:
     return _metrics(session.data).each()
 
 

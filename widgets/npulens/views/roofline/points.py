@@ -1,5 +1,7 @@
 """Kernel groups as the roofline chart needs them. The browser holds them against the ceilings."""
 
+from typing import Annotated, TypedDict, cast
+
 import polars as pl
 
 from npulens.analysis.roofline import kernel_groups
@@ -12,7 +14,51 @@ _MOST_SHAPE_LETTERS = 90
 _MOST_UNCOVERED = 6
 
 
-def roofline_points(profile: Profile) -> dict[str, object]:
+class Place(TypedDict):
+    id: int
+    track: int
+    depth: int
+    name: str
+    start_ns: int
+    end_ns: int
+
+
+class Point(TypedDict):
+    op_type: str
+    kind: str
+    dtype: str | None
+    shapes: str
+    kernels: int
+    dur_ns: int
+    time_share: float
+    # FLOPs per byte.
+    intensity: float
+    tflops: float
+    gb_per_s: float
+    # The name of its compute ceiling.
+    ceiling: str
+    assumption: str | None
+    busiest_pipe: str | None
+    pipe_share: float | None
+    longest: Place
+
+
+class Uncovered(TypedDict):
+    op_type: str
+    time_share: float
+
+
+class Roofline(TypedDict):
+    # The longest first.
+    points: list[Point]
+    # For each point, its kernels.
+    slices: Annotated[pl.Series, pl.List(pl.Int32)]
+    groups_left_out: int
+    uncovered: list[Uncovered]
+    why_empty: str | None
+
+
+def roofline_points(profile: Profile) -> Roofline:
     kernels = profile.kernels
     groups = kernel_groups(profile)
     shown = groups.head(_MOST_POINTS)
@@ -33,10 +79,10 @@ def roofline_points(profile: Profile) -> dict[str, object]:
         .sort(-pl.col("time_share"), "op_type")
     )
     return {
-        "points": points.to_dicts(),
+        "points": cast(list[Point], points.to_dicts()),
         "slices": shown.select(slices).to_series(),
         "groups_left_out": groups.height - shown.height,
-        "uncovered": uncovered.head(_MOST_UNCOVERED).to_dicts(),
+        "uncovered": cast(list[Uncovered], uncovered.head(_MOST_UNCOVERED).to_dicts()),
         "why_empty": None if groups.height else why_empty(profile),
     }
 

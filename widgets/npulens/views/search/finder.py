@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,17 @@ from npulens.model.lookup import slice_index
 from npulens.model.profile import Profile
 from npulens.model.tables import Ints, as_ints
 from npulens.views.core.groupings import Groupings
+
+
+class _Count(TypedDict):
+    count: int
+
+
+class Hit(_Count, total=False):
+    position: int
+    id: int
+    # What is wrong with a regular expression.
+    error: str
 
 
 class SliceFinder:
@@ -30,7 +41,7 @@ class SliceFinder:
             is_found[self._in_time_order(query)] = True
         return is_found
 
-    def hit(self, query: dict[str, Any], position: int | None, from_ns: float) -> dict[str, object]:
+    def hit(self, query: dict[str, Any], position: int | None, from_ns: float) -> Hit:
         """The hit at a position, which wraps around; or without one, the first from a time."""
         try:
             ids = self._in_time_order(query)

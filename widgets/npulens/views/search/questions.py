@@ -8,15 +8,13 @@ from npulens.views.core.level_of_detail import SliceBlock
 from npulens.views.core.profile_data import derived
 from npulens.views.core.questions import TypeScript
 from npulens.views.core.session import Session, question
-from npulens.views.search.finder import SliceFinder
+from npulens.views.search.finder import Hit, SliceFinder
 
 Query: TypeAlias = Annotated[dict[str, Any], TypeScript("core/search", "Query")]
 
 
 @question(computed_in_page=True)
-def hit(
-    session: Session, query: Query, position: int | None, from_ns: float
-) -> Annotated[dict[str, object], TypeScript("core/search", "Hit")]:
+def hit(session: Session, query: Query, position: int | None, from_ns: float) -> Hit:
     """The hit at a position, which wraps around; or without one, the first from a time."""
     return _finder(session).hit(query, position, from_ns)
 
