@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 import npulens as nl
+from npulens.ranks.job import is_job
 from tests.readers.captures import TABLE, assert_same_tables, capture_events, write_json
 
 
@@ -30,6 +31,7 @@ def test_the_slices_of_the_newest_export_are_one_profile(capture, tmp_path):
     for number, row in enumerate(rows):
         (output / f"op_summary_slice_{number}_20260101000009.csv").write_text(header + row)
     assert_same_tables(nl.load(output.parent), nl.load(capture))
+    assert not is_job(output)
     assert_same_tables(nl.load(output / "msprof_slice_1_20260101000001.json"), nl.load(capture))
 
     (output / "msprof_slice_1_20260101000001.json").unlink()

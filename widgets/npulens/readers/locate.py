@@ -75,7 +75,7 @@ def _in_folder(folder: Path) -> CaptureFiles:
     problems = list(unusable_entries(root, *(root / name for name in OUTPUT_FOLDERS)))
     if timeline := _own_timeline(root):
         return with_problems(files_around(timeline), problems)
-    captures = _captures_in(folder) or _captures_deeper(folder)
+    captures = _captures_in(folder) or _renamed_traces(folder) or _captures_deeper(folder)
     # The raw data of a framework's capture has a PROF_* too, but that lacks the host's ops.
     is_raw = all(path.relative_to(folder).parts[0].startswith("PROF_") for path in captures)
     if is_raw and not problems:
@@ -124,12 +124,11 @@ def _captures_in(folder: Path) -> list[Path]:
         if child.is_dir()
         and (_CAPTURE_FOLDER.fullmatch(child.name) or os.access(child / FRAMEWORK_OUTPUT, os.F_OK))
     ]
-    return (
-        folders
-        or named(folder, DATABASE_NAMES)
-        or _traces(folder, _ANY_TRACE)
-        or list(filter(_starts_as_a_trace, _traces(folder, _ANY_JSON)[:_MOST_FILES_OPENED]))
-    )
+    return folders or named(folder, DATABASE_NAMES) or _traces(folder, _ANY_TRACE)
+
+
+def _renamed_traces(folder: Path) -> list[Path]:
+    return list(filter(_starts_as_a_trace, _traces(folder, _ANY_JSON)[:_MOST_FILES_OPENED]))
 
 
 def _captures_deeper(folder: Path, depth: int = _MAX_DEPTH) -> list[Path]:
