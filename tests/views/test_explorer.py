@@ -3,6 +3,7 @@ import pytest
 import npulens as nl
 from npulens.views.advice.findings import advice_list
 from npulens.views.core.level_of_detail import RowIndex
+from npulens.views.core.profile_data import data_of
 from npulens.views.details.describe import SliceDetails
 from tests.traces import flow, launch, load_events, load_text, ops, span
 
@@ -74,7 +75,7 @@ def test_a_closed_view_cannot_be_saved(tmp_path):
 
 
 def test_a_finding_selects_all_its_slices(synthetic):
-    listed = advice_list(synthetic, nl.matches(synthetic))["findings"]
+    listed = advice_list(data_of(synthetic, None))["findings"]
     expected = nl.advise(synthetic)["slices"].fill_null([]).list.len().to_list()
     assert [len(each["occurrences"][0]["slices"]) for each in listed] == expected
     assert max(expected) > 20

@@ -77,6 +77,15 @@ def test_matches_are_found_once_for_each_set_of_rules(path, monkeypatch):
     assert [view.matches.height for view in views[-3:]] == [2, 4, 4]
 
 
+def test_findings_are_ranked_once_for_all_pictures_and_panels(path, monkeypatch):
+    calls, ranked = [], profile_data.ranked
+    monkeypatch.setattr(profile_data, "ranked", lambda *given: calls.append(1) or ranked(*given))
+    for view in (nl.explore(path), nl.AdvicePanel(path)):
+        assert "npu_rms_norm" in view._repr_mimebundle_()[0]["text/html"]
+        assert view._source.answers()["advice"]()["count"] > 0
+    assert len(calls) == 1
+
+
 def test_an_edited_rule_file_is_read_again(path):
     rules = path.with_suffix(".toml")
     rules.write_text('[[rule]]\nname = "a"\napi = "my.a"\npattern = "neg"')

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from npulens.advice.advise import all_occurrences, ranked
 from npulens.advice.findings import IDENTITY
 from npulens.analysis.breakdown import breakdown
 from npulens.model.profile import Profile
+from npulens.views.core.profile_data import ProfileData
 
 # Together these keep the answer to one message.
 _MOST_FINDINGS = 200
@@ -19,10 +19,9 @@ def is_quick_to_advise(profile: Profile) -> bool:
     return profile.slices.height <= _MOST_SLICES_AT_ONCE
 
 
-def advice_list(profile: Profile, matches: pl.DataFrame) -> dict[str, object]:
+def advice_list(data: ProfileData) -> dict[str, object]:
     """The first findings, each with its costliest occurrences."""
-    found = all_occurrences(profile, matches)
-    findings = ranked(profile, found)
+    found, findings = data.occurrences, data.findings
     costliest = (
         found.drop_nulls(["start_ns", "dur_ns"])
         .sort(-pl.col("time_ns"), "start_ns", nulls_last=True)

@@ -17,7 +17,7 @@ def advice(
 
 @derived
 def _advice(data: ProfileData) -> dict[str, object]:
-    return advice_list(data.profile, data.all_matches)
+    return advice_list(data)
 
 
 @in_summary

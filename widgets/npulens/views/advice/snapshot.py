@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from npulens.advice.advise import ranked
 from npulens.model.notes import format_duration
 from npulens.views.advice.findings import is_quick_to_advise
 from npulens.views.core.profile_data import ProfileData
@@ -16,7 +15,6 @@ def finding_rows(data: ProfileData) -> list[dict[str, str]]:
     """Empty for a large profile, whose first picture would wait for them."""
     if not is_quick_to_advise(data.profile):
         return []
-    findings = ranked(data.profile, data.occurrences)
 
     def time_of(row: dict[str, Any]) -> str:
         if row["time_ns"] is None:
@@ -32,7 +30,7 @@ def finding_rows(data: ProfileData) -> list[dict[str, str]]:
             "Time involved": time_of(row),
             "Source": without_directories(row["source"] or "–"),
         }
-        for row in findings.head(MOST_ROWS).iter_rows(named=True)
+        for row in data.findings.head(MOST_ROWS).iter_rows(named=True)
     ]
 
 

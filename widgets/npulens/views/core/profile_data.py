@@ -7,7 +7,7 @@ from weakref import WeakSet
 
 import polars as pl
 
-from npulens.advice.advise import all_occurrences
+from npulens.advice.advise import all_occurrences, ranked
 from npulens.advice.matches import matches
 from npulens.advice.rulebook import Rules, is_insight, rulebook
 from npulens.chips.identify import Identification, identify
@@ -45,6 +45,11 @@ class ProfileData:
     def occurrences(self) -> pl.DataFrame:
         """What all advisors found."""
         return all_occurrences(self.profile, self.matches)
+
+    @cached_property
+    def findings(self) -> pl.DataFrame:
+        """As `advise` gives them."""
+        return ranked(self.profile, self.occurrences)
 
 
 # Views hold these, so one goes when its last view does.
