@@ -88,3 +88,25 @@ def test_a_site_on_the_host_saves_all_but_one_op():
         nl.advise(load_events(ops("sigmoid mul"))).filter(advisor="affinity_api").to_dicts()
     )
     assert (finding["area"], finding["saving_ns"]) == ("host", 5000)
+
+
+def test_a_long_copy_is_no_idle_gap():
+    def run(copy_us):
+        program = Program("gpu")
+        with program.step():
+            program.op("relu", 1000)
+            program.op("copy_", copy_us, kernel="Memcpy HtoD (Pageable -> Device)")
+            program.events[-1]["cat"] = "gpu_memcpy"
+            program.op("relu", 1000)
+        return nl.advise(program.load()).select("advisor", "saving_ns").rows()
+
+    assert run(20_000) == [("critical_copies", 10_000_000)]
+    assert [advisor for advisor, _ in run(50)] == ["critical_kernels"]
+
+
+def test_a_site_belongs_to_the_area_that_limits_the_step():
+    def area(kernel_us):
+        gate = [(name, kernel_us, {"host": 100}) for name in ("sigmoid", "mul")]
+        return running("gpu", *gate).findings("affinity_api")[0]["area"]
+
+    assert (area(2), area(2000)) == ("host", "compute")

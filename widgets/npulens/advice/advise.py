@@ -5,6 +5,7 @@ import polars as pl
 from npulens.advice.advisors import (
     aicpu,
     compilation,
+    copies,
     core_use,
     dispatch,
     environment,
@@ -39,6 +40,7 @@ def _layouts(profile: Profile) -> pl.DataFrame:
 # Each of these explains an idle gap better than the gap's own finding does.
 _CAUSES_OF_GAPS: list[Advisor] = [
     dispatch.slow_dispatch,
+    copies.path_copies,
     host_pauses.slow_data_loading,
     host_pauses.garbage_collection,
     host_pauses.allocator_churn,

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from npulens.advice.workload import work_of_steps
 from npulens.model.intervals import covered_in_each
 from npulens.model.once import once_per_profile
 from npulens.model.profile import Profile
@@ -16,7 +17,7 @@ ALIKE = ("kind", "group")
 
 @once_per_profile
 def described_collectives(profile: Profile) -> pl.DataFrame:
-    """`collectives`, with these columns. Each is null where the profile does not tell.
+    """The steps' `collectives` with these columns, null where the profile does not tell.
 
     - `kind`: the type in lower case, without underscores
     - `role`: the name of the parallel group, such as `dp`
@@ -34,14 +35,17 @@ def described_collectives(profile: Profile) -> pl.DataFrame:
         profile.capture.group_names, default=None, return_dtype=pl.String
     )
     compute = profile.kernels.join(profile.collectives, on="slice", how="anti")
-    rows = profile.collectives.with_columns(
+    own = profile.collectives.join(
+        work_of_steps(profile), on="slice", how="semi", maintain_order="left"
+    )
+    rows = own.with_columns(
         pl.col("op_type").fill_null("collective"),
         kind=_kind().fill_null("collective"),
         listed_as=_listed_kind(),
         role=role,
         bits=bits,
         bytes=pl.coalesce(pl.col("elements") * bits // 8, _positive("transit_bytes")),
-        exposed_ns=pl.col("dur_ns") - time_beside(profile.collectives, compute),
+        exposed_ns=pl.col("dur_ns") - time_beside(own, compute),
     ).join(
         _links(profile),
         on=("listed_as", "group"),

@@ -61,6 +61,8 @@ OCCURRENCES = pl.Schema(DESCRIPTION | EDITS)
 
 def occurrences(rows: pl.DataFrame, /, **constants: str | bool | float | None) -> pl.DataFrame:
     """`rows` in the schema above, with `constants` as further columns and null for the rest."""
+    if rows.is_empty():
+        return no_occurrences()
     filled = rows.with_columns(**{name: pl.lit(value) for name, value in constants.items()})
     return (
         conform(filled, OCCURRENCES)
@@ -77,6 +79,8 @@ def host_occurrences(
     profile: Profile, rows: pl.DataFrame, /, **constants: str | float | None
 ) -> pl.DataFrame:
     """For rows of `slices`. Their source line is their `op`'s, if they have one."""
+    if rows.is_empty():
+        return no_occurrences()
     called = rows.select(pl.coalesce(pl.col("^op$"), "id")).to_series()
     rows = rows.with_columns(
         source=source_lines(profile, as_ints(called)), time_ns="dur_ns", slices=pl.concat_list("id")

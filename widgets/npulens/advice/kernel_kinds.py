@@ -38,8 +38,8 @@ def op_type() -> pl.Expr:
 
 def short_name(name: pl.Expr) -> pl.Expr:
     """A GPU kernel's name is a long template, of which the function's own name is kept."""
-    bare = name.str.replace_all(r"^void |\(anonymous namespace\)::", "")
-    return bare.str.replace(r" ?[<(].*", "").str.replace(r".*::", "").str.head(_LONGEST_NAME)
+    bare = name.str.replace_all(r"^void |cutlass::Kernel\d*<|\(anonymous namespace\)::", "")
+    return bare.str.replace(r" ?[<>(].*", "").str.replace(r".*::", "").str.head(_LONGEST_NAME)
 
 
 def with_kinds(kernels: pl.DataFrame) -> pl.DataFrame:

@@ -8,6 +8,7 @@ import polars as pl
 from npulens.advice.host_calls import has_slice_named
 from npulens.model.once import once_per_profile
 from npulens.model.profile import Profile
+from npulens.model.work_steps import device_work
 
 Framework = Literal["vllm", "sglang", "megatron", "deepspeed", "fsdp", "ddp"]
 
@@ -48,6 +49,12 @@ def workload_of(profile: Profile) -> Workload:
         is_training=has_slice_named(profile, _TRAINING)
         or kernels.str.contains(_BACKWARD_KERNELS).any(),
     )
+
+
+def work_of_steps(profile: Profile) -> pl.DataFrame:
+    """`device_work`, without what was launched before the first step or after the last."""
+    work = device_work(profile)
+    return work.drop_nulls("step") if profile.steps.height else work
 
 
 def step_count(profile: Profile) -> int:

@@ -8,6 +8,7 @@ from npulens.advice.workload import workload_of
 from npulens.model.lookup import launch_index
 from npulens.model.profile import Profile
 from npulens.model.tables import as_ints
+from npulens.replay.steps import replay_of
 
 _ONE_CALL = "Only the costliest op of each site is dispatched."
 _FORWARD_ONLY = "Any gain in the backward pass comes on top."
@@ -21,6 +22,8 @@ def affinity_sites(profile: Profile, sites: pl.DataFrame) -> pl.DataFrame:
     # A lone op is swapped for a kernel of unknown speed.
     edits = _edits(profile, sites.filter(~is_ruled_out, pl.col("slices").list.len() > 1))
     is_for_npu = pl.col("api").str.contains("npu|fused_$") & (workload.device == "gpu")
+    # Then the gain is in the launches, and not in the kernels.
+    is_host_bound = replay_of(profile).verdict.limit == "host"
     suffix = f" {_FORWARD_ONLY}" if workload.is_training else ""
     rows = sites.join(edits, on="site", how="left", maintain_order="left").with_columns(
         title="api",
@@ -34,7 +37,9 @@ def affinity_sites(profile: Profile, sites: pl.DataFrame) -> pl.DataFrame:
         ),
         time_ns=pl.coalesce("device_ns", "host_ns"),
         time_kind=pl.when(on_device).then(pl.lit("device")).otherwise(pl.lit("host")),
-        area=pl.when(on_device).then(pl.lit("compute")).otherwise(pl.lit("host")),
+        area=pl.when(on_device, not is_host_bound)
+        .then(pl.lit("compute"))
+        .otherwise(pl.lit("host")),
         assumption=pl.when(on_device)
         .then(pl.lit(f"{_ONE_CALL} {ONE_PASS}{suffix}"))
         .otherwise(pl.lit(_ONE_CALL + suffix)),

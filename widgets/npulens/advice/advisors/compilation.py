@@ -4,6 +4,7 @@ import polars as pl
 
 from npulens.advice.findings import host_occurrences, no_occurrences, occurrences
 from npulens.advice.host_calls import per_process, slices_named
+from npulens.advice.kernel_kinds import op_type
 from npulens.advice.wording import listed, sentences
 from npulens.advice.workload import workload_of
 from npulens.model.arguments import raw_member
@@ -94,7 +95,7 @@ def _shaped_kernels(profile: Profile) -> pl.DataFrame:
     steps = device_work(profile).select("slice", "step").drop_nulls()
     kernels = profile.kernels
     if kernels["input_shapes"].count():
-        shaped = kernels.select("slice", "name", op="op_type", shapes="input_shapes")
+        shaped = kernels.select("slice", "name", op=op_type(), shapes="input_shapes")
     else:
         launcher = profile.slices["name"].gather(kernels["launcher"])
         shaped = kernels.select(

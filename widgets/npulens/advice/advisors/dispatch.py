@@ -7,13 +7,12 @@ from npulens.advice.advisors.host_pauses import LOADER_CALL
 from npulens.advice.findings import no_occurrences, occurrences
 from npulens.advice.host_calls import has_slice_named, outermost_op, slices_named
 from npulens.advice.wording import listed, sentences
-from npulens.advice.workload import Workload, workload_of
+from npulens.advice.workload import Workload, work_of_steps, workload_of
 from npulens.model.intervals import union
 from npulens.model.lookup import slice_index, source_lines
 from npulens.model.notes import format_duration
 from npulens.model.profile import Profile
 from npulens.model.tables import NO_SLICE, Ints, as_ints, slice_ids
-from npulens.model.work_steps import device_work
 from npulens.replay.steps import replay_of
 
 _SHARE_OF_PATH = 0.05
@@ -77,7 +76,7 @@ def _launches(profile: Profile) -> pl.DataFrame:
     """Each call that started device work: `step`, `track`, and its span from op to launch."""
     index = slice_index(profile)
     work = (
-        device_work(profile)
+        work_of_steps(profile)
         .select(
             "step",
             "launcher",
@@ -88,8 +87,6 @@ def _launches(profile: Profile) -> pl.DataFrame:
         # A graph is one launch. Without runtime calls, each kernel of an op counts.
         .filter(pl.col("call").is_first_distinct() | (pl.col("call") == pl.col("launcher")))
     )
-    if profile.steps.height:
-        work = work.drop_nulls("step")
     call = as_ints(work["call"])
     op = as_ints(outermost_op(profile, as_ints(work["op"])).fill_null(pl.Series(call)))
     return work.select(

@@ -13,6 +13,8 @@ from npulens.advice.workload import step_count, workload_of
 from npulens.analysis.breakdown import breakdown
 from npulens.model.notes import format_duration
 from npulens.model.profile import Profile
+from npulens.model.tables import as_ints
+from npulens.model.work_steps import step_at
 from npulens.replay.steps import replay_of
 
 _SHARE_OF_PATH = 0.02
@@ -61,6 +63,8 @@ def host_collectives(profile: Profile) -> pl.DataFrame:
         .agg(path_ns=pl.sum("dur_ns"))
     )
     calls = slices_named(profile, "host_ops", "^gloo:").join(held, on="id", how="left")
+    if profile.steps.height:
+        calls = calls.filter(step_at(profile, as_ints(calls["start_ns"])).is_not_null())
     calls = calls.filter(
         pl.sum("path_ns").over("name") > int(path["dur_ns"].sum()) * _SHARE_OF_PATH
     )

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from npulens.advice.findings import occurrences, skipping
-from npulens.advice.workload import typical_step_ns
+from npulens.advice.workload import typical_step_ns, work_of_steps
 from npulens.model.intervals import covered_in_each
 from npulens.model.layout import find_steps
 from npulens.model.lookup import layout_of, slice_index, source_lines
@@ -36,7 +36,8 @@ _UNTRACED = (
     "No single recorded call explains it, so it is probably Python code. Profile with "
     "with_stack=True to see which."
 )
-_GARBAGE = " The garbage collector also pauses this long; an NPU's gc_detect_threshold records it."
+_GARBAGE = " Python's garbage collector can also pause this long."
+_RECORD_GARBAGE = " The profiler records it with gc_detect_threshold=1."
 _UNEXPLAINED = (
     "The host was not the cause: it was waiting, or had already queued the next work. The device "
     "may have been busy with work that was not recorded, such as a graph's kernels, an earlier "
@@ -53,6 +54,7 @@ def idle_gaps(profile: Profile, causes: pl.DataFrame) -> pl.DataFrame:
     path = replay_of(profile).path
     is_unexplained = pl.lit(_is_mostly_in(gaps, path.filter(cause="unexplained")))
     has_host = profile.tracks["kind"].is_in(["host_ops", "runtime"]).any()
+    garbage = _GARBAGE + _RECORD_GARBAGE * profile.capture.is_ascend
     name, call = pl.col("activity"), pl.col("call")
     advice = pl.coalesce(
         pl.when(not has_host).then(pl.lit(_NO_HOST)),
@@ -60,7 +62,7 @@ def idle_gaps(profile: Profile, causes: pl.DataFrame) -> pl.DataFrame:
         *(pl.when(name.str.contains(key)).then(pl.lit(text)) for key, text in _BY_ACTIVITY.items()),
         pl.when(call.str.contains(_FIRST_USE)).then(pl.format(_WARM_UP, call)),
         pl.when(name.is_not_null()).then(pl.lit(_LATE)),
-        pl.when(pl.col("dur_ns") >= _SHORTEST_SILENCE_NS).then(pl.lit(_UNTRACED + _GARBAGE)),
+        pl.when(pl.col("dur_ns") >= _SHORTEST_SILENCE_NS).then(pl.lit(_UNTRACED + garbage)),
         pl.lit(_UNTRACED),
     )
     names = profile.slices["name"]
@@ -138,6 +140,8 @@ def _long_gaps(profile: Profile) -> pl.DataFrame:
     return (
         device_work(profile)
         .select("slice", "launcher", start_ns=busy_until, dur_ns=pl.col("start_ns") - busy_until)
+        # A kernel that began before the capture is not recorded, which leaves a gap in the backlog.
+        .join(work_of_steps(profile), on="slice", how="semi", maintain_order="left")
         .filter(pl.col("dur_ns") >= int(np.clip(step_ns * _SHARE_OF_STEP, *_LONG_GAP_NS)))
         .with_columns(advisor=pl.lit("idle_gap"))
     )
