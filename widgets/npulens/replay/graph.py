@@ -27,6 +27,8 @@ class Points(NamedTuple):
     work: Ints
     # The last node before each point on its lane.
     node: Ints
+    # How far into a wait each point is. Only slices that overlap wrongly put one there.
+    waited_ns: Ints
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Graph:
         self.lanes, self.first_ns, self.last_ns = lanes, first_ns, last_ns
         self._lane = as_ints(self.links["lane"])
         self._join_place = self.place(self._lane, as_ints(self.links["time_ns"]))
-        self._blocks, cyclic = self._schedule(self._source_nodes())
+        self._blocks, cyclic = self._schedule(self._node_at(*self._source_columns()))
         self.cycles = len(cyclic)
         if cyclic:
             self.links = _without_sources(self.links, cyclic)
@@ -71,18 +73,19 @@ class Graph:
         self._waited = np.cumsum(self._wait_stop - self._wait_start)
 
         self._joins = self._work(self._join_place)
-        self._latency = as_ints(self.links["latency_ns"])
-        self.sources = Points(
-            self.work_at(as_ints(self.links["source_lane"]), as_ints(self.links["source_ns"])),
-            self._source_nodes(),
-        )
+        self._sources = self.points(*self._source_columns())
+        self._latency = as_ints(self.links["latency_ns"]) + self._sources.waited_ns
         self._starts = self.work_at(np.arange(lanes), np.full(lanes, first_ns))
 
     def work_at(self, lane: Ints, time_ns: Ints) -> Ints:
         return self._work(self.place(lane, time_ns))
 
     def points(self, lane: Ints, time_ns: Ints, follows_join: Flags) -> Points:
-        return Points(self.work_at(lane, time_ns), self._node_at(lane, time_ns, follows_join))
+        place = self.place(lane, time_ns)
+        wait = self._wait_start.searchsorted(place) - 1
+        is_waiting = place + follows_join <= self._wait_stop[wait]
+        waited_ns = np.where(is_waiting, place - self._wait_start[wait], 0)
+        return Points(self._work(place), self._node_at(lane, time_ns, follows_join), waited_ns)
 
     def replay(self, effects: Sequence[Effect], points: Points) -> Floats:
         """When each point happens, with a column for each effect."""
@@ -90,17 +93,18 @@ class Graph:
         lift = np.empty((count, len(effects)))
         delay = np.empty((count + self.lanes, len(effects)))
         for column, effect in enumerate(effects):
-            reached = effect.moved(self.sources.work) + self._latency
+            reached = effect.moved(self._sources.work) + self._latency
             lift[:, column] = reached - effect.moved(self._joins)
             lift[effect.dropped_links, column] = -np.inf
             delay[count:, column] = self.first_ns - effect.moved(self._starts)
-        source, running_max = self.sources.node, np.maximum.accumulate
+        source, running_max = self._sources.node, np.maximum.accumulate
         for first, stop, previous in self._blocks:
             block = delay.take(source[first:stop], axis=0)
             block += lift[first:stop]
             np.maximum(block[0], delay[previous], out=block[0])
             running_max(block, axis=0, out=delay[first:stop])
-        return delay[points.node] + np.column_stack([each.moved(points.work) for each in effects])
+        moved = np.column_stack([each.moved(points.work) + points.waited_ns for each in effects])
+        return delay[points.node] + moved
 
     def place(self, lane: Ints, time_ns: Ints) -> Ints:
         span = self.last_ns - self.first_ns
@@ -116,9 +120,9 @@ class Graph:
         node = self._join_place.searchsorted(self.place(lane, time_ns) + follows_join) - 1
         return np.where(np.append(self._lane, -1)[node] == lane, node, len(self._lane) + lane)
 
-    def _source_nodes(self) -> Ints:
+    def _source_columns(self) -> tuple[Ints, Ints, Flags]:
         lane, time_ns, follows_join = self.links.select("source_lane", "source_ns", "follows_join")
-        return self._node_at(as_ints(lane), as_ints(time_ns), follows_join.to_numpy())
+        return as_ints(lane), as_ints(time_ns), follows_join.to_numpy()
 
     def _schedule(self, source_nodes: Ints) -> tuple[list[tuple[int, int, int]], list[int]]:
         """Runs of a lane's nodes whose sources are in earlier runs, and links that close cycles.

@@ -23,6 +23,8 @@ LinkKind: TypeAlias = Literal[
 
 # Passing work on takes microseconds. A longer delay has a cause that the profile does not show.
 LONGEST_HANDOVER_NS = 200_000
+# About what both GPUs and NPUs take from one queued task's end to the next one's start.
+_PAUSE_BETWEEN_TASKS_NS = 1_000
 
 LINKS = pl.Schema(
     {
@@ -69,6 +71,9 @@ def with_latencies(links: pl.DataFrame) -> pl.DataFrame:
 
     was_awaited = (source == latest) & (source > idle)
     had_slack = pl.col("expected_ns") <= idle
+    # A stream whose tasks never queued shows nothing of its own pause between two.
+    is_task = pl.col("kind").is_in(["launch", "stream_wait"])
+    own_ns = median(pause, had_slack, "sort").fill_null(is_task * _PAUSE_BETWEEN_TASKS_NS)
     is_binding = pl.col("is_last") & (pl.col("expected_ns") > pl.col("free_ns"))
     return (
         links.lazy()
@@ -86,7 +91,7 @@ def with_latencies(links: pl.DataFrame) -> pl.DataFrame:
         )
         .with_columns(usual.clip(upper_bound=delay))
         .with_columns(expected_ns=(source + usual).max().over("join"))
-        .with_columns(own_ns=median(pause, had_slack, "sort").fill_null(0).cast(pl.Int64))
+        .with_columns(own_ns=own_ns.cast(pl.Int64))
         .with_columns(free_ns=pl.min_horizontal(idle + pl.col("own_ns").min().over("join"), time))
         .sort("join", source + usual, "source_ns", "is_recorded")
         .with_columns(is_last=pl.col("join").ne_missing(pl.col("join").shift(-1)))

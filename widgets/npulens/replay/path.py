@@ -72,7 +72,7 @@ def _walked(graph: Graph, windows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _of_links(spans: pl.DataFrame, graph: Graph) -> pl.DataFrame:
-    links = graph.links.select("kind", "is_recorded", "latency_ns")[spans["link"]]
+    links = graph.links.select(pl.col("kind", "is_recorded", "latency_ns").gather(spans["link"]))
     is_unexplained = (pl.col("kind") == "unknown") | (pl.col("latency_ns") > LONGEST_HANDOVER_NS)
     return spans.hstack(links).select(
         "turn",

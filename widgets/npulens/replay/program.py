@@ -7,6 +7,7 @@ import polars as pl
 from npulens.model.notes import Warn, counted
 from npulens.model.profile import Profile
 from npulens.replay.edges import events, handovers, host_waits, launching, silent_waits
+from npulens.replay.edges.full_queues import full_queue_links
 from npulens.replay.edges.stream_waits import stream_wait_links, stream_waits
 from npulens.replay.graph import Graph
 from npulens.replay.launches import queue_pairs
@@ -70,9 +71,9 @@ def _links(
     between_threads = handovers.thread_links(threads, tasks, profile.steps["start_ns"], first_ns)
 
     calls = host_waits.waiting_calls(threads, tasks)
-    draining = host_waits.drain_links(calls, queue, threads)
     if threads.calls.is_empty() and not tasks.rows["is_on_host"].all():
         calls = silent_waits.silent_calls(threads, tasks, between_threads)
+    draining = host_waits.drain_links(calls, queue, threads)
     of_host = pl.concat(
         [
             host_waits.host_wait_links(calls, syncs, waits, tasks, threads),
@@ -84,7 +85,7 @@ def _links(
             launches,
             silent_waits.launches_of_uncalled(threads, tasks),
             launching.queue_links(queue, threads, first_ns),
-            launching.full_queue_links(tasks, threads, blocking),
+            full_queue_links(tasks, threads, blocking),
             stream_wait_links(waits, tasks),
             between_threads,
             draining,

@@ -98,7 +98,7 @@ class Replay:
 
     @cached_property
     def _evidence(self) -> pl.DataFrame:
-        return evidence_of(self._program, self._windows.rows, self.causes)
+        return evidence_of(self._program, self._windows, self._effects, self.causes)
 
 
 @once_per_profile

@@ -31,6 +31,8 @@ class Tasks:
         self.start, self.end = as_ints(rows["start_ns"]), as_ints(rows["end_ns"])
         # When the program gave each task up, or the nearest guess that keeps the lane's order.
         self.issued = as_ints(rows["issued_ns"])
+        # The earliest that this can have been.
+        self.issued_from = as_ints(rows["issued_from_ns"])
         self.is_collective = (rows["cause"] == "communication").to_numpy()
         self.lanes = range(first_lane, first_lane + rows["lane"].n_unique())
         self._bounds = self.lane.searchsorted(np.arange(self.lanes.stop + 1))
@@ -57,7 +59,7 @@ class Tasks:
     def starts(self, task: Ints) -> pl.DataFrame:
         """The starts of these tasks as joins."""
         joins = self.rows.select("lane", "idle_ns", "slice", time_ns="start_ns", sort="cause")
-        return joins[task]
+        return joins.select(pl.all().gather(task))
 
     def _position(self, lane: Ints, times: Ints, at: Ints, side: Literal["left", "right"]) -> Ints:
         position = np.zeros(len(lane), np.int64)
@@ -89,7 +91,8 @@ def _work(profile: Profile, threads: Threads) -> pl.DataFrame:
     )
     parts = [work, _host_collectives(profile, threads)]
     rows = pl.concat(parts, how="diagonal_relaxed")
-    slices = profile.slices.select("track", "depth", "name", "start_ns", "dur_ns")[rows["slice"]]
+    columns = pl.col("track", "depth", "name", "start_ns", "dur_ns")
+    slices = profile.slices.select(columns.gather(rows["slice"]))
     return rows.hstack(slices).with_columns(
         end_ns=pl.col("start_ns") + pl.col("dur_ns"),
         is_on_host=threads.lane_of(rows["slice"]).is_not_null(),
@@ -164,6 +167,7 @@ def _with_order(rows: pl.DataFrame, capture_start_ns: object) -> pl.DataFrame:
         .with_columns(issued_ns=pl.coalesce(issued, guess))
         .with_columns(
             pl.col("issued_ns").cum_max().over("lane"),
+            issued_from_ns=issued.fill_null(_LONG_AGO_NS).cum_max().over("lane"),
             task=pl.int_range(pl.len()),
             idle_ns=pl.col("end_ns").shift().over("lane").fill_null(pl.lit(capture_start_ns)),
         )

@@ -7,7 +7,11 @@ import polars as pl
 from npulens.model.intervals import covered_ns
 from npulens.model.notes import counted, format_duration
 from npulens.model.tables import as_ints
+from npulens.replay.change import Change
+from npulens.replay.effects import Effects
+from npulens.replay.graph import Effect
 from npulens.replay.program import Program
+from npulens.replay.windows import Windows
 
 Limit: TypeAlias = Literal["host", "compute", "communication", "unknown"]
 
@@ -32,7 +36,7 @@ class Verdict(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    """One step, or the mean of several. Times are on the critical path, apart from `idle_ns`."""
+    """One step, or the mean of several. Times are on the critical path, up to `unexplained`."""
 
     measured_ns: float
     host: float
@@ -43,10 +47,22 @@ class Evidence(NamedTuple):
     unexplained: float
     idle_ns: float
     kernels: float
+    # The step if all kernels and copies, or all collectives, took no time.
+    without_compute: float
+    without_communication: float
 
 
-def evidence_of(program: Program, windows: pl.DataFrame, causes: pl.DataFrame) -> pl.DataFrame:
+def evidence_of(
+    program: Program, steps: Windows, effects: Effects, causes: pl.DataFrame
+) -> pl.DataFrame:
     """A row of `Evidence` for each step."""
+    windows, slices, is_collective = (
+        steps.rows,
+        program.tasks.rows["slice"],
+        program.tasks.is_collective,
+    )
+    changes = (Change.scale(slices.filter(chosen), 0) for chosen in (~is_collective, is_collective))
+    without = steps.predicted_ns([effects.of(change) or Effect() for change in changes])
     tasks = program.tasks.rows.filter(~pl.col("is_backlog"))
     spans = tasks.select("start_ns", dur_ns=pl.col("end_ns") - pl.col("start_ns"))
     edges = windows.select("start_ns", "end_ns").to_numpy().ravel()
@@ -56,7 +72,11 @@ def evidence_of(program: Program, windows: pl.DataFrame, causes: pl.DataFrame) -
     )
     kernels = tasks.filter(cause="compute").group_by("step").agg(kernels=pl.len())
     rows = windows.select(
-        "step", measured_ns=measured, idle_ns=measured - covered_ns(spans, edges)[::2]
+        "step",
+        measured_ns=measured,
+        idle_ns=measured - covered_ns(spans, edges)[::2],
+        without_compute=without[:, 0],
+        without_communication=without[:, 1],
     )
     for counts in (on_path, kernels):
         rows = rows.join(counts, on="step", how="left", nulls_equal=True, maintain_order="left")
@@ -89,6 +109,15 @@ def judged(step: Evidence, program: Program, subject: str) -> tuple[Limit, float
     clauses = [_main_clause(limit, step, program, f"{amount(times[limit])} of {whole}")]
     if times[second] >= _NOTABLE_SHARE * step.measured_ns:
         clauses.append(_SECOND_CAUSES[second].format(amount(times[second])))
+    if limit in ("compute", "communication"):
+        is_compute = limit == "compute"
+        left_ns = step.without_compute if is_compute else step.without_communication
+        # Something else is right behind, so the share alone would promise too much.
+        if step.measured_ns - left_ns < times[limit] / 2:
+            clauses.append(
+                f"even with free {'kernels' if is_compute else 'collectives'} the {subject} "
+                f"would take {format_duration(left_ns)}"
+            )
     if limit == "host":
         clauses.append(_PROFILER)
     return limit, times[limit] / step.measured_ns, "; ".join(clauses) + "."

@@ -56,4 +56,4 @@ def waits_inside(
     ends = place(as_ints(waits["lane"]), as_ints(waits["start_ns"] + waits["wait_ns"]))
     first, stop = (ends.searchsorted(place(lane, edge), "right") for edge in (start, end))
     owner, row = expand_ranges(first, stop)
-    return waits[row].with_columns(owner=slices[is_kept][owner])
+    return waits.select(pl.all().gather(row)).with_columns(owner=slices[is_kept][owner])

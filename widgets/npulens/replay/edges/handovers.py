@@ -19,14 +19,17 @@ def thread_links(
     lanes = (launching | threads.autograd_lanes) - {threads.main} - set(threads.dequeues["lane"])
     if threads.main == NO_LANE or not lanes:
         return LINKS.to_frame()
-    marks = threads.marks(threads.main)
+    # Runtime calls are left out: a profiler may file those of a watchdog under the wrong thread.
+    ops = threads.ops.select("lane", "start_ns", "end_ns")
+    marks = np.sort(ops.filter(lane=threads.main).drop("lane").to_numpy().ravel())
     links = []
     for lane in sorted(lanes):
-        slices = threads.slices.select("lane", "start_ns", "end_ns").filter(lane=lane)
+        has_ops = lane in ops["lane"]
+        slices = (ops if has_ops else threads.slices.select(ops.columns)).filter(lane=lane)
         start, end = as_ints(slices["start_ns"]), as_ints(slices["end_ns"])
         silence = marks.searchsorted(start, "right")
         is_within = end <= np.append(marks, np.iinfo(np.int64).max)[silence]
-        takes_turns = lane in threads.ops["lane"] and is_within.mean() >= _TAKES_TURNS
+        takes_turns = has_ops and is_within.mean() >= _TAKES_TURNS
         if lane in threads.autograd_lanes or takes_turns:
             silence_end = pl.Series(marks).append(pl.Series([None], dtype=pl.Int64)).gather(silence)
             turns = slices.with_columns(turn=silence, silence_end_ns=silence_end)
@@ -43,6 +46,12 @@ def _runs(slices: pl.DataFrame, first_ns: int) -> pl.DataFrame:
         slices.group_by("turn")
         .agg(pl.exclude("end_ns").min(), end.max())
         .sort("turn")
+        # Runs that touch are one.
+        .group_by(
+            (pl.col("start_ns") > end.cum_max().shift()).fill_null(True).cum_sum().alias("run")
+        )
+        .agg(pl.exclude("end_ns", "silence_end_ns").min(), pl.col("^(silence_)?end_ns$").max())
+        .sort("run")
         .with_columns(idle_ns=end.cum_max().shift().fill_null(first_ns), time_ns="start_ns")
     )
 

@@ -166,7 +166,8 @@ def _options(calls: pl.DataFrame, tasks: Tasks) -> pl.DataFrame:
     lane = as_ints(rows["option"])
     issued = tasks.last(lane, tasks.issued, as_ints(rows["start_ns"]), inclusive=False)
     ended = tasks.last(lane, tasks.end, as_ints(rows["end_ns"]))
-    source = np.minimum(issued, ended)
+    possible = tasks.last(lane, tasks.issued_from, as_ints(rows["start_ns"]), inclusive=False)
+    source = np.minimum(possible, ended)
     is_busiest = pl.col("option").eq_missing(pl.lit(busiest)) & ~pl.col("after_copy")
     return rows.with_columns(
         source=slice_ids(source),

@@ -1,16 +1,10 @@
-"""From the program's threads through torch_npu's task queue to the device, and back when full."""
+"""From the program's threads through torch_npu's task queue to the device."""
 
-import numpy as np
 import polars as pl
 
-from npulens.model.tables import Ints, as_ints
 from npulens.replay.links import LONGEST_HANDOVER_NS, as_links
 from npulens.replay.tasks import Tasks
 from npulens.replay.threads import Threads
-
-# Events and other items that the profile does not list also take room in a queue.
-_NEARLY_FULL = 0.8
-_SHALLOWEST_QUEUE = 4
 
 
 def blocking_copies(tasks: Tasks, threads: Threads) -> pl.DataFrame:
@@ -75,53 +69,3 @@ def queue_links(queue: pl.DataFrame, threads: Threads, first_ns: int) -> pl.Data
         source_ns=pl.min_horizontal("given_ns", "start_ns"),
         source_slice="enqueue",
     )
-
-
-def full_queue_links(tasks: Tasks, threads: Threads, blocking: pl.DataFrame) -> pl.DataFrame:
-    """A launch or an Enqueue blocks while the queue ahead of it is full."""
-    launches = (
-        tasks.launched.filter(~pl.col("is_on_host"))
-        .join(blocking, on="call", how="anti")
-        .select(slice="call")
-        .unique()
-        .join(threads.calls, on="slice")
-    )
-    on_device = tasks.rows.filter(~pl.col("is_on_host"))
-    handed_over = on_device.select(pl.coalesce("call_start_ns", "issued_ns")).to_series()
-    dequeues = threads.dequeues
-    return pl.concat(
-        [
-            _blocked(launches, as_ints(handed_over), on_device),
-            _blocked(threads.enqueues, as_ints(threads.enqueues["start_ns"]), dequeues),
-        ]
-    )
-
-
-def _blocked(calls: pl.DataFrame, entered_ns: Ints, items: pl.DataFrame) -> pl.DataFrame:
-    """Calls that took unusually long with the queue at its deepest, and the item that made room."""
-    items = items.select(source_lane="lane", source_ns="end_ns", source_slice="slice")
-    items = items.sort("source_ns")
-    start_ns = as_ints(calls["start_ns"])
-    left = as_ints(items["source_ns"]).searchsorted(start_ns, "right")
-    depth = np.sort(entered_ns).searchsorted(start_ns) - left
-    deepest = depth.max(initial=0)
-    is_full, length = pl.col("is_full"), pl.col("end_ns") - pl.col("start_ns")
-    usual = pl.col("usual_ns")
-    is_slow_when_full = length.filter(is_full).median().over("name") > 1.5 * usual
-    is_slow = (length > 3 * usual + 10_000) | (is_slow_when_full & (length > usual))
-    usual_ns = pl.coalesce(
-        length.filter(~is_full).median().over("name"),
-        length.filter(~is_full).median(),
-        length.min(),
-    )
-    rows = (
-        calls.with_columns(is_full=depth >= max(_NEARLY_FULL * deepest, _SHALLOWEST_QUEUE))
-        .with_columns(usual_ns=usual_ns.cast(pl.Int64).clip(1))
-        .filter(is_full & is_slow)
-        .with_columns(time_ns=pl.col("end_ns") - usual)
-        .sort("time_ns")
-        .join_asof(items, left_on="time_ns", right_on="source_ns")
-        # Whatever left the queue during the call, before or after its own work.
-        .filter(pl.col("source_ns") > pl.col("start_ns") - usual)
-    )
-    return as_links(rows, "full_queue", idle_ns="start_ns")

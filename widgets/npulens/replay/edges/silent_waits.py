@@ -10,7 +10,12 @@ from npulens.replay.links import LINKS, as_links
 from npulens.replay.tasks import NO_TASK, Tasks
 from npulens.replay.threads import Threads
 
-_READS_A_VALUE = "aten::_local_scalar_dense"
+_READS_A_VALUE = ["aten::item", "aten::_local_scalar_dense"]
+# These may need a result from the device, so a silence in one of them may be a wait.
+_MAY_WAIT = (
+    r"^aten::(?:item|_local_scalar_dense|copy_|_to_copy|to"
+    r"|nonzero|masked_select|index|equal|_?unique\w*)$"
+)
 _SHORTEST_NS = 100_000
 # A silence is a wait if the work that ended in it took this many times longer than what was left.
 _WAIT_TO_TAIL = 4
@@ -19,7 +24,9 @@ _WAIT_TO_TAIL = 4
 def silent_calls(threads: Threads, tasks: Tasks, handovers: pl.DataFrame) -> pl.DataFrame:
     """As `waiting_calls`: reads of a value, and silences that end as a stream runs dry."""
     device = tasks.rows.filter(~pl.col("is_on_host"))
-    reads = threads.ops.filter(name=_READS_A_VALUE).with_columns(scope=pl.lit("stream"))
+    reads = threads.ops.filter(pl.col("name").is_in(_READS_A_VALUE)).with_columns(
+        scope=pl.lit("stream")
+    )
     # Reading a tensor that is on the host does not wait, which shows if the device is still busy.
     compute = device.filter(pl.col("cause") != "communication").sort("issued_ns")
     busy_until = np.append(0, np.maximum.accumulate(as_ints(compute["end_ns"])))
@@ -94,7 +101,7 @@ def with_waiting_ops(links: pl.DataFrame, profile: Profile, threads: Threads) ->
 
 
 def _silences(threads: Threads, lane: int, handovers: pl.DataFrame) -> pl.DataFrame:
-    """Spans in which a thread began and ended nothing, outside the ops that compute on the host."""
+    """Spans in which a thread began and ended nothing, outside the ops that only work."""
     asleep = handovers.filter(lane=lane)
     marks = np.sort(
         np.concatenate(
@@ -105,10 +112,15 @@ def _silences(threads: Threads, lane: int, handovers: pl.DataFrame) -> pl.DataFr
         lane=pl.lit(lane, pl.Int64)
     )
     silences = silences.filter(pl.col("end_ns") - pl.col("start_ns") > _SHORTEST_NS)
-    silences = silences.filter(~pl.col("end_ns").is_in(asleep["time_ns"].implode()))
+    # A silence that ends in an Enqueue was spent preparing it.
+    resumed = pl.concat([asleep["time_ns"], threads.enqueues["start_ns"]])
+    silences = silences.filter(~pl.col("end_ns").is_in(resumed.implode()))
+    name = pl.col("name")
+    working = threads.ops.filter(name.str.starts_with("aten::"), lane=lane)
     if threads.collectives.is_empty():
-        return silences
-    computing = threads.ops.filter(pl.col("name").str.starts_with("aten::"), lane=lane)
-    reach = np.append(0, np.maximum.accumulate(as_ints(computing["end_ns"])))
-    begun = as_ints(computing["start_ns"]).searchsorted(as_ints(silences["start_ns"]), "right")
+        # An op with children is not what was running.
+        is_leaf = ~pl.col("slice").is_in(threads.ops["parent"].drop_nulls().implode())
+        working = working.filter(is_leaf & ~name.str.contains(_MAY_WAIT))
+    reach = np.append(0, np.maximum.accumulate(as_ints(working["end_ns"])))
+    begun = as_ints(working["start_ns"]).searchsorted(as_ints(silences["start_ns"]), "right")
     return silences.filter(reach[begun] < as_ints(silences["end_ns"]))
