@@ -7,6 +7,8 @@ from .analysis.roofline import roofline as roofline
 from .chips.chip import Chip as Chip
 from .chips.lookup import chip as chip
 from .errors import InputError as InputError
+from .fusing.fuse import fuse as fuse
+from .fusing.patch import Patch as Patch
 from .graphs.builder import GraphBuilder as GraphBuilder
 from .graphs.model import Graph as Graph
 from .graphs.passes.reduce_block import reduce_block as reduce_block

@@ -179,7 +179,7 @@ def _built_in_ops() -> frozenset[str]:
 
 
 @cache
-def _api_limits() -> dict[str, Limits | None]:
+def api_limits() -> dict[str, Limits | None]:
     text = files("npulens.advice").joinpath("rules/apis.toml").read_bytes()
     apis = msgspec.toml.decode(text, type=dict[str, LimitsText])
     return {api: compile_limits(limits, _built_in_file().groups) for api, limits in apis.items()}
@@ -236,9 +236,7 @@ def _compile(file: _RuleFile, origin: str) -> list[Rule]:
 def _case(rule: RuleText, case: CaseText, groups: Mapping[str, str]) -> Case:
     api = case.api or rule.api
     # The rule's own limits are those of its own API.
-    limits = compile_limits(
-        rule.limits if api == rule.api else None, groups, _api_limits().get(api)
-    )
+    limits = compile_limits(rule.limits if api == rule.api else None, groups, api_limits().get(api))
     return Case(
         compile_condition(case.when, groups),
         api,

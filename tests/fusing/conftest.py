@@ -1,0 +1,3 @@
+import pytest
+
+pytest.importorskip("torch").set_num_threads(1)

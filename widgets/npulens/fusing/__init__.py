@@ -1,0 +1,1 @@
+"""`nl.fuse`: finds fusable blocks in a model, tests their replacements and writes a patch."""

@@ -1,0 +1,102 @@
+"""Takes from `runtime` just the definitions that a patch uses, and runs a patch's text."""
+
+import ast
+import builtins
+import linecache
+import re
+from collections.abc import Iterable
+from functools import cache
+from importlib.resources import files
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from npulens.fusing import limits
+from npulens.fusing.runtime.install import digest
+from npulens.fusing.source import names
+
+# A branch that was not traced is most likely a mask or dropout.
+_USUAL_STEPS = {"mul", "add", "masked_fill", "dropout", "to"}
+_GIVEN_BY_A_PATCH = {"MODEL", "STRUCTURE", "GROUPS", "SOURCES", "STAND_INS"}
+
+
+class _Definition(NamedTuple):
+    text: str
+    uses: set[str]
+    # The torch functions that it handles for `Scores`.
+    handles: set[str]
+    is_import: bool = False
+
+
+@cache
+def _definitions() -> dict[str, _Definition]:
+    found = {
+        name: _Definition(f"{name} = {value!r}", {"torch"}, set())
+        for name, value in vars(limits).items()
+        if name.isupper() and not name.startswith("_")
+    }
+    for file in ("blocks", "attention", "deferred", "install"):
+        text = files("npulens.fusing.runtime").joinpath(f"{file}.py").read_text(encoding="utf-8")
+        lines = re.sub(r" +# type: ignore\S*", "", text).splitlines()
+        end = 0
+        for node in ast.parse(text).body:
+            start, end = end, node.end_lineno or 0
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                module = getattr(node, "module", "")
+                for alias in node.names if not module.startswith("npulens") else ():
+                    line = f"from {module} " * bool(module) + f"import {alias.name}"
+                    found[alias.name] = _Definition(line, set(), set(), is_import=True)
+                continue
+            is_named = isinstance(node, ast.FunctionDef | ast.ClassDef)
+            marks = (n for d in getattr(node, "decorator_list", ()) for n in ast.walk(d))
+            handled = {str(n.value) for n in marks if isinstance(n, ast.Constant)}
+            for name in ({node.name} if is_named else names(node, ast.Store)) - _GIVEN_BY_A_PATCH:  # type: ignore[attr-defined]
+                found[name] = _Definition(
+                    "\n".join(lines[start:end]), names(node, ast.Load), handled
+                )
+    return found
+
+
+def entry_points() -> set[str]:
+    """The names that a rewritten function sees in place of its own globals."""
+    return {name for name in _definitions() if name.startswith("npu_")} | {"npu_version"}
+
+
+def is_taken(name: str) -> bool:
+    return (
+        name in _definitions()
+        or name in _GIVEN_BY_A_PATCH
+        or name.startswith("npu_")
+        or hasattr(builtins, name)
+    )
+
+
+def bundle(wanted: Iterable[str], steps: Iterable[str] | None) -> tuple[str, str]:
+    """Imports, and definitions. `steps` are the ops inside attention blocks; None is all."""
+    definitions = _definitions()
+    waiting, used = list(wanted), set()
+    if "npu_deferred" in waiting:
+        needed = _USUAL_STEPS.union(steps or ())
+        waiting += [
+            n
+            for n, d in definitions.items()
+            if d.handles & (d.handles if steps is None else needed)
+        ]
+    while waiting:
+        if (name := waiting.pop()) in definitions and name not in used:
+            used.add(name)
+            waiting += definitions[name].uses
+    chosen = [definition for name, definition in definitions.items() if name in used]
+    imports = sorted(
+        (d.text for d in chosen if d.is_import), key=lambda t: ("torch" in t, t[0] == "f", t)
+    )
+    return "\n".join(imports), "\n".join(d.text for d in chosen if not d.is_import)
+
+
+def load_text(text: str, torch_npu: Any) -> Any:
+    """The module that the text makes, with `torch_npu` given in place of its import."""
+    name = f"npu_patch_{digest(text)}"
+    module, file = ModuleType(name), f"<{name}>"
+    linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
+    vars(module)["torch_npu"] = torch_npu
+    exec(compile(text.replace("\nimport torch_npu\n", "\n\n", 1), file, "exec"), vars(module))
+    return module

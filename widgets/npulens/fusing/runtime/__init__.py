@@ -1,0 +1,1 @@
+"""Source that is copied into patches. It is never imported, apart from `install`."""
