@@ -35,7 +35,8 @@ export type Measure = (typeof MEASURES)[number];
 
 export type Table = Questions["table"][1];
 export type Histogram = Questions["histogram"][1];
-export type FlameNodes = Questions["flame"][1]["nodes"];
+export type Flame = Questions["flame"][1];
+export type FlameNodes = Flame["nodes"];
 
 /** A panel's chosen group. It follows the slice selected in the timeline, and the panel may set it. */
 export function codeOfSelection(

@@ -4,8 +4,8 @@ import { computed, signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
 import { latestAnswer } from "../core/answer";
 import { choice } from "../core/controls";
-import { formatDuration, formatShare, plural, shortApi } from "../core/format";
-import { codeOfSelection } from "../core/groupings";
+import { formatCount, formatDuration, formatShare, plural, shortApi } from "../core/format";
+import { codeOfSelection, type Flame } from "../core/groupings";
 import { addChild, show } from "../core/lifetime";
 import { remember } from "../core/options";
 import type { Panel } from "../core/panel";
@@ -77,7 +77,15 @@ export const mountFlame: Panel = (element, context) => {
       store.search.step(1);
     },
   });
+  show(lifetime, addChild(panel, ""), () => answer.value && leftOut(answer.value));
 };
+
+function leftOut({ nodes, pathCount }: Flame) {
+  if (nodes.code.length === pathCount) return nothing;
+  return html`<p class="npl-left-out" role="note">These are the heaviest
+    ${formatCount(nodes.code.length)} of ${formatCount(pathCount)} paths. The time of the others is
+    counted in their callers.</p>`;
+}
 
 function describe({ label, api, ns, count }: FlameNode, root: FlameNode) {
   return html`<b>${label}</b><br />${formatDuration(ns)}, ${formatShare(ns / root.ns)}

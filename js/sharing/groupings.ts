@@ -2,7 +2,7 @@
 
 import { groupBy } from "../core/group-by";
 import {
-  type FlameNodes,
+  type Flame,
   type GroupingRequest,
   type Histogram,
   MEASURES,
@@ -158,10 +158,7 @@ export async function answerHistogram(
   };
 }
 
-export async function answerFlame(
-  request: GroupingRequest,
-  saved: SavedView,
-): Promise<{ nodes: FlameNodes }> {
+export async function answerFlame(request: GroupingRequest, saved: SavedView): Promise<Flame> {
   const { groups, members } = await membersIn(saved, request);
   const rows = Array.from(
     groupBy(members, ({ code }) => code),
@@ -183,6 +180,7 @@ export async function answerFlame(
   const numbers = toColumns(["code", "parent", "count", "hostNs", "deviceNs"], rows);
   return {
     nodes: { ...numbers, label: gather(groups.label, codes), api: gather(groups.api, codes) },
+    pathCount: rows.length,
   };
 }
 

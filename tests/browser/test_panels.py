@@ -130,6 +130,7 @@ def test_a_click_on_a_flat_stretch_lists_that_moment(view):
 
 def test_long_lists_say_what_they_leave_out(tmp_path, open_saved):
     events = [span(f"op{n}", 20 * n, 10) for n in range(4_000)]
+    events += [span(f"f{n}_", 20 * n, 10, cat="python_function") for n in range(6_100)]
     events += [span("ProfilerStep#0", 0, 70_000)]
     events += [allocation(n, n, 1024, 1024 * (n + 1)) for n in range(31_024)]
     view = ExplorerPage(open_saved(nl.explore(load_events(events)).save(tmp_path / "long.html")))
@@ -137,6 +138,9 @@ def test_long_lists_say_what_they_leave_out(tmp_path, open_saved):
     view.tab("Memory")
     expect(note).to_contain_text("30,000 of 31,024 allocations")
     expect(note).to_contain_text("1 MiB more")
+    view.tab("Flame graph")
+    view.button("Python").click()
+    expect(note).to_contain_text("heaviest 6,000 of 6,100 paths")
     view.tab("Operators")
     expect(note).to_contain_text("top 3,000 of 4,000 rows by self time. The other 1,000 take 25.0%")
     view.root.get_by_label("Step").select_option("Step 0")

@@ -6,12 +6,15 @@ A grouping, such as `kernels/type` or `flame/modules`, gives some slices an inte
 from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple, TypeAlias, TypedDict, cast, get_args
 
+import numpy as np
 import polars as pl
 
 from npulens.analysis.flame import CallTree, Over, call_tree, weigh
 from npulens.analysis.operators import GROUPINGS, GroupBy, Subject, in_scope, members, summarise
 from npulens.analysis.scope import Scope
+from npulens.analysis.trees import ROOT, with_descendants
 from npulens.model.profile import Profile
+from npulens.model.tables import Ints, as_ints
 from npulens.views.core.questions import Arguments, Columns, TypeScript
 
 SentScope: TypeAlias = Annotated[dict[str, Any], TypeScript("core/groupings", "Scope")]
@@ -74,6 +77,8 @@ class Flame(TypedDict):
             device_ns=pl.Int64,
         ),
     ]
+    # More than `nodes` has if the lightest were folded into their callers.
+    path_count: int
 
 
 class Groupings:
@@ -116,9 +121,13 @@ class Groupings:
     def flame(self, grouping: str, scope: dict[str, Any]) -> Flame:
         groups, rows = self[grouping]
         tree = CallTree(groups.rename({"label": "name"}), rows.rename({"code": "node"}))
-        nodes = _pruned(weigh(tree, _scope(scope)), others=groups.height)
+        active = weigh(tree, _scope(scope))
+        nodes = _pruned(active, as_ints(groups["parent"]))
         described = nodes.join(groups.select("node", "api"), on="node", how="left").sort("node")
-        return {"nodes": described.rename({"node": "code", "name": "label"})}
+        return {
+            "nodes": described.rename({"node": "code", "name": "label"}),
+            "path_count": active.height,
+        }
 
     def code(self, grouping: str, id: int) -> int | None:
         codes = self[grouping].members.filter(id=id)["code"]
@@ -194,21 +203,30 @@ def _scope(sent: dict[str, Any]) -> Scope:
     return Scope(sent["startNs"], sent["endNs"], sent["isStep"])
 
 
-def _pruned(nodes: pl.DataFrame, others: int) -> pl.DataFrame:
-    """Folds the lightest leaves into their parents, or at the top into the new node `others`."""
-    times = ("host_ns", "device_ns")
-    share = pl.sum_horizontal(pl.col(name) / (pl.col(name).sum() + 1) for name in times)
-    is_leaf = ~pl.col("node").is_in(pl.col("parent").implode()) & (pl.col("node") != others)
-    while (excess := nodes.height - MAX_FLAME_NODES) > 0:
-        leaves = nodes.with_columns(share=share).filter(is_leaf).bottom_k(excess, by="share")
-        folded = leaves.select(*times, node=pl.col("parent").replace(-1, others))
-        nodes = (
-            pl.concat([nodes.join(leaves, on="node", how="anti"), folded], how="diagonal")
-            .group_by("node")
-            .agg(
-                pl.col("parent").first().fill_null(-1),
-                pl.col("name").first().fill_null("Others"),
-                pl.col("count", *times).sum(),
-            )
+def _pruned(nodes: pl.DataFrame, parent: Ints) -> pl.DataFrame:
+    """Folds the lightest branches into their parents, or at the top into a new last node."""
+    if nodes.height <= MAX_FLAME_NODES:
+        return nodes
+    times, node = ("host_ns", "device_ns"), as_ints(nodes["node"])
+
+    def total(name: str) -> pl.Series:
+        own = np.zeros_like(parent)
+        own[node] = as_ints(nodes[name])
+        return pl.Series(name, with_descendants(own, parent)[node])
+
+    # No node outweighs its parent, so the heaviest form a tree.
+    weight = sum(total(name) / (int(nodes[name].sum()) + 1) for name in times)
+    ranked = nodes.with_columns(*map(total, times), weight=weight).sort(-pl.col("weight"), "node")
+    needs_others = ROOT in ranked["parent"][MAX_FLAME_NODES:]
+    light = ranked[MAX_FLAME_NODES - needs_others :]
+    branches = light.join(light.select(parent="node"), on="parent", how="anti")
+    folded = branches.select(*times, node=pl.col("parent").replace(ROOT, len(parent)))
+    return (
+        pl.concat([nodes.join(light, on="node", how="anti"), folded], how="diagonal")
+        .group_by("node")
+        .agg(
+            pl.col("parent").first().fill_null(ROOT),
+            pl.col("name").first().fill_null("Others"),
+            pl.col("count", *times).sum(),
         )
-    return nodes
+    )
