@@ -1,4 +1,5 @@
 import gzip
+import inspect
 import re
 import subprocess
 import sys
@@ -23,6 +24,22 @@ def test_advice_loads_no_widget_library_and_no_graph_reader():
 def test_every_public_name_can_be_imported():
     assert "load" in dir(nl)
     assert [getattr(nl, name).__name__ for name in nl.__all__] == nl.__all__
+    assert re.fullmatch(r"\d+\.\d+\.\d+", nl.__version__)
+
+
+def test_what_a_public_function_returns_has_a_public_name():
+    members = [getattr(nl, name) for name in nl.__all__]
+    returns = [
+        inspect.signature(each).return_annotation for each in filter(inspect.isfunction, members)
+    ]
+    ours = set(re.findall(r"npulens[\w.]*\.(\w+)", str(returns)))
+    assert "Profile" in ours
+    assert ours <= set(nl.__all__)
+
+
+def test_the_manual_lists_every_public_name():
+    page = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    assert set(re.findall(r"`nl\.(\w+)", page)) == {*nl.__all__, "__version__"}
 
 
 def test_samples_load_cleanly_and_only_the_modelled_one_is_synthetic(llama, synthetic):

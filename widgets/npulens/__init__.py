@@ -1,4 +1,4 @@
-"""Explore Ascend NPU profiles in Jupyter and find the ops that a fused API could replace."""
+"""Find out in Jupyter why a step is slow on an Ascend NPU, and what to change."""
 
 from typing import TYPE_CHECKING
 
@@ -8,6 +8,8 @@ from npulens.chips import display as _chip_display
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
+
+__version__ = "0.2.0"
 
 # `__init__.pyi` lists the public names, so that a script waits only for the modules that it uses.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -11,15 +11,22 @@ from .fusing.fuse import fuse as fuse
 from .fusing.patch import Patch as Patch
 from .graphs.builder import GraphBuilder as GraphBuilder
 from .graphs.model import Graph as Graph
+from .graphs.model import Node as Node
+from .graphs.passes.reduce_block import ReduceBlock as ReduceBlock
 from .graphs.passes.reduce_block import reduce_block as reduce_block
+from .graphs.passes.reduce_merge import ReduceParams as ReduceParams
+from .graphs.passes.reduce_merge import ReducePlan as ReducePlan
 from .graphs.passes.reduce_merge import merged_reduce_plan as merged_reduce_plan
 from .graphs.passes.reduce_merge import merged_reduce_shape as merged_reduce_shape
 from .graphs.passes.reduce_merge import reduce_params as reduce_params
 from .graphs.passes.reduce_nodes import merge_reduce_axes as merge_reduce_axes
+from .graphs.passes.result import PassResult as PassResult
 from .graphs.passes.split_concat import eliminate_split_concat as eliminate_split_concat
 from .graphs.passes.tf_clustering import cluster_tf_ops as cluster_tf_ops
 from .graphs.readers.load import load_graph as load_graph
+from .graphs.timing import KernelJoin as KernelJoin
 from .graphs.timing import join_kernels as join_kernels
+from .model.profile import Capture as Capture
 from .model.profile import Profile as Profile
 from .ranks.frames import advise as advise
 from .ranks.frames import breakdown as breakdown
@@ -29,6 +36,7 @@ from .ranks.job import load_ranks as load_ranks
 from .ranks.synthetic import write_sample_job as write_sample_job
 from .readers.cache import clear_cache as clear_cache
 from .readers.load import load as load
+from .recorder.run import Run as Run
 from .recorder.run import record as record
 from .replay.questions import critical_path as critical_path
 from .replay.questions import what_if as what_if
@@ -56,3 +64,5 @@ from .views.roofline.figure import roofline_figure as roofline_figure
 from .views.roofline.widget import RooflinePanel as RooflinePanel
 from .views.timeline.figure import timeline_figure as timeline_figure
 from .views.timeline.widget import Timeline as Timeline
+
+__version__: str
