@@ -37,6 +37,23 @@ COMMUNICATING = {
     "void barrier_on_stream_kernel_threadgroup<(threadgroup_t)1>(int, int)": "Barrier",
     "nvshmemi_proxy_rma_entrypoint_blocking(void*)": "SendRecv",
     "aclnnMoeDistributeDispatchV2_MoeDistributeDispatchV2": "AllToAll",
+    "aclnnMoeLowLatencyDispatchV2": "AllToAll",
+    "CamMoeCombineNormal": "AllToAll",
+    "aclnnNotifyDispatchA2": "Barrier",
+    "void deep_ep::elastic::hybrid_combine_impl<1, 2>": "AllToAll",
+    "void hybrid_ep::device_sync_kernel<4>(unsigned int*)": "Barrier",
+    "void mooncake::dispatch<true, 8, 4, 7168>(void*)": "AllToAll",
+    "void (anonymous namespace)::dispatchKernel<10u, true, false>(int*)": "AllToAll",
+    "void combineKernel<__nv_bfloat16, float, 32ul, true, true>(float*)": "AllToAll",
+    "void a2a_dispatch_send_kernel<true, 16>(unsigned long)": "AllToAll",
+    "void flashinfer::trtllm_alltoall::moeAllToAllKernel(MoeEpWorldInfo)": "AllToAll",
+    "c10d::symmetric_memory::multimem_barrier_kernel(unsigned int*)": "Barrier",
+    "c10d::nvshmem_extension::exchangeSplitAndOffset(long*)": "Barrier",
+    "c10d::nvshmem_extension::allToAllV(void*)": "AllToAllV",
+    "void (anonymous namespace)::all_reduce_one_shot_push_kernel<__half, 4u, true>": "AllReduce",
+    "void tensorrt_llm::kernels::mnnvl::rmsNormLamport<__half, __half, 1>(__half*)": "AllReduce",
+    "void minimax_reduce_qk_rms_kernel_lamport_float4<__half, 4>": "AllReduce",
+    "void userbuffers_fp16_sum_inplace_gpu_mc_rmsnorm_quant<__half, 4>(int)": "AllReduce",
 }
 COMPUTING = [
     "void at::native::reduce_kernel<512, 1, at::native::ReduceOp<float>>",
@@ -55,6 +72,19 @@ COMPUTING = [
     "aclnnMatmulAllReduce_MatmulAllReduce",
     "AllGatherMatmul",
     "DispatchFFNCombine",
+    "DispatchGmmCombineDecode",
+    "DispatchLayout",
+    "aclnnMoeTokenPermute_MoeTokenPermute",
+    "aclnnMoeInitRoutingV3_MoeInitRoutingV3",
+    "aclnnScatterReduce_ScatterElements",
+    "void deep_ep::elastic::dispatch_copy_epilogue_impl<1>",
+    "void deep_ep::elastic::combine_reduce_epilogue_impl<1>",
+    "void hybrid_ep::scan<256, 108>(void const*)",
+    "void flashinfer::trtllm_alltoall::moeLocalGatherDevice<8>(MoeEpWorldInfo)",
+    "void flashinfer::trtllm_alltoall::computeSendRecvIndicesKernel<8, 1024>(MoeEpWorldInfo)",
+    "void flashinfer::trtllm_allreduce::lamport_initialize_kernel<float>(float*)",
+    "void dispatchKernel<128, float>(float*)",
+    "void combineKernel<float, true, false>(float*)",
 ]
 
 
@@ -181,3 +211,10 @@ def test_users_entries_come_first_and_pass_the_cache(tmp_path):
 def test_a_bad_entry_is_refused(given, cause):
     with pytest.raises(nl.InputError, match=cause):
         nl.load("unread.json", communication=given)
+
+
+@pytest.mark.parametrize("stem", ["hcom_allReduce_", "hcom_allReduce_AicpuKernel"])
+def test_numbered_calls_of_a_collective_are_one_row_of_the_statistics(tmp_path, stem):
+    calls = (f"{stem}_586_{n}_1,hcom_allReduce_,HCCL,{10 + 10 * n},5,N/A" for n in range(3))
+    rows = nl.operator_stats(table(tmp_path, *calls), of="kernels")
+    assert rows["group", "count"].rows() == [(stem, 3)]

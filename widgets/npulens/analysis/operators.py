@@ -84,7 +84,7 @@ def in_scope(profile: Profile, rows: pl.DataFrame, scope: Scope) -> pl.DataFrame
 
 def task_names() -> pl.Expr:
     """HCCL numbers each call of a collective, which would make each a group of its own."""
-    return pl.col("name").str.replace(r"^(hcom_\w+?_)_\d+_\d+(?:_\d+)?$", "$1")
+    return pl.col("name").str.replace(r"^(hcom_\w+?)(?:_-?\d+){2,}$", "$1")
 
 
 def launch_times(profile: Profile) -> pl.Series:
