@@ -1,11 +1,14 @@
+import json
 import os
 import sys
+from unittest.mock import Mock
 
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
 from npulens import cli
+from tests.traces import launch, span
 
 
 @pytest.fixture
@@ -62,3 +65,23 @@ def test_a_missing_kernel_is_named(npulens, tmp_path):
     code, message = npulens("export", "theirs.ipynb", "-o", "out.html")
     assert code == 1
     assert "'conda-train', which is not installed. Choose one with --kernel" in message
+
+
+@pytest.mark.parametrize(
+    ("command", "function"),
+    [
+        ("advise a.json", "advise"),
+        ("report a.json -o out.html", "explore"),
+        ("compare a.json a.json -o out.html", "compare"),
+    ],
+)
+def test_the_users_kernels_count_as_communication(
+    npulens, tmp_path, monkeypatch, command, function
+):
+    events = [span("aten::mul", 0, 5), *launch(1, 1, 10, 10, name="my_ring")]
+    (tmp_path / "a.json").write_text(json.dumps(events))
+    (tmp_path / "own.toml").write_text('[[kernel]]\npattern = "my_ring"\n')
+    spy = Mock(wraps=getattr(cli.npulens, function))
+    monkeypatch.setattr(cli.npulens, function, spy)
+    assert npulens(*command.split(), "--communication", "own.toml")[0] == 0
+    assert {profile.collectives["name"].item() for profile in spy.call_args.args} == {"my_ring"}

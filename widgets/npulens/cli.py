@@ -30,6 +30,10 @@ Scheduler = Annotated[
     typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers read the ranks."),
 ]
 Workers = Annotated[int | None, typer.Option(min=1, help="Local processes that read the ranks.")]
+CommunicationFiles = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FILE", help="More kernels that communicate, in TOML. May be repeated."),
+]
 MaxMb = Annotated[float, typer.Option(help="Thin large profiles to fit this many megabytes.")]
 
 
@@ -72,6 +76,7 @@ def report(
         list[int] | None,
         typer.Option(help="A rank to save in a job's timeline. May be repeated."),
     ] = None,
+    communication: CommunicationFiles = None,
     scheduler: Scheduler = None,
     workers: Workers = None,
 ) -> None:
@@ -79,7 +84,7 @@ def report(
     from npulens.sharing.files import page_path
 
     target = page_path(output)
-    with opened(path, scheduler, workers) as subject:
+    with opened(path, communication, scheduler, workers) as subject:
         view = npulens.explore(subject)
     if isinstance(view, npulens.ClusterView):
         by_lateness = view.ranks.lateness["rank"]
@@ -91,7 +96,7 @@ def report(
 
 @contextmanager
 def opened(
-    path: Path, scheduler: str | None, workers: int | None
+    path: Path, communication: list[str] | None, scheduler: str | None, workers: int | None
 ) -> "Iterator[npulens.Profile | npulens.Ranks]":
     """A job or a profile, with its warnings printed."""
     from npulens.ranks.job import is_job
@@ -99,9 +104,9 @@ def opened(
 
     with dask_client(scheduler) if scheduler else nullcontext() as client:
         subject = (
-            npulens.load_ranks(path, executor=client, workers=workers)
+            npulens.load_ranks(path, executor=client, workers=workers, communication=communication)
             if scheduler or is_job(path)
-            else npulens.load(path)
+            else npulens.load(path, communication=communication)
         )
         for warning in subject.warnings:
             say(f"Warning: {warning}", style="yellow")
@@ -115,12 +120,14 @@ def compare(
     output: Output,
     redact: Redact = False,
     max_mb: MaxMb = DEFAULT_MAX_MB,
+    communication: CommunicationFiles = None,
 ) -> None:
     """Save what changed between two profiles as one page."""
     from npulens.sharing.files import page_path
 
     target = page_path(output)
-    comparison = npulens.compare(before, after)
+    runs = (npulens.load(path, communication=communication) for path in (before, after))
+    comparison = npulens.compare(*runs)
     for warning in comparison.warnings:
         say(f"Warning: {warning}", style="yellow")
     announce(comparison.save(target, redact=redact, max_mb=max_mb))
@@ -155,13 +162,14 @@ def advise(
         list[str] | None,
         typer.Option(metavar="FILE", help="Your own rules, in TOML. May be repeated. Or: insight."),
     ] = None,
+    communication: CommunicationFiles = None,
     scheduler: Scheduler = None,
     workers: Workers = None,
 ) -> None:
     """Print what limits the step and what to change, the largest predicted saving first."""
     from npulens.sharing.printed_advice import as_csv, as_json, as_table
 
-    with opened(path, scheduler, workers) as profile:
+    with opened(path, communication, scheduler, workers) as profile:
         findings = npulens.advise(profile, rules=rules)
     if form == "table":
         Console().print(as_table(profile, findings))
