@@ -93,6 +93,12 @@ def test_backward_time_comes_through_the_links_and_shares_are_of_the_step():
     assert nl.matches(load_events(forward))["backward_host_ns"].to_list() == [None]
 
 
+def test_a_copy_counts_in_the_device_time_but_is_no_kernel():
+    call, copy = launch(2, 11, 110, 30, name="Memcpy DtoD (Device -> Device)")
+    events = [*ops("sigmoid mul"), *launch(1, 1, 100, 4), call, copy | {"cat": "gpu_memcpy"}]
+    assert nl.matches(load_events(events))["device_ns", "kernels"].rows() == [(34_000, 1)]
+
+
 def test_the_source_of_a_gated_mlp_is_the_mlp(synthetic):
     sites = nl.matches(synthetic).filter(api="torch_npu.npu_swiglu")
     assert sites["source"].str.contains(r"tiny_llama\.py:\d+$").to_list() == [True] * 6

@@ -5,6 +5,7 @@ import polars as pl
 
 from npulens.advice.op_sequence import OpSequence
 from npulens.analysis.breakdown import breakdown
+from npulens.model.device_tasks import task_index
 from npulens.model.lookup import launch_index, slice_index
 from npulens.model.profile import Profile
 from npulens.model.tables import NO_SLICE, Ints, as_ints
@@ -22,7 +23,7 @@ def costs(sequence: OpSequence, slices: pl.Series) -> pl.DataFrame:
         running = np.append(0, np.cumsum(per_op))
         return pl.Series(running[stop] - running[first], dtype=pl.Int64)
 
-    kernels, device_ns = launch_index(profile).totals(ids)
+    kernels, device_ns = launch_index(profile).totals(ids)[0], task_index(profile).totals(ids)[1]
     nodes, node_host_ns, node_device_ns = _backward(sequence)[:, sequence.ids.searchsorted(ids)]
     has_device, has_backward = pl.lit(not launch_index(profile).is_empty), summed(nodes) > 0
     start_ns = index.start[ids[first]]
@@ -72,7 +73,7 @@ def _backward(sequence: OpSequence) -> Ints:
         op, node = op[is_inside], node[is_inside]
         host_ns, (_, device_ns) = (
             index.end[node] - index.start[node],
-            launch_index(profile).totals(node),
+            task_index(profile).totals(node),
         )
         np.add.at(totals.T, op, np.column_stack([np.ones_like(op), host_ns, device_ns]))
     return totals
