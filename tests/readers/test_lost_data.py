@@ -95,8 +95,14 @@ def test_collectives_that_one_file_lacks_are_counted(output):
 
 @pytest.mark.parametrize(
     "rounded",
-    [lambda us: us // 10 * 10, lambda us: f"{us:.14E}", round, lambda us: us // 1000 * 1000],
-    ids=["cut to 15 digits", "scientific with 15 digits", "whole", "milliseconds"],
+    [
+        pytest.param(lambda us: us // 10 * 10, id="cut to 15 digits"),
+        pytest.param(lambda us: f"{us:.14E}", id="scientific with 15 digits"),
+        pytest.param(lambda us: f"{float(us):.14E}", id="scientific, through a float"),
+        pytest.param(round, id="whole"),
+        pytest.param(lambda us: round(float(us)), id="whole, through a float"),
+        pytest.param(lambda us: us // 1000 * 1000, id="milliseconds"),
+    ],
 )
 def test_start_times_that_a_spreadsheet_rounded_still_join(original, copy, rounded):
     def edit(header, rows):

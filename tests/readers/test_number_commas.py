@@ -67,3 +67,11 @@ def test_the_base_time_may_have_thousands_commas_too():
         trace(("1,000,000", 1)).replace('"scale": 1', '"baseTimeNanoseconds": 7,000')
     )
     assert profile.origin_ns == 1_000_007_000
+
+
+@pytest.mark.parametrize("value", ["inf", "-inf", "nan", "-nan"])
+def test_an_argument_that_is_not_finite_costs_only_its_value(value):
+    args = f'{{"blocks per SM": {value}, "load": 0,5, "note": "\\"a\\": inf"}}'
+    profile = load_text(trace((0, 1), (2, 1), args=args))
+    expected = {"blocks per SM": None, "load": 0.5, "note": '"a": inf'}
+    assert profile.args(0) == profile.args(1) == expected

@@ -51,7 +51,7 @@ def test_a_backward_kernel_shows_the_source_of_its_forward_op():
 
 
 def test_a_profile_whose_clocks_are_years_apart_opens():
-    profile = load_events([span("aten::mul", 0, 5), span("aten::neg", 6 * 10**13, 5)])
+    profile = load_events([span("aten::mul", 1, 5), span("aten::neg", 6 * 10**13 + 1, 5)])
     assert nl.explore(profile).window == (0, 6 * 10**16 + 5_000)
 
 

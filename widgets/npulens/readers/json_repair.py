@@ -25,8 +25,11 @@ _STRAY_BRACKET = re.compile(rb"\][\s,\[]*(?=\{)")
 # Python writes a byte that is not UTF-8, as in a path, as half of a surrogate pair.
 _ESCAPE = re.compile(r"(?i)(?P<sound>\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
 _AFTER_LAST_EVENT = re.compile(rb'\}\s*(?=\]\s*(?:\}\s*$|,\s*"[^"]*"\s*:|$))')
-# What precedes this quote shows that it ends a key, so the number is in no string and no list.
-_NUMBER_WITH_COMMA = re.compile(rb'"(?<![\\\s:,\[{]")\s*:\s*(-?\d+(?:,\d+)+(?:\.\d+)?)')
+# What precedes this quote shows that it ends a key, so the value is in no string and no list.
+_KEY_END = rb'"(?<![\\\s:,\[{]")\s*:\s*'
+_NUMBER_WITH_COMMA = re.compile(rb"%b(-?\d+(?:,\d+)+(?:\.\d+)?)" % _KEY_END)
+# As C and C++ print the result of a division by zero.
+_NOT_FINITE = re.compile(rb"(%b)(-?(?:inf|nan))\b" % _KEY_END)
 _GROUPED = re.compile(rb"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 
 _encode = msgspec.json.Encoder(decimal_format="number").encode
@@ -66,7 +69,7 @@ class Repairs:
             return []
         for text in self._cursor.growing_views(MAX_EVENT_BYTES):
             check_nesting(text, f"from byte {offset:,}")
-            respelled = self._without_commas(text)
+            respelled = self._without_commas(_NOT_FINITE.sub(_as_nan, text))
             try:
                 # Latin-1 keeps one character to a byte, so that positions are byte offsets.
                 length = _lenient.raw_decode(respelled.text.decode("latin-1"))[1]
@@ -166,6 +169,10 @@ class Repairs:
                 self._cursor.advance(endings[-1].end() if endings else len(text))
                 return
             self._cursor.advance(len(text))
+
+
+def _as_nan(member: re.Match[bytes]) -> bytes:
+    return member[1] + b"NaN".rjust(len(member[2]))
 
 
 def _is_decimal(number: bytes) -> bool:

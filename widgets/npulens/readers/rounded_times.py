@@ -30,10 +30,11 @@ def with_exact_starts(
         return table
     rows, spans = table.with_row_index("row"), spans.with_row_index("span")
     pairs = _pairs(rows, spans, step_ns)
-    # A start that lay just halfway may have been rounded the other way.
-    rest = rows.join(pairs, on="row", how="anti"), spans.join(pairs, on="span", how="anti")
-    pairs = pl.concat([pairs, _pairs(*rest, step_ns)]).drop("span")
-    exact = rows.join(pairs, on="row", maintain_order="left")
+    # A spreadsheet rounds to a float64 first, so a start near halfway may have gone up, or down.
+    for _ in ("up", "down"):
+        rest = rows.join(pairs, on="row", how="anti"), spans.join(pairs, on="span", how="anti")
+        pairs = pl.concat([pairs, _pairs(*rest, step_ns)])
+    exact = rows.join(pairs.drop("span"), on="row", maintain_order="left")
     if lost := table.height - exact.height:
         warn(
             f"{path.name}: its start times are rounded to {step_ns // 1000:,} µs, as a spreadsheet "
@@ -58,5 +59,6 @@ def _pairs(rows: pl.DataFrame, spans: pl.DataFrame, step_ns: int) -> pl.DataFram
 
     # Durations may have been rounded too.
     keys = (["name", "start_ns", "dur_ns"], ["name", "start_ns"])
-    attempts = (paired(key, offset_ns) for key in keys for offset_ns in (0, step_ns // 2))
+    down_nearest_up = (0, step_ns // 2, step_ns - 1)
+    attempts = (paired(key, offset_ns) for key in keys for offset_ns in down_nearest_up)
     return max(attempts, key=len).select("row", "span", "exact_ns")
