@@ -12,6 +12,7 @@ from npulens.model.profile import Capture, Profile
 from npulens.model.tables import COLLECTIVES, KERNELS, TrackKind, conform
 from npulens.readers.communication import collective_type
 from npulens.readers.kineto import kind_by_category
+from npulens.readers.rounded_times import FLOAT_ROUNDING_NS
 from npulens.readers.trace_events import Trace
 from npulens.readers.trace_lanes import describe_lanes
 from npulens.readers.trace_tables import common_profile, with_launchers
@@ -26,8 +27,6 @@ _PROCESS_KINDS: dict[str, TrackKind] = {
 }
 _KERNEL_TASKS = r"^(?:AI_CORE|AI_VECTOR_CORE|AI_CPU|DSA_SQE|MIX_\w+|KERNEL_(?:AI|MIX)\w+)$"
 _HOUSEKEEPING = r"^(?:MEMCPY|EVENT_|PROFILING_|Write Value|Notify Wait|SDMA)"
-# Unix microseconds that passed through a float64 are off by up to this much.
-_FLOAT_ROUNDING_NS = 250
 _WORK_COLUMNS = ("slice", "name", "start_ns", "dur_ns", "device", "launcher", "launch_call")
 
 
@@ -116,7 +115,7 @@ def _kernels(
         on="start_ns",
         by="name",
         strategy="nearest",
-        tolerance=_FLOAT_ROUNDING_NS,
+        tolerance=FLOAT_ROUNDING_NS,
         suffix="_in_table",
         check_sortedness=False,
     )
