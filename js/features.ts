@@ -7,16 +7,20 @@ import { flameFeature } from "./flame/feature";
 import { matchesFeature } from "./matches/feature";
 import { memoryFeature } from "./memory/feature";
 import { operatorsFeature } from "./operators/feature";
+import { pathFeature } from "./path/feature";
 import { platformFeature } from "./platform/feature";
 import { rooflineFeature } from "./roofline/feature";
+import { whatIfFeature } from "./what_if/feature";
 
 export const FEATURES = [
-  matchesFeature,
+  pathFeature,
   adviceFeature,
+  matchesFeature,
   detailsFeature,
   operatorsFeature,
   flameFeature,
   memoryFeature,
   platformFeature,
   rooflineFeature,
+  whatIfFeature,
 ] as const satisfies Feature[];

@@ -8,9 +8,9 @@ import type { StepBreakdown } from "./findings";
 import "./advice.css";
 
 const PARTS = [
-  { key: "computingNs", label: "compute", color: "var(--npl-compute)" },
-  { key: "exposedCommunicationNs", label: "exposed comm", color: "var(--npl-communication)" },
-  { key: "freeNs", label: "free", color: "var(--npl-line)" },
+  { key: "computingNs", label: "compute" },
+  { key: "exposedCommunicationNs", label: "exposed comm" },
+  { key: "freeNs", label: "free" },
 ] as const;
 // Wide enough for the margin that the step picker leaves.
 const STEP_MARGIN = 0.05;
@@ -42,13 +42,10 @@ export function breakdownStrip(store: Store) {
     `Free: ${formatDuration(sum("freeNs"))}`,
   ];
   return html`<span class="npl-breakdown" data-npulens="breakdown" title=${details.join("\n")}>
-    ${store.summary.breakdown.length > 1 ? html`<span class="npl-muted">${scope}</span>` : nothing}
-    <span class="npl-breakdown-bar">
-      ${parts.map(({ ns, color }) => html`<i style="flex:${ns / totalNs};background:${color}"></i>`)}
-    </span>
+    <span>${store.summary.breakdown.length > 1 ? `${scope} on the device` : "On the device"}:</span>
     ${parts.map(
-      ({ ns, color, label }) => html`<span class=${ns === largestNs ? "npl-largest" : "npl-muted"}
-        ><i class="npl-swatch" style="background:${color}"></i> ${label} ${formatShare(ns / totalNs)}</span>`,
+      ({ ns, label }) => html`<span class=${ns === largestNs ? "npl-largest" : "npl-muted"}
+        >${label} ${formatShare(ns / totalNs)}</span>`,
     )}
   </span>`;
 }

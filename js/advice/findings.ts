@@ -6,6 +6,9 @@ export interface Occurrence extends Span {
   track: number | null;
   timeNs: number | null;
   slices: number[];
+  /** For a wait, the task whose end let the host go on. */
+  awaitedSlice: number | null;
+  awaitedName: string | null;
 }
 
 export interface Finding {
@@ -30,6 +33,8 @@ export interface Finding {
 export interface Advice {
   /** Of all findings; only the first are listed. */
   count: number;
+  /** How many steps a saving is summed over. */
+  stepCount: number;
   findings: Finding[];
 }
 

@@ -1,121 +1,98 @@
-/** The Advice tab: every advisor's findings on the left, the chosen one explained on the right. */
+/** The Advice tab: findings by their saving on the left, the chosen one explained on the right. */
 
-import { batch, signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
+import { live } from "lit-html/directives/live.js";
 import { latestAnswer, whileWaiting } from "../core/answer";
-import { baseName, formatCount, formatDuration, plural, UNKNOWN } from "../core/format";
+import { baseName, formatCount, plural } from "../core/format";
 import { show } from "../core/lifetime";
 import type { Panel } from "../core/panel";
+import { type Prediction, predictedStep } from "../core/prediction";
 import { plainProse, prose } from "../core/prose";
-import type { Store } from "../core/store";
+import { explanation, unmodelledReason } from "./explanation";
 import type { Advice, Finding } from "./findings";
-import { fitTag, snippet } from "./parts";
+import { type AdviceModel, adviceOf } from "./model";
 import "./advice.css";
 
-/** A finding, and the place among its occurrences that the timeline was last sent to. */
-interface Choice {
-  finding: Finding;
-  position: number | null;
-}
+const NEEDS_KERNEL = "Predicting several findings together needs the notebook.";
 
-type Choose = (finding: Finding, position: number) => void;
-
-export const mountAdvice: Panel = (element, { store, lifetime }) => {
-  const { advice: given } = store.summary;
-  const advice = given
-    ? signal(given)
-    : latestAnswer(lifetime, () => store.source.ask("advice", {}));
-  const chosen = signal<Choice | null>(null);
-  const choose: Choose = (finding, position) =>
-    batch(() => {
-      const occurrence = finding.occurrences?.at(position);
-      chosen.value = { finding, position };
-      if (occurrence) store.goToFinding(occurrence, occurrence.slices, occurrence.track);
-    });
+export const mountAdvice: Panel = (element, context) => {
+  const { store, lifetime } = context;
+  const model = adviceOf(context);
+  // Under a timeline, the first picture comes first.
+  if (element.role !== "tabpanel") model.isWanted.value = true;
+  const together = latestAnswer(lifetime, () => {
+    const findings = model.ticked.value;
+    const canAsk = findings.length && store.source.hasKernel;
+    return canAsk ? store.source.ask("with_ticked", { findings }) : null;
+  });
   show(lifetime, element, () => {
-    if (!advice.value)
+    const advice = model.advice.value;
+    if (!advice)
       return html`<p class="npl-empty">${whileWaiting(store.source, "Running the advisors…")}</p>`;
-    const [first] = advice.value.findings;
-    if (!first) {
+    if (!advice.findings.length) {
       return html`<p class="npl-empty">No advisor found anything. ${prose(store.summary.matchNotes.join(" "))}</p>`;
     }
-    const choice = chosen.value ?? { finding: first, position: null };
     return html`<div class="npl-advice">
-      ${findingList(store, advice.value, choice.finding, choose)} ${explanation(choice, choose)}
+      <div class="npl-advice-list">
+        ${findingList(model, advice)}
+        <div class="npl-bar npl-together" data-npulens="together">${ticked(model, together.value)}</div>
+      </div>
+      ${explanation(model, advice.findings[model.chosen.value.row])}
     </div>`;
   });
 };
 
-function timeOf({ timeNs, timeKind, isEstimate }: Finding) {
-  if (timeNs === null) return UNKNOWN;
-  return html`${formatDuration(timeNs)}
-    <span class="npl-muted npl-time-kind">${isEstimate ? "estimate" : timeKind}</span>`;
+function findingList(model: AdviceModel, advice: Advice) {
+  const unlisted = advice.count - advice.findings.length;
+  return html`<div class="npl-bar npl-advice-heading">
+      ${plural(advice.count, "finding")}, by modelled saving${model.perStep}
+    </div>
+    <div class="npl-rows">
+      ${advice.findings.map((finding, row) => findingRow(model, finding, row))}
+      ${unlisted ? html`<p class="npl-muted">nl.advise lists ${plural(unlisted, "more finding")}.</p>` : nothing}
+      ${model.store.summary.matchNotes.map((note) => html`<p class="npl-muted">${prose(note)}</p>`)}
+    </div>`;
 }
 
-function findingList(store: Store, advice: Advice, current: Finding, choose: Choose) {
-  const unlisted = advice.count - advice.findings.length;
-  const row = (finding: Finding) => {
-    const costliest = finding.occurrences?.[0];
-    return html`<button
+function findingRow(model: AdviceModel, finding: Finding, row: number) {
+  const { title, source, count, area, assumption, savingNs } = finding;
+  const costliest = finding.occurrences?.[0];
+  const basis = assumption ? `Assumes: ${assumption}` : unmodelledReason(finding);
+  const whyOff = savingNs === null ? basis : model.store.source.hasKernel ? null : NEEDS_KERNEL;
+  const where = [count > 1 && `${formatCount(count)}×`, source && baseName(source)].filter(Boolean);
+  return html`<div class="npl-finding">
+    <input type="checkbox" aria-label="Include: ${plainProse(title)}" title=${whyOff ?? nothing}
+      ?disabled=${whyOff !== null} .checked=${live(model.ticked.value.includes(row))}
+      @change=${(event: Event) => model.tick(row, (event.target as HTMLInputElement).checked)} />
+    <button
       class="npl-row"
       data-npulens=${costliest ? "match" : nothing}
       data-start-ns=${costliest?.startNs ?? nothing}
       data-end-ns=${costliest?.endNs ?? nothing}
-      aria-current=${finding === current}
-      @click=${() => choose(finding, 0)}
+      aria-current=${row === model.chosen.value.row}
+      @click=${() => model.choose(row, 0)}
     >
-      <span class="npl-clip" title=${plainProse(finding.title)}>${prose(finding.title)}</span>
-      <span class="npl-clip npl-muted" title=${finding.source ?? nothing}
-        >${baseName(finding.source ?? UNKNOWN)}</span>
-      <span class="npl-number">${formatCount(finding.count)}×</span>
-      <span class="npl-number">${timeOf(finding)}</span>
-      <span class="npl-number"
-        >${finding.savingNs === null ? UNKNOWN : formatDuration(finding.savingNs)}</span>
-    </button>`;
+      <b class="npl-saving npl-number ${savingNs ? "" : "npl-muted"}">${model.savingOf(finding)}</b>
+      <span class="npl-clip" title=${plainProse(title)}
+        >${prose(title)} <span class="npl-muted">${where.join(" · ")}</span></span>
+      <span class="npl-assumption npl-clip npl-muted" title=${plainProse(basis)}>${plainProse(basis)}</span>
+      <span class="npl-tag">${area}</span>
+    </button>
+  </div>`;
+}
+
+function ticked(model: AdviceModel, prediction: Prediction | null) {
+  const { store } = model;
+  const count = model.ticked.value.length;
+  const hint = (text: string) => html`<span class="npl-muted npl-clip">${text}</span>`;
+  if (!store.source.hasKernel) return hint(NEEDS_KERNEL);
+  if (!count)
+    return hint("Savings do not add up. Tick findings to predict the step with all of them.");
+  const clear = () => {
+    model.ticked.value = [];
   };
-  return html`<div class="npl-advice-list">
-    <div class="npl-head">
-      <div class="npl-row">
-        <span>Finding</span><span>Source</span><span class="npl-number">Count</span>
-        <span class="npl-number">Time involved</span>
-        <span class="npl-number" title="Predicted, in all steps together">May save</span>
-      </div>
-    </div>
-    <div class="npl-rows">
-      ${advice.findings.map(row)}
-      ${unlisted ? html`<p class="npl-muted">nl.advise lists ${plural(unlisted, "more finding")}.</p>` : nothing}
-      ${store.summary.matchNotes.map((note) => html`<p class="npl-muted">${prose(note)}</p>`)}
-    </div>
-  </div>`;
-}
-
-function explanation(choice: Choice, choose: Choose) {
-  const { title, source, advice, code, fit, assumption } = choice.finding;
-  return html`<div class="npl-explanation">
-    <p class="npl-match-line"><b class="npl-fill">${prose(title)}</b>${fitTag(fit)}</p>
-    ${stepper(choice, choose)}
-    ${advice ? html`<p>${prose(advice)}</p>` : nothing}
-    ${snippet(code)}
-    ${assumption ? html`<p class="npl-muted">The saving assumes: ${assumption}</p>` : nothing}
-    ${source ? html`<p class="npl-muted npl-code">${source}</p>` : nothing}
-  </div>`;
-}
-
-function stepper({ finding, position }: Choice, choose: Choose) {
-  const occurrences = finding.occurrences ?? [];
-  const count = occurrences.length;
-  if (count < 2) return nothing;
-  const timeNs = position === null ? null : occurrences[position].timeNs;
-  const previous = () => choose(finding, (position || count) - 1);
-  const next = () => choose(finding, ((position ?? -1) + 1) % count);
-  return html`<p class="npl-match-line">
-    <button class="npl-button" aria-label="Previous occurrence" @click=${previous}>‹</button>
-    <span class="npl-match-position" role="status"
-      >${position === null ? UNKNOWN : position + 1} / ${count}</span>
-    <button class="npl-button" aria-label="Next occurrence" @click=${next}>›</button>
-    <span class="npl-muted">
-      ${count < finding.count ? `the costliest of ${formatCount(finding.count)}` : "costliest first"}
-      ${timeNs === null ? nothing : ` · this one ${formatDuration(timeNs)}`}
-    </span>
-  </p>`;
+  return html`<span class="npl-clip">With ${count} ticked:</span>
+    ${prediction ? predictedStep(store, prediction) : hint(whileWaiting(store.source, "replaying…"))}
+    <span class="npl-fill"></span>
+    <button class="npl-link" @click=${clear}>Clear</button>`;
 }

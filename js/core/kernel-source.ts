@@ -14,6 +14,8 @@ const GONE = "It was restarted or shut down. Run the cell again.";
 interface Reply {
   id: string;
   error?: string;
+  /** The kernel is working on it in the background, and will reply again. */
+  isUnderWay?: boolean;
 }
 
 export class KernelSource implements Source {
@@ -54,8 +56,9 @@ export class KernelSource implements Source {
       this.trouble.value = SLOW;
     }, PATIENCE_MS);
     return new Promise((resolve, reject) => {
-      this.waiting.set(id, ({ error }, buffers) => {
+      this.waiting.set(id, ({ error, isUnderWay }, buffers) => {
         for (const pending of [timer, ...repeats]) clearTimeout(pending);
+        if (isUnderWay) return;
         this.waiting.delete(id);
         this.failures.delete(question);
         if (error) this.failures.set(question, `The kernel could not answer. ${error}`);

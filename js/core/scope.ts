@@ -27,6 +27,12 @@ function scopesOf({ wholeScope, range, summary }: Store): { label: string; scope
   ];
 }
 
+/** The number of the picked step. Null if the scope is a range or the whole profile. */
+export function pickedStep({ scope, summary }: Store): number | null {
+  const { isStep, startNs } = scope.value;
+  return (isStep ? summary.steps.find((each) => each.startNs === startNs)?.step : null) ?? null;
+}
+
 export function stepPicker(store: Store) {
   const options = scopesOf(store);
   if (options.length === 1) return nothing;

@@ -6,7 +6,7 @@ import { mountTabs } from "../core/tabs";
 export const mountFeatureTabs: Panel = (root, context) => {
   const { store, features, bind } = context;
   const tabs = features.flatMap(({ id, panel }) => (panel ? [{ id, ...panel }] : []));
-  const first = (tabs.findLast((tab) => tab.opensFirst?.(store)) ?? tabs[0]).id;
+  const first = (tabs.find((tab) => tab.opensFirst?.(store)) ?? tabs[0]).id;
   store.tab.value = first;
   bind<string>("_tab", {
     read: () => (store.tab.value === first ? "" : store.tab.value),

@@ -3,5 +3,9 @@ import { matchesTabLabel, mountMatches } from ".";
 
 export const matchesFeature = {
   id: "matches",
-  panel: { label: ({ store }) => matchesTabLabel(store), mount: mountMatches },
+  panel: {
+    label: ({ store }) => matchesTabLabel(store),
+    mount: mountMatches,
+    opensFirst: () => true,
+  },
 } satisfies Feature;

@@ -8,6 +8,7 @@ import { rounded, sameSpan } from "../core/span";
 import { helpCard, listenForKeys } from "./keys";
 import type { Choices } from "./lane-choices";
 import { GUTTER_PX, TimelineModel } from "./model";
+import { timeAxis } from "./overlay";
 import { mountOverview } from "./overview";
 import { mountPane } from "./pane";
 import { listenToWheel } from "./pointer";
@@ -43,12 +44,21 @@ export const mountTimeline: Panel = (root, context) => {
   mountToolbar(addChild(timeline, "npl-bar npl-toolbar"), root, model, lifetime);
   mountOverview(addChild(timeline, "npl-overview"), model, lifetime);
   mountRuler(addChild(timeline, "npl-ruler"), model, ruler, lifetime);
+  for (const draw of context.features.flatMap(({ strip }) => strip?.(context) ?? [])) {
+    show(lifetime, addChild(timeline, "npl-feature-strip"), () =>
+      draw(timeAxis(model.scale.value)),
+    );
+  }
   const overlays = context.features.flatMap(({ overlay }) => overlay?.(context) ?? []);
   const pinned = mountPane(timeline, { model, ruler, overlays, isPinned: true }, context);
   const listed = mountPane(timeline, { model, ruler, overlays, isPinned: false }, context);
-  show(lifetime, addChild(root, ""), () => helpCard(model));
+  for (const draw of context.features.flatMap(({ footer }) => footer?.(context) ?? [])) {
+    show(lifetime, addChild(root, "npl-bar npl-footer"), draw);
+  }
+  const keys = context.features.flatMap((feature) => feature.keys ?? []);
+  show(lifetime, addChild(root, ""), () => helpCard(model, keys));
   listenToWheel(timeline, model, lifetime);
-  listenForKeys(root, model, lifetime);
+  listenForKeys(root, model, keys, context);
 
   watch(lifetime, () => {
     const target = store.reveal.value;

@@ -1,6 +1,8 @@
 /** Keyboard control, and the card that explains it. No key pressed in a view reaches the notebook. */
 
 import { html, nothing } from "lit-html";
+import type { Key } from "../core/feature";
+import type { PanelContext } from "../core/panel";
 import { showWholeProfile } from "../core/scope";
 import { lengthNs, scaled, shifted } from "../core/span";
 import { stepThroughMatches } from "../matches/toolbar";
@@ -89,14 +91,23 @@ const HELP = [
   ["Esc", "Clear the selection, then the search"],
 ];
 
-export function helpCard({ isHelpOpen }: TimelineModel) {
+export function helpCard({ isHelpOpen }: TimelineModel, added: Key[]) {
   if (!isHelpOpen.value) return nothing;
   return html`<div class="npl-help npl-facts" role="dialog" aria-label="Keys">
-    ${HELP.map(([keys, effect]) => html`<b>${keys}</b><span>${effect}</span>`)}
+    ${[...HELP, ...added.map(({ help }) => help)].map(([keys, effect]) => html`<b>${keys}</b><span>${effect}</span>`)}
   </div>`;
 }
 
-export function listenForKeys(root: HTMLElement, model: TimelineModel, lifetime: AbortSignal) {
+export function listenForKeys(
+  root: HTMLElement,
+  model: TimelineModel,
+  added: Key[],
+  context: PanelContext,
+) {
+  const actions = { ...ACTIONS };
+  for (const [key, run] of added.flatMap((each) => Object.entries(each.actions))) {
+    actions[key] = () => run(context);
+  }
   const onKey = (event: KeyboardEvent) => {
     const target = event.target as HTMLElement;
     if (target.matches(event.key === "/" ? "input, textarea" : "input, select, textarea")) return;
@@ -105,10 +116,10 @@ export function listenForKeys(root: HTMLElement, model: TimelineModel, lifetime:
     if (!isUndo && (event.ctrlKey || event.metaKey || event.altKey)) return;
     const isForPanel =
       key.startsWith("arrow") && target !== root && !target.closest(".npl-timeline");
-    const action = ACTIONS[key === "z" && event.shiftKey ? "y" : key];
+    const action = actions[key === "z" && event.shiftKey ? "y" : key];
     if (!action || isForPanel) return;
     event.preventDefault();
     action(model, root);
   };
-  root.addEventListener("keydown", onKey, { signal: lifetime });
+  root.addEventListener("keydown", onKey, { signal: context.lifetime });
 }

@@ -1,11 +1,12 @@
 /** Outlines and arrows for the selection and the hover. They follow a gesture exactly. */
 
 import { html, nothing, svg } from "lit-html";
-import type { LaneGeometry } from "../core/feature";
+import type { LaneGeometry, TimeAxis } from "../core/feature";
 import type { Focus, Place } from "../core/focus";
 import { formatDuration } from "../core/format";
 import { lengthNs, overlaps, type Span } from "../core/span";
 import type { Box } from "./lanes";
+import type { Scale } from "./scale";
 import type { Hit, Pane } from "./scene";
 
 const FAR_PX = 3000;
@@ -38,12 +39,16 @@ export function overlay(pane: Pane, selectedMarks: Hit[]) {
 
 export type FeatureOverlay = (lanes: LaneGeometry) => unknown;
 
+export function timeAxis(scale: Scale): TimeAxis {
+  const { window, nsPerPx } = scale;
+  return { window, nsPerPx, extent: (span) => scale.extent(span, FAR_PX) };
+}
+
 /** A layer apart from the selection's, so that a hover does not draw it again. */
 export function featureOverlays(pane: Pane, overlays: FeatureOverlay[]) {
   const [scale, layout, drawn] = [pane.model.scale.value, pane.layout.value, pane.drawn.value];
   const lanes: LaneGeometry = {
-    window: scale.window,
-    extent: (span) => scale.extent(span, FAR_PX),
+    ...timeAxis(scale),
     rowOf: (track, depth) => layout.boxOf(track, depth),
   };
   return html`<svg style="top:${drawn.topPx}px;height:${drawn.heightPx}px" aria-hidden="true">

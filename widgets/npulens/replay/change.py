@@ -25,6 +25,7 @@ class SetWork(NamedTuple):
 class SkipHost(NamedTuple):
     start_ns: Ints
     end_ns: Ints
+    factor: float
 
 
 class RemoveWaits(NamedTuple):
@@ -65,9 +66,9 @@ class Change:
         return Change((SetWork(ids, np.broadcast_to(_array(work_ns), ids.shape)),))
 
     @staticmethod
-    def skip_host(start_ns: Numbers, end_ns: Numbers) -> "Change":
-        """The work of every host thread in these spans of time is free."""
-        return Change((SkipHost(_array(start_ns), _array(end_ns)),))
+    def skip_host(start_ns: Numbers, end_ns: Numbers, factor: float = 0) -> "Change":
+        """The work of every host thread in these spans is free, or `factor` times as long."""
+        return Change((SkipHost(_array(start_ns), _array(end_ns), factor),))
 
     @staticmethod
     def remove_waits(slices: Numbers) -> "Change":

@@ -71,7 +71,8 @@ class Effects:
     ) -> tuple[Ints, Ints, Floats]:
         if isinstance(edit, edits.SkipHost):
             start, stop = self._work(*self._on_every_thread(edit.start_ns, edit.end_ns))
-        elif isinstance(edit, edits.RemoveDispatch):
+            return start, stop, np.full(len(start), float(edit.factor))
+        if isinstance(edit, edits.RemoveDispatch):
             start, stop = self._work(*self._dispatch(edit.slices))
         else:
             lane, start_ns, end_ns, is_kept = self.spans(edit.slices)

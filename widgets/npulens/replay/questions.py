@@ -37,13 +37,18 @@ def what_if(
     host op's kernels change only if they are selected too. `step` picks one row of the result.
     Predictions are modelled, and have not been checked on an NPU.
     """
+    scale = checked_scale(scale)
+    profile = as_profile(subject)
+    change = Change.scale(selected(profile, where), scale)
+    return _replay(profile, step).predict(change, step)
+
+
+def checked_scale(scale: float) -> float:
     if isinstance(scale, bool) or not isinstance(scale, Real) or math.isnan(scale):
         raise InputError(f"scale is a number, such as 0.5 for twice as fast, not {scale!r}.")
     if not 0 <= scale <= _LARGEST_SCALE:
         raise InputError(f"scale must be from 0 (free) to {_LARGEST_SCALE:,}, not {scale!r}.")
-    profile = as_profile(subject)
-    change = Change.scale(selected(profile, where), float(scale))
-    return _replay(profile, step).predict(change, step)
+    return float(scale)
 
 
 def selected(profile: Profile, where: pl.Expr) -> pl.Series:

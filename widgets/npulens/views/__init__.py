@@ -7,7 +7,9 @@ import npulens.views.flame.questions
 import npulens.views.matches.questions
 import npulens.views.memory.questions
 import npulens.views.operators.questions
+import npulens.views.path.questions
 import npulens.views.platform.questions
 import npulens.views.roofline.questions
 import npulens.views.search.questions
 import npulens.views.timeline.questions
+import npulens.views.what_if.questions

@@ -3,7 +3,7 @@
 from typing import Any
 
 from npulens.model.notes import format_duration
-from npulens.views.advice.findings import is_quick_to_advise
+from npulens.views.advice.findings import is_quick_to_advise, step_count
 from npulens.views.core.profile_data import ProfileData
 from npulens.views.core.snapshot import (
     MOST_ROWS,
@@ -11,9 +11,14 @@ from npulens.views.core.snapshot import (
 )
 
 
+def awaits_advice(data: ProfileData) -> bool:
+    """Whether a still picture must do without the verdict and the findings for now."""
+    return not (is_quick_to_advise(data.profile) or data.has_findings)
+
+
 def finding_rows(data: ProfileData) -> list[dict[str, str]]:
-    """Empty for a large profile, whose first picture would wait for them."""
-    if not is_quick_to_advise(data.profile):
+    """Empty while they are awaited."""
+    if awaits_advice(data):
         return []
 
     def time_of(row: dict[str, Any]) -> str:
@@ -22,10 +27,13 @@ def finding_rows(data: ProfileData) -> list[dict[str, str]]:
         about = "an estimated " if row["is_estimate"] else ""
         return f"{about}{format_duration(row['time_ns'])} ({row['time_kind']})"
 
+    steps = step_count(data)
+    heading = f"Modelled saving{' per step' * (steps > 1)}"
     return [
         {
             "Finding": row["title"],
-            "Predicted saving": format_duration(row["saving_ns"]),
+            "Area": row["area"],
+            heading: format_duration(row["saving_ns"] and row["saving_ns"] / steps),
             "Count": f"{row['count']:,}",
             "Time involved": time_of(row),
             "Source": without_directories(row["source"] or "–"),
@@ -35,6 +43,5 @@ def finding_rows(data: ProfileData) -> list[dict[str, str]]:
 
 
 def finding_notes(data: ProfileData) -> list[str]:
-    if is_quick_to_advise(data.profile):
-        return []
-    return ["The still picture of a profile this large leaves out the findings: see nl.advise."]
+    note = "The verdict and findings of a profile this large come after its picture: see nl.advise."
+    return [note] * awaits_advice(data)

@@ -1,7 +1,9 @@
 """What every npulens widget shares: its models, the answering of questions, and saving."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 from uuid import uuid4
@@ -17,14 +19,15 @@ from npulens.sharing import saving
 from npulens.sharing.content import FALLBACK, ShownProfile, ViewContent
 from npulens.sharing.page_limit import DEFAULT_MAX_MB
 from npulens.views.core.models import Connection, bundle
-from npulens.views.core.questions import Answers, Questions, Requests
+from npulens.views.core.questions import Answers, BackgroundAnswer, Questions, Requests
 from npulens.views.core.reruns import note_cell
-from npulens.views.core.snapshot import Snapshot, fallback_html
+from npulens.views.core.snapshot import Snapshot, fallback_html, late_html
 
 # These never change. The browser's code reads all other synchronised traits from a `State`.
 _FIXED_TRAITS = {"_kind", "_bundle", "_state", "_esm", "_css", "_anywidget_id"}
 
 VIEW_QUESTIONS = Questions()
+_BACKGROUND = ThreadPoolExecutor(max_workers=1, thread_name_prefix="npulens")
 
 
 class Source(Protocol):
@@ -53,6 +56,7 @@ class View(anywidget.AnyWidget):
     def __init__(self, source: Source, **state: object) -> None:
         self._id = uuid4().hex
         self._source = source
+        self._owes_snapshot = False
         self._download: Iterator[saving.PagePiece] = iter(())
         for name, value in state.items():
             self.set_trait(name, value)
@@ -139,7 +143,9 @@ class View(anywidget.AnyWidget):
         note_cell(self)
         formats = super()._repr_mimebundle_(**options)
         if formats:
-            formats[0]["text/html"] = self._snapshot().html(self._title())
+            snapshot = self._snapshot()
+            self._owes_snapshot = snapshot.is_partial
+            formats[0]["text/html"] = snapshot.html(self._title())
         return formats
 
     def _ipython_display_(self) -> None:
@@ -147,6 +153,20 @@ class View(anywidget.AnyWidget):
             publish_display_data(*formats)
             fallback = fallback_html(formats[0]["text/html"])
             publish_display_data({"text/html": fallback}, {FALLBACK: True})
+            if self._owes_snapshot:
+                self._publish_late("", update=False)
+
+    def _complete_snapshot(self) -> None:
+        """In an output of its own, since updating the widget's would draw the view anew."""
+        if self._owes_snapshot and not (snapshot := self._snapshot()).is_partial:
+            self._owes_snapshot = False
+            rest = replace(snapshot, picture=None)
+            self._publish_late(late_html(rest.html(self._title())), update=True)
+
+    def _publish_late(self, html: str, *, update: bool) -> None:
+        publish_display_data(
+            {"text/html": html}, {FALLBACK: True}, transient={"display_id": self._id}, update=update
+        )
 
     @VIEW_QUESTIONS.declare(name="page")
     def _piece_of_page(self, redact: bool, piece: int) -> saving.PagePiece:
@@ -156,11 +176,20 @@ class View(anywidget.AnyWidget):
 
     def _reply(self, _: object, request: dict[str, Any], _buffers: object) -> None:
         send = self._connection.own.send
-        try:
-            answers = self._source.answers() | VIEW_QUESTIONS.answers(self)
-            answer = wire.encode(answers[request["question"]](**request["arguments"]))
-        except Exception as error:
-            # The browser waits for every answer, so it must hear of a failure too.
-            send({"id": request["id"], "error": f"{type(error).__name__}: {error}"})
-            raise
-        send({"id": request["id"]}, [answer])
+        answers = self._source.answers() | VIEW_QUESTIONS.answers(self)
+        if isinstance(answers.get(request["question"]), BackgroundAnswer):
+            send({"id": request["id"], "isUnderWay": True})
+            _BACKGROUND.submit(_answer, answers, request, send)
+            _BACKGROUND.submit(self._complete_snapshot)
+        else:
+            _answer(answers, request, send)
+
+
+def _answer(answers: Answers, request: dict[str, Any], send: Callable[..., None]) -> None:
+    try:
+        answer = wire.encode(answers[request["question"]](**request["arguments"]))
+    except Exception as error:
+        # The browser waits for every answer, so it must hear of a failure too.
+        send({"id": request["id"], "error": f"{type(error).__name__}: {error}"})
+        raise
+    send({"id": request["id"]}, [answer])

@@ -51,6 +51,11 @@ class ProfileData:
         """As `advise` gives them."""
         return ranked(self.profile, self.occurrences)
 
+    @property
+    def has_findings(self) -> bool:
+        """Whether `findings` is worked out already."""
+        return "findings" in vars(self)
+
 
 # Views hold these, so one goes when its last view does.
 _in_use: WeakSet[ProfileData] = WeakSet()

@@ -40,6 +40,11 @@ class Question:
     answer: Callable[..., object]
     recorded: Recorded
     computed_in_page: bool
+    in_background: bool = False
+
+
+class BackgroundAnswer(partial[object]):
+    """Worked out on a thread of its own, so that the kernel answers other questions meanwhile."""
 
 
 @dataclass
@@ -49,20 +54,26 @@ class Questions:
     by_name: dict[str, Question] = field(default_factory=dict)
 
     def declare(
-        self, *, name: str | None = None, recorded: Recorded = False, computed_in_page: bool = False
+        self,
+        *,
+        name: str | None = None,
+        recorded: Recorded = False,
+        computed_in_page: bool = False,
+        in_background: bool = False,
     ) -> Callable[[_Function], _Function]:
         """Make a function a question, by default of its own name, and say how a page answers it.
 
         `recorded=True` saves the answer to no arguments. A function from the source to a list of
         arguments saves the answer to each. With `computed_in_page`, TypeScript answers whatever
         was not saved. With neither, a saved page says that the question needs the notebook.
+        `in_background` is for a question that may take seconds. Those are answered one at a time.
         """
 
         def add(answer: _Function) -> _Function:
             question = name or answer.__name__
             if question in self.by_name:
                 raise ValueError(f"Two questions are named {question!r}.")
-            self.by_name[question] = Question(answer, recorded, computed_in_page)
+            self.by_name[question] = Question(answer, recorded, computed_in_page, in_background)
             return answer
 
         return add
@@ -71,7 +82,10 @@ class Questions:
         return Questions({name: self.by_name[name] for name in names})
 
     def answers(self, source: object) -> Answers:
-        return {name: partial(each.answer, source) for name, each in self.by_name.items()}
+        return {
+            name: (BackgroundAnswer if each.in_background else partial)(each.answer, source)
+            for name, each in self.by_name.items()
+        }
 
     def recorded(self, source: object) -> Iterator[tuple[str, Arguments]]:
         """What a saved page holds the answers to."""

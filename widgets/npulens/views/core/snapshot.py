@@ -17,6 +17,7 @@ SERIES_COLORS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00
 # Twice over, as base64 and with the table, this keeps a view's outputs under 200 KB.
 _MOST_SVG_BYTES = 64_000
 MOST_ROWS, _MOST_NOTES, _MOST_LETTERS = 8, 4, 200
+_MOST_LEAD_LETTERS = 400
 _LETTER_PX = 6.2
 _NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
 
@@ -93,9 +94,15 @@ class Snapshot:
     picture: Picture | None = None
     rows: Sequence[dict[str, str]] = field(default_factory=list)
     notes: Sequence[str] = ()
+    # One sentence that comes before all else.
+    lead: str | None = None
+    # True while it leaves out what a question in the background will bring.
+    is_partial: bool = False
 
     def html(self, title: str) -> str:
         pieces = [f"<p><b>{_literal(title)}</b> (a still picture; run the cell to explore)</p>"]
+        if self.lead:
+            pieces.append(f"<p><b>{_literal(self.lead, _MOST_LEAD_LETTERS)}</b></p>")
         pieces += [f"<p><i>{_prose(note)}</i></p>" for note in self.notes[:_MOST_NOTES]]
         if self.picture:
             data = base64.b64encode(self.picture.svg().encode()).decode()
@@ -123,6 +130,12 @@ def fallback_html(html: str) -> str:
         f'<div class="npl-fallback" {hidden}><style>{_FALLBACK_STYLE}</style>'
         f'<p class="npl-kernel-gone" {hidden}><b>{notice}</b></p>{html}</div>'
     )
+
+
+def late_html(html: str) -> str:
+    """What completes a partial snapshot. It is hidden only under a view that is drawn."""
+    style = f"{_OUTPUT}:has(.npulens) + * + * .npl-late {{ display: none }}"
+    return f'<div class="npl-late"><style>{style}</style>{html}</div>'
 
 
 def without_directories(text: str) -> str:

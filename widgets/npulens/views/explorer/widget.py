@@ -9,19 +9,15 @@ from npulens.analysis.scope import ProfileLike
 from npulens.chips.lookup import ChipLike
 from npulens.errors import InputError
 from npulens.ranks.job import Ranks, is_job
+from npulens.views.advice.widget import ShowsAdvice
 from npulens.views.cluster.widget import ClusterView
-from npulens.views.core.profile_view import ProfileView
-from npulens.views.core.snapshot import Snapshot
-from npulens.views.timeline.widget import timeline_snapshot
+from npulens.views.timeline.widget import ShowsTimeline
 
 
-class Explorer(ProfileView):
+class Explorer(ShowsTimeline, ShowsAdvice):
     """A profile's flame timeline above its linked panels. Make one with `explore`."""
 
     _kind = traitlets.Unicode("explorer").tag(sync=True)
-
-    def _snapshot(self) -> Snapshot:
-        return timeline_snapshot(self)
 
 
 def explore(

@@ -2,23 +2,27 @@
 
 import traitlets
 
-from npulens.views.advice.snapshot import finding_notes, finding_rows
-from npulens.views.core.profile_view import ProfileView
+from npulens.replay.steps import replay_of
+from npulens.views.advice.snapshot import awaits_advice, finding_notes, finding_rows
 from npulens.views.core.snapshot import Snapshot
 from npulens.views.core.snapshot_parts import profile_notes
+from npulens.views.path.widget import ShowsPath
 from npulens.views.timeline.snapshot import timeline_picture
+from npulens.views.what_if.widget import AsksWhatIf
 
 
-class Timeline(ProfileView):
+class ShowsTimeline(ShowsPath, AsksWhatIf):
+    def _snapshot(self) -> Snapshot:
+        data = self._source.data
+        picture = timeline_picture(data.profile, data.rows, data.matches, self.window)
+        notes = profile_notes(data.profile)
+        if awaits_advice(data):
+            return Snapshot(picture, notes=finding_notes(data) + notes, is_partial=True)
+        notes += replay_of(data.profile).warnings
+        return Snapshot(picture, finding_rows(data), notes, lead=self.verdict)
+
+
+class Timeline(ShowsTimeline):
     """The flame timeline."""
 
     _kind = traitlets.Unicode("timeline").tag(sync=True)
-
-    def _snapshot(self) -> Snapshot:
-        return timeline_snapshot(self)
-
-
-def timeline_snapshot(view: ProfileView) -> Snapshot:
-    data = view._source.data
-    picture = timeline_picture(data.profile, data.rows, data.matches, view.window)
-    return Snapshot(picture, finding_rows(data), profile_notes(data.profile) + finding_notes(data))

@@ -1,0 +1,1 @@
+"""What the step would take if the selection were faster."""
