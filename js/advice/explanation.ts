@@ -28,8 +28,8 @@ export function explanation(model: AdviceModel, finding: Finding) {
 
 function saving(model: AdviceModel, finding: Finding) {
   if (finding.savingNs === null) return html`<p class="npl-muted">${unmodelledReason(finding)}</p>`;
-  return html`<p>Saves <b>${model.savingOf(finding)}</b>${model.perStep} ${MODELLED}
-    <span class="npl-muted">Assumes: ${prose(finding.assumption ?? "")}</span></p>`;
+  return html`<p>Saves <b>${model.savingOf(finding)}</b>${model.perStep} ${MODELLED}</p>
+    <p class="npl-muted">Assumes: ${prose(finding.assumption ?? "")}</p>`;
 }
 
 function timeInvolved({ timeNs, timeKind, isEstimate }: Finding) {
@@ -59,7 +59,7 @@ function stepper(model: AdviceModel, finding: Finding) {
     <span class="npl-match-position" role="status"
       >${position === null ? UNKNOWN : position + 1} / ${count}</span>
     <button class="npl-button" aria-label="Next occurrence" @click=${next}>›</button>
-    <span class="npl-muted">
+    <span class="npl-muted npl-clip">
       ${count < finding.count ? `the costliest of ${formatCount(finding.count)}` : "costliest first"}
       ${timeNs === null ? nothing : ` · this one ${formatDuration(timeNs)}`}
     </span>

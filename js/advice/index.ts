@@ -2,7 +2,7 @@
 
 import { html, nothing } from "lit-html";
 import { live } from "lit-html/directives/live.js";
-import { latestAnswer, whileWaiting } from "../core/answer";
+import { latestAnswer, oneAtATime, whileWaiting } from "../core/answer";
 import { baseName, formatCount, plural } from "../core/format";
 import { show } from "../core/lifetime";
 import type { Panel } from "../core/panel";
@@ -20,10 +20,11 @@ export const mountAdvice: Panel = (element, context) => {
   const model = adviceOf(context);
   // Under a timeline, the first picture comes first.
   if (element.role !== "tabpanel") model.isWanted.value = true;
+  const inTurn = oneAtATime<Prediction>();
   const together = latestAnswer(lifetime, () => {
     const findings = model.ticked.value;
     const canAsk = findings.length && store.source.hasKernel;
-    return canAsk ? store.source.ask("with_ticked", { findings }) : null;
+    return canAsk ? inTurn(() => store.source.ask("with_ticked", { findings })) : null;
   });
   show(lifetime, element, () => {
     const advice = model.advice.value;
@@ -91,7 +92,7 @@ function ticked(model: AdviceModel, prediction: Prediction | null) {
   const clear = () => {
     model.ticked.value = [];
   };
-  return html`<span class="npl-clip">With ${count} ticked:</span>
+  return html`<span class="npl-clip">With ${count} ticked,</span>
     ${prediction ? predictedStep(store, prediction) : hint(whileWaiting(store.source, "replaying…"))}
     <span class="npl-fill"></span>
     <button class="npl-link" @click=${clear}>Clear</button>`;

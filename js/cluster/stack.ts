@@ -52,7 +52,11 @@ function mountRanks(place: HTMLElement, cluster: Cluster, summary: Summary, host
     if (trait === "_lanes") binding.write(compactLanes(summary));
   };
   const source = embeddedSource(cluster.source, "timeline");
-  profileView(mountExplorer)(place, { ...host, summary, source, bind });
+  // These explain one rank by itself, which would mislead where ranks wait for each other.
+  const features = host.features
+    .filter(({ id }) => !["path", "what_if"].includes(id))
+    .map((feature) => ({ ...feature, header: { ...feature.header, below: undefined } }));
+  profileView(mountExplorer)(place, { ...host, summary, source, bind, features });
   watch(lifetime, () => {
     if (!cluster.isAwaited.value) return;
     cluster.isAwaited.value = false;

@@ -35,6 +35,18 @@ export function latestAnswer<T>(
   return answer;
 }
 
+/** For slow questions. Of those that come up while one is under way, only the last is asked. */
+export function oneAtATime<T>(): (ask: () => Promise<T>) => Promise<T | null> {
+  let underWay: Promise<unknown> = Promise.resolve();
+  let latest: unknown;
+  return (ask) => {
+    latest = ask;
+    const answer = underWay.then(() => (latest === ask ? ask() : null));
+    underWay = answer.catch(reportedBySource);
+    return answer;
+  };
+}
+
 /**
  * For a header or an overlay. The kernel answers in turn, so a slow question that is asked at once
  * would hold up the timeline's own.

@@ -13,11 +13,12 @@ const LEAST_SHARE = 0.0005;
 export const MODELLED = html`<span class="npl-tag"
   title="Predicted by replaying the recorded step. It is not a measurement.">modelled</span>`;
 
-/** Of the picked step, or else the mean of all. */
-export function predictedStep(store: Store, { step, measuredNs, predictedNs }: Prediction) {
-  const picked = step.indexOf(pickedStep(store) ?? Number.NaN);
+/** Of the given row, or the picked step, or else the mean of all. */
+export function predictedStep(store: Store, prediction: Prediction, row?: number) {
+  const { step, measuredNs, predictedNs } = prediction;
+  const picked = row ?? step.indexOf(pickedStep(store) ?? Number.NaN);
   const rows = picked < 0 ? [...step.keys()] : [picked];
-  const mean = (ns: Float64Array) => rows.reduce((sum, row) => sum + ns[row], 0) / rows.length;
+  const mean = (ns: Float64Array) => rows.reduce((sum, at) => sum + ns[at], 0) / rows.length;
   const [beforeNs, afterNs] = [mean(measuredNs), mean(predictedNs)];
   if (!beforeNs) return html`<span class="npl-muted">no step could be replayed</span>`;
   const number = step[rows[0]];
@@ -29,5 +30,5 @@ export function predictedStep(store: Store, { step, measuredNs, predictedNs }: P
       ? html`<b>stays at ${formatDuration(beforeNs)}</b>`
       : html`${formatDuration(beforeNs)} → <b>~${formatDuration(afterNs)}</b>, saving
           ${formatDuration(savedNs)} (${formatShare(savedNs / beforeNs)})`;
-  return html`<span class="npl-number" data-npulens="prediction">${subject} ${figures}</span>${MODELLED}`;
+  return html`<span class="npl-number" data-npulens="prediction">${subject}: ${figures}</span>${MODELLED}`;
 }

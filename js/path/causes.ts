@@ -1,4 +1,4 @@
-/** The causes of `replay/path.py`, in the order of the header's bar. */
+/** The causes of `replay/path.py`. `views/path/snapshot.py` has the same colours. */
 
 export const CAUSES: Record<string, { color: string; meaning: string }> = {
   host: { color: "var(--npl-path-host)", meaning: "The host is working" },

@@ -14,8 +14,8 @@ import type { PathBlock } from "./questions.generated";
 
 /** Marks that were merged to this share of the window look whole. */
 const SHARP_SHARE = 1 / 1000;
-/** A step along the path passes over the shorter slices in this share of the window. */
-const STRIDE_SHARE = 1 / 50;
+/** As shares of the window: the slices that a step along the path stops at, and its longest stride. */
+const [VISIBLE_SHARE, STRIDE_SHARE] = [1 / 250, 1 / 40];
 
 export class PathModel {
   readonly store: Store;
@@ -67,8 +67,9 @@ export class PathModel {
     const [ahead, behind] =
       way > 0 ? (["endNs", "startNs"] as const) : (["startNs", "endNs"] as const);
     const fromNs = current && overlaps(current, window) ? current[ahead] : window[behind];
-    const stopIn = ({ marks }: PathBlock) =>
-      nextStop(marks, fromNs, way, lengthNs(window) * STRIDE_SHARE);
+    const windowNs = lengthNs(window);
+    const stride = { leastNs: windowNs * VISIBLE_SHARE, reachNs: windowNs * STRIDE_SHARE };
+    const stopIn = ({ marks }: PathBlock) => nextStop(marks, fromNs, way, stride);
     // A long gap may reach beyond the finer marks.
     const piece = stopIn(block) ?? stopIn(this.diagnosis.value?.path ?? block);
     if (piece) this.visit(piece);

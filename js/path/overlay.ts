@@ -16,11 +16,15 @@ export const pathOverlay: Part<[LaneGeometry]> = (context) => {
     const marks = model.isDrawn.value && model.block.value?.marks;
     if (!marks) return nothing;
     const pieces = piecesIn(marks, padded(lanes.window, 0.1), lanes.nsPerPx * BUCKET_PX);
-    const { along, across } = outlines(joined(pieces, "track"), lanes);
-    return svg`<g data-npulens="path">
-      <path class="npl-path-links" d=${across} /><path class="npl-path-line" d=${along} /></g>`;
+    return pathThroughLanes(pieces, lanes);
   };
 };
+
+export function pathThroughLanes(pieces: Piece[], lanes: LaneGeometry) {
+  const { along, across } = outlines(joined(pieces, "track"), lanes);
+  return svg`<g data-npulens="path">
+    <path class="npl-path-links" d=${across} /><path class="npl-path-line" d=${along} /></g>`;
+}
 
 /** A link passes over gaps and hidden lanes, but does not join one step to the next. */
 function outlines(stretches: Piece[], lanes: LaneGeometry) {

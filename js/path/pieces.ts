@@ -76,17 +76,26 @@ export function pieceUnder(marks: Marks, ns: number, bucketNs: number): Piece | 
   return near.findLast(({ startNs, endNs }) => startNs <= ns && ns < endNs);
 }
 
-/** Of the slices that come within `reachNs` of the next one after or before a time, the longest. */
-export function nextStop(marks: Marks, fromNs: number, way: 1 | -1, reachNs: number): Piece | null {
+/**
+ * The next slice after or before a time. Slices shorter than `leastNs` are too small to see, so
+ * up to `reachNs` of them are passed over.
+ */
+export function nextStop(
+  marks: Marks,
+  fromNs: number,
+  way: 1 | -1,
+  { leastNs, reachNs }: { leastNs: number; reachNs: number },
+): Piece | null {
   const { startNs, durNs, slice } = marks;
   const nearEdge = (at: number) => (way > 0 ? startNs[at] : -endOf(marks, at));
-  let best = -1;
+  let stop = -1;
   let limit = Number.POSITIVE_INFINITY;
   let at = firstEndingAfter(marks, fromNs) - (way > 0 ? 0 : 1);
   for (; at >= 0 && at < slice.length && nearEdge(at) < limit; at += way) {
     if (slice[at] < 0) continue;
-    if (best < 0) limit = nearEdge(at) + reachNs;
-    if (best < 0 || durNs[at] > durNs[best]) best = at;
+    if (stop < 0) limit = nearEdge(at) + reachNs;
+    stop = at;
+    if (durNs[at] >= leastNs) break;
   }
-  return best < 0 ? null : pieceAt(marks, best);
+  return stop < 0 ? null : pieceAt(marks, stop);
 }

@@ -12,6 +12,7 @@ import { joined, type Piece, piecesIn, pieceUnder } from "./pieces";
 
 export const BUCKET_PX = 2;
 const HEIGHT_PX = 12;
+const COARSE_PX = 8;
 
 export const pathStrip: Part<[TimeAxis]> = (context) => {
   const model = pathOf(context);
@@ -47,9 +48,17 @@ export const pathStrip: Part<[TimeAxis]> = (context) => {
           )}
           ${current ? svg`<path class="npl-path-current" d=${boxes([current])} />` : nothing}
         </svg>
+        ${coarseness(model, axis)}
       </div>`;
   };
 };
+
+/** With a kernel, finer marks are on their way. */
+function coarseness({ block, store }: PathModel, { nsPerPx }: TimeAxis) {
+  const resolutionNs = block.value?.resolutionNs ?? 0;
+  if (store.source.hasKernel || resolutionNs < COARSE_PX * nsPerPx) return nothing;
+  return html`<span class="npl-tag">Merged to ${formatDuration(resolutionNs)} in this page</span>`;
+}
 
 function description(piece: Piece | undefined): string {
   if (!piece) return "Outside every step";
@@ -64,7 +73,7 @@ function controls(model: PathModel) {
       ?disabled=${isOff} @click=${() => model.step(way)}>${symbol}</button>`;
   return html`<div class="npl-corner npl-path-controls">
     <button class="npl-button npl-fill" aria-pressed=${model.isDrawn.value} ?disabled=${isOff}
-      title="Draw the critical path through the lanes (P)" @click=${() => model.toggle()}><i></i>Critical path</button>
+      title="Show or hide the critical path in the lanes (P)" @click=${() => model.toggle()}><i></i>Critical path</button>
     <span class="npl-choice">${stepButton(-1, "‹", "Back", ",")}${stepButton(1, "›", "Forward", ".")}</span>
   </div>`;
 }

@@ -3,14 +3,10 @@
 import { html, nothing } from "lit-html";
 import { whileWaiting } from "../core/answer";
 import type { Part } from "../core/feature";
-import { formatDuration, formatShare } from "../core/format";
 import { prose } from "../core/prose";
-import { CAUSES } from "./causes";
+import { causeBar } from "./cause-bar";
 import { pathOf } from "./model";
 import type { Verdict } from "./questions.generated";
-
-const MOST_NAMED = 3;
-const LEAST_NAMED_SHARE = 0.005;
 
 export const verdictLines: Part = (context) => {
   const model = pathOf(context);
@@ -21,7 +17,7 @@ export const verdictLines: Part = (context) => {
     return html`<div class="npl-diagnosis">
         ${
           verdict.value
-            ? [sentence(verdict.value), causeBar(verdict.value, stepCount || 1)]
+            ? [verdictSentence(verdict.value), causeBar(verdict.value.causes, stepCount || 1)]
             : html`<p class="npl-muted npl-fill">${waiting}</p>`
         }
       </div>
@@ -31,35 +27,10 @@ export const verdictLines: Part = (context) => {
   };
 };
 
-function sentence({ step, limit, sentence }: Verdict) {
+export function verdictSentence({ step, limit, sentence }: Omit<Verdict, "causes">) {
   const cut = sentence.indexOf(":") + 1;
   return html`<p class="npl-fill">
     ${step === null ? nothing : html`<span class="npl-tag">Step ${step}</span>`}
     <span data-npulens="verdict" data-limit=${limit}><b>${sentence.slice(0, cut)}</b>${sentence.slice(cut)}</span>
   </p>`;
-}
-
-function causeBar({ causes }: Verdict, stepCount: number) {
-  const totalNs = causes.reduce((ns, { durNs }) => ns + durNs, 0);
-  if (!totalNs) return nothing;
-  const parts = causes.map(({ cause, durNs }) => {
-    const share = durNs / totalNs;
-    const title = `${cause}: ${formatDuration(durNs / stepCount)} (${formatShare(share)}). ${CAUSES[cause].meaning}.`;
-    return { cause, share, title, color: CAUSES[cause].color };
-  });
-  const details = ["The critical path by cause", ...parts.map(({ title }) => title)].join("\n");
-  const named = parts.slice(0, MOST_NAMED).filter(({ share }) => share >= LEAST_NAMED_SHARE);
-  return html`<div class="npl-causes" data-npulens="causes" title=${details}>
-    <div class="npl-cause-bar">
-      <span class="npl-muted">Critical path</span>
-      <span role="img" aria-label=${details}
-        >${parts.map(({ share, color }) => html`<i style="flex:${share};background:${color}"></i>`)}</span>
-    </div>
-    <div class="npl-cause-names">
-      ${named.map(
-        ({ cause, share, color }) =>
-          html`<span><i class="npl-swatch" style="background:${color}"></i> ${cause} ${Math.round(share * 100)}%</span>`,
-      )}
-    </div>
-  </div>`;
 }

@@ -158,7 +158,7 @@ class View(anywidget.AnyWidget):
 
     def _complete_snapshot(self) -> None:
         """In an output of its own, since updating the widget's would draw the view anew."""
-        if self._owes_snapshot and not (snapshot := self._snapshot()).is_partial:
+        if self.comm and self._owes_snapshot and not (snapshot := self._snapshot()).is_partial:
             self._owes_snapshot = False
             rest = replace(snapshot, picture=None)
             self._publish_late(late_html(rest.html(self._title())), update=True)
@@ -180,7 +180,8 @@ class View(anywidget.AnyWidget):
         if isinstance(answers.get(request["question"]), BackgroundAnswer):
             send({"id": request["id"], "isUnderWay": True})
             _BACKGROUND.submit(_answer, answers, request, send)
-            _BACKGROUND.submit(self._complete_snapshot)
+            if self._owes_snapshot:
+                _BACKGROUND.submit(self._complete_snapshot)
         else:
             _answer(answers, request, send)
 

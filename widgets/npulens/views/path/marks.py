@@ -9,6 +9,7 @@ from npulens.model.profile import Profile
 from npulens.model.runs import heaviest_of_runs, run_starts
 from npulens.model.tables import as_ints
 from npulens.replay.steps import replay_of
+from npulens.views.core.profile_data import ProfileData, derived
 from npulens.views.core.questions import Columns
 
 # A saved page holds this many, at about 10 bytes each.
@@ -53,6 +54,11 @@ class PathMarks:
             marks = _merged(marks, bucket_ns)
         named = marks.with_columns(name=self._names.gather(marks["slice"]))
         return {"start_ns": start_ns, "end_ns": end_ns, "resolution_ns": bucket_ns, "marks": named}
+
+
+@derived
+def path_marks(data: ProfileData) -> PathMarks:
+    return PathMarks(data.profile)
 
 
 def _on_lanes(profile: Profile, path: pl.DataFrame) -> pl.DataFrame:

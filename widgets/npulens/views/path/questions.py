@@ -7,7 +7,7 @@ import polars as pl
 from npulens.replay.steps import replay_of
 from npulens.views.core.profile_data import ProfileData, derived
 from npulens.views.core.session import Session, question
-from npulens.views.path.marks import PathBlock, PathMarks
+from npulens.views.path.marks import PathBlock, path_marks
 
 
 class CauseTime(TypedDict):
@@ -39,12 +39,7 @@ def diagnosis(session: Session) -> Diagnosis:
 @question()
 def path(session: Session, start_ns: float, end_ns: float) -> PathBlock:
     """For more detail than the diagnosis has."""
-    return _marks(session.data).block(start_ns, end_ns)
-
-
-@derived
-def _marks(data: ProfileData) -> PathMarks:
-    return PathMarks(data.profile)
+    return path_marks(session.data).block(start_ns, end_ns)
 
 
 @derived
@@ -66,5 +61,5 @@ def _diagnosis(data: ProfileData) -> Diagnosis:
             for step, limit, sentence in steps
         ],
         "warnings": replay.warnings,
-        "path": _marks(data).block(0, data.profile.duration_ns),
+        "path": path_marks(data).block(0, data.profile.duration_ns),
     }

@@ -6,7 +6,7 @@ import polars as pl
 
 from npulens.model.notes import format_duration
 from npulens.model.profile import Profile
-from npulens.views.core.level_of_detail import RowIndex
+from npulens.views.core.profile_data import ProfileData
 from npulens.views.core.snapshot import (
     MUTED_COLOR,
     SERIES_COLORS,
@@ -14,6 +14,8 @@ from npulens.views.core.snapshot import (
     Picture,
 )
 from npulens.views.core.snapshot_parts import ROW_PX, draw_boxes, draw_slices
+from npulens.views.path.marks import path_marks
+from npulens.views.path.snapshot import draw_path, draw_shares
 
 _GUTTER_PX, _RULER_PX, _LANE_GAP_PX = 170, 20, 4
 _MOST_LANES, _MOST_DEPTH, _MOST_MARKS = 8, 4, 2200
@@ -40,13 +42,22 @@ class _Axis:
 
 
 def timeline_picture(
-    profile: Profile, rows: RowIndex, matches: pl.DataFrame, window: tuple[int, int]
+    data: ProfileData, window: tuple[int, int], path: pl.DataFrame | None = None
 ) -> Picture:
+    """With `path`, the critical path is drawn, and those of its rows are summed by cause."""
+    profile, rows, matches = data.profile, data.rows, data.matches
     axis = _Axis(window)
     bands = axis.place(matches.with_columns(end_ns=pl.col("start_ns") + pl.col("dur_ns")))
     picture = Picture(0)
     y_of_row: dict[int, int] = {}
     y = _RULER_PX
+    if path is not None and path.height:
+        picture.text(4, y + ROW_PX / 2, "Critical path", color=MUTED_COLOR)
+        pieces = path_marks(data).block(*window, most_marks=WIDTH_PX - _GUTTER_PX)["marks"]
+        ends = pl.col("start_ns") + pl.col("dur_ns")
+        draw_path(picture, axis.place(pieces.with_columns(end_ns=ends)), y)
+        draw_shares(picture, path, _GUTTER_PX, y + ROW_PX)
+        y += 2 * ROW_PX + _LANE_GAP_PX
     if not bands.is_empty():
         picture.text(4, y + ROW_PX / 2, "Matches", color=MUTED_COLOR)
         _draw_bands(picture, bands, y)

@@ -14,10 +14,11 @@ from npulens.views.what_if.widget import AsksWhatIf
 class ShowsTimeline(ShowsPath, AsksWhatIf):
     def _snapshot(self) -> Snapshot:
         data = self._source.data
-        picture = timeline_picture(data.profile, data.rows, data.matches, self.window)
         notes = profile_notes(data.profile)
         if awaits_advice(data):
+            picture = timeline_picture(data, self.window)
             return Snapshot(picture, notes=finding_notes(data) + notes, is_partial=True)
+        picture = timeline_picture(data, self.window, self.critical_path)
         notes += replay_of(data.profile).warnings
         return Snapshot(picture, finding_rows(data), notes, lead=self.verdict)
 
