@@ -9,6 +9,8 @@ import pytest
 CORPUS = Path(__file__).resolve().parents[2] / "shared/corpus"
 ALEXNET = CORPUS / "profiles/msinsight/pytorch/text/level1/rank0_ascend_pt"
 QWEN = CORPUS / "profiles/tracelens/h100/Qwen_Qwen1.5-0.5B-Chat__1016005.json.gz"
+VLLM = CORPUS / "profiles/tracelens/inference/vllm_decode_full/graph_execution.json.gz"
+SGLANG = CORPUS / "profiles/tracelens/inference/sglang_decode/sglang_Qwen3-8B_decode.json.gz"
 
 _IS_REQUIRED = CORPUS.is_dir() or bool(os.environ.get("CI"))
 

@@ -20,8 +20,10 @@ function scopesOf({ wholeScope, range, summary }: Store): { label: string; scope
   return [
     { label: "Whole profile", scope: wholeScope },
     ...ranges.map((scope) => ({ label: `Range of ${formatDuration(lengthNs(scope))}`, scope })),
-    ...summary.steps.map(({ step, startNs, durNs }) => ({
-      label: `Step ${step}`,
+    ...summary.steps.map(({ step, startNs, durNs, kind, batchSize, isInferred }) => ({
+      label: [`Step ${step}`, kind, batchSize && `batch ${batchSize}`, isInferred && "inferred"]
+        .filter(Boolean)
+        .join(" · "),
       scope: { startNs, endNs: startNs + durNs, isStep: true },
     })),
   ];

@@ -117,7 +117,14 @@ export interface Summary {
   warnings: string[];
   tracks: Track[];
   counters: Counter[];
-  steps: { step: number; startNs: number; durNs: number }[];
+  steps: {
+    step: number;
+    startNs: number;
+    durNs: number;
+    kind: string | null;
+    batchSize: number | null;
+    isInferred: boolean;
+  }[];
   /** A row stands for `count` events. */
   instants: { name: TextColumn; timeNs: Float64Array; count: Float64Array };
   /** Busy shares of equal spans of the whole profile. */

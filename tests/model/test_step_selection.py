@@ -30,7 +30,9 @@ def test_a_kernel_table_is_cut_by_its_own_column(tmp_path):
     (tmp_path / "kernel_details.csv").write_text(TABLE.replace("7,hcom", "8,hcom"))
     profile = nl.load(tmp_path, steps=8)
     assert profile.slices["name"].to_list() == ["hcom_allReduce__1_0_1"]
-    assert profile.steps.rows() == [(8, None, 0, 9000)]
+    assert profile.steps.select("step", "slice", "start_ns", "dur_ns").rows() == [
+        (8, None, 0, 9000)
+    ]
 
 
 def test_the_steps_of_a_sample_share_out_its_work(synthetic):

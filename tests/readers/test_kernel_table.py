@@ -38,7 +38,9 @@ def test_a_table_alone_is_a_timeline_of_the_device(output):
         (0, 2500, [[4, 8], []])
     ]
     assert profile.collectives.select("slice", "op_type").rows() == [(1, "allReduce")]
-    assert profile.steps.rows() == [(7, None, 0, 18_999)]
+    assert profile.steps.select("step", "slice", "start_ns", "dur_ns").rows() == [
+        (7, None, 0, 18_999)
+    ]
 
 
 SPREADSHEETS = {

@@ -15,7 +15,7 @@ Framework = Literal["vllm", "sglang", "megatron", "deepspeed", "fsdp", "ddp"]
 # A framework comes before those that it builds on. SGLang writes vLLM's annotation too.
 _FRAMEWORKS: dict[Framework, str] = {
     "sglang": r"^step\[[A-Z_]+ bs=|(?:^|/)sglang/",
-    "vllm": r"^execute_(?:\d+_)?context_|(?:^|/)vllm(?:_ascend)?/",
+    "vllm": r"^execute_(?:(?:\d+_)?context|new)_\d|(?:^|/)vllm(?:_ascend)?/",
     "megatron": r"(?:^|/)(?:megatron|mindspeed\w*)/|^LinearWithGradAccumulation",
     "deepspeed": r"(?:^|/)deepspeed/|^P(?:re|ost)BackwardFunction",
     "fsdp": r"^FullyShardedDataParallel\.|^FSDP::",

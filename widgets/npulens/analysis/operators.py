@@ -8,10 +8,11 @@ from npulens.analysis.scope import ProfileLike, Scope, as_profile, scope_of
 from npulens.errors import InputError
 from npulens.model.arguments import input_shapes
 from npulens.model.device_tasks import device_tasks, task_index
-from npulens.model.lookup import recorded_args, slices_on
+from npulens.model.lookup import recorded_args, slices_on, step_marks
 from npulens.model.profile import Profile
+from npulens.model.step_kinds import StepKind, kind_of_steps, step_kinds, steps_of_kind
 from npulens.model.tables import as_ints
-from npulens.model.work_steps import time_in_step
+from npulens.model.work_steps import step_at, time_in_step
 
 Subject: TypeAlias = Literal["ops", "kernels"]
 GroupBy: TypeAlias = Literal["name", "type", "core", "shape"]
@@ -30,6 +31,7 @@ def operator_stats(
     by: GroupBy = "name",
     window: tuple[int, int] | None = None,
     step: int | None = None,
+    kind: StepKind | None = None,
 ) -> pl.DataFrame:
     """One row per group of host ops or device tasks that ran in the window or belong to the step.
 
@@ -37,10 +39,27 @@ def operator_stats(
     p90_ns, p99_ns, max_ns. `group` is null where the type or core was not recorded.
     `of="kernels"` includes collectives and copies. A window cuts slices at its edges. A call inside
     another of its group adds nothing to `total_ns` and `device_ns`.
+
+    `kind` keeps the prefill, decode or mixed steps. Without a window, step or kind, a profile with
+    several kinds has a row for each group and `kind`, and shares add up within each kind.
     """
     profile = as_profile(profile)
     rows = in_scope(profile, members(profile, of, by), scope_of(profile, window, step))
-    return summarise(rows, "group")
+    if kind is None and (window is not None or step is not None or len(step_kinds(profile)) < 2):
+        return summarise(rows, "group")
+    steps = step_at(profile, as_ints(rows["launched_ns"]))
+    if kind is not None:
+        return summarise(
+            rows.filter(steps.is_in(steps_of_kind(profile, kind)["step"].implode())), "group"
+        )
+    by_kind = rows.with_columns(kind_of_steps(profile, steps)).sort("kind", nulls_last=True)
+    return pl.concat(
+        [summarise(rows.clear(), "group").with_columns(kind=pl.lit(None, pl.String))]
+        + [
+            summarise(own, "group").with_columns(kind=pl.lit(name, pl.String))
+            for (name,), own in by_kind.group_by("kind", maintain_order=True)
+        ]
+    )
 
 
 def members(profile: Profile, of: Subject, by: GroupBy) -> pl.DataFrame:
@@ -121,7 +140,8 @@ def _with_shapes(name: pl.Expr, shapes: pl.Expr) -> pl.Expr:
 def _ops(profile: Profile, by: GroupBy) -> pl.DataFrame:
     name = pl.col("name")
     ops = slices_on(profile, pl.col("kind") == "host_ops").filter(
-        ~name.str.starts_with("ProfilerStep#")
+        ~name.str.starts_with("ProfilerStep#"),
+        ~pl.col("id").is_in(step_marks(profile)["slice"].implode()),
     )
     ops = ops.with_columns(
         group=name if by == "name" else _with_shapes(name, input_shapes()),

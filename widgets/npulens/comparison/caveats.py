@@ -1,6 +1,6 @@
 """The ways in which two runs differ that make their times hard to compare."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
@@ -9,6 +9,7 @@ from npulens.chips.identify import identify
 from npulens.comparison.side import Side
 from npulens.model.lookup import recorded_stacks
 from npulens.model.profile import Profile
+from npulens.model.step_kinds import step_kinds, steps_of_kind
 
 # A rewrite drops or adds a few shapes. Another batch size replaces many, in both directions.
 _RESHAPED_SHARE = 0.1
@@ -23,7 +24,12 @@ def caveats(before: Side, after: Side) -> list[str]:
         for name, side in sides.items()
         if side.profile.capture.is_synthetic
     ]
-    found += [*_hardware(*profiles), *_shapes(before, after), *_settings(*profiles)]
+    found += [
+        *_hardware(*profiles),
+        *_kinds(before, after),
+        *_shapes(before, after),
+        *_settings(*profiles),
+    ]
     found += [f"{name.title()}: {note}" for name, side in sides.items() for note in _own(side)]
     if single := [name for name, side in sides.items() if side.steps.height < 2]:
         found.append(
@@ -31,6 +37,31 @@ def caveats(before: Side, after: Side) -> list[str]:
             "change. Record five or more."
         )
     return found
+
+
+def _kinds(before: Side, after: Side) -> Iterator[str]:
+    was, now = step_kinds(before.profile), step_kinds(after.profile)
+    if before.kind is None:
+        if was and now:
+            yield f"The runs share no kind of step: {_listed(was)} before, {_listed(now)} after."
+        return
+    if others := sorted({*was, *now} - {before.kind}):
+        yield (
+            f"Only the {before.kind} steps are compared. For the {_listed(others)} steps, "
+            f"pass kind={others[0]!r}."
+        )
+    for column, name in (("batch_size", "requests"), ("tokens", "tokens")):
+        old, new = (
+            steps_of_kind(side.profile, before.kind).select(pl.median(column)).item()
+            for side in (before, after)
+        )
+        if old and new and abs(old - new) > _RESHAPED_SHARE * max(old, new):
+            yield f"The runs differ in {name} per step: {old:,.0f} before, {new:,.0f} after."
+            return
+
+
+def _listed(kinds: Sequence[str]) -> str:
+    return " and ".join(kinds)
 
 
 def _own(side: Side) -> Iterator[str]:

@@ -8,6 +8,7 @@ from npulens.analysis.operators import GroupBy, Subject, members
 from npulens.comparison.changes import Samples
 from npulens.model.lookup import slices_on
 from npulens.model.profile import Profile
+from npulens.model.step_kinds import StepKind, step_kinds, steps_of_kind
 from npulens.model.tables import as_ints, is_torch_op
 from npulens.model.work_steps import device_slice_steps, device_work, step_at
 
@@ -20,9 +21,16 @@ def without_places(text: pl.Expr) -> pl.Expr:
     return text.str.replace(r"\S*ipykernel_\d+/\d+\.py", "cell").str.replace(r"\(\d+\): ", ": ")
 
 
+def sides_of(before: Profile, after: Profile, kind: StepKind | None) -> tuple["Side", "Side"]:
+    """Serving runs are compared in one kind of step: by default, the commonest that both have."""
+    shared = (each for each in step_kinds(before) if each in step_kinds(after))
+    kind = kind or next(shared, None)
+    return Side(before, kind), Side(after, kind)
+
+
 class Side:
-    def __init__(self, profile: Profile) -> None:
-        self.profile = profile
+    def __init__(self, profile: Profile, kind: StepKind | None = None) -> None:
+        self.profile, self.kind = profile, kind
         self._members: dict[tuple[Subject, GroupBy], pl.DataFrame] = {}
 
     @cached_property
@@ -74,12 +82,23 @@ class Side:
         """With the `step` in which each row starts; null before the first and after the last."""
         return self.numbered(rows.with_columns(step_at(self.profile, as_ints(rows["start_ns"]))))
 
+    def placed(self, found: pl.DataFrame) -> pl.DataFrame:
+        """Occurrences with their `step`. One on a device is in the step that launched it."""
+        tasks = self.numbered(device_slice_steps(self.profile))
+        launched_in = (
+            pl.col("slices")
+            .list.first()
+            .replace_strict(tasks["slice"], tasks["step"], default=None, return_dtype=pl.Int64)
+        )
+        return self.on_host(found).with_columns(step=pl.coalesce(launched_in, "step"))
+
     @cached_property
     def _device_work(self) -> pl.DataFrame:
         return self.numbered(device_work(self.profile))
 
     @cached_property
     def _marked(self) -> pl.DataFrame:
-        steps = self.profile.steps.select("step", "start_ns", "dur_ns")
+        steps = steps_of_kind(self.profile, self.kind) if self.kind else self.profile.steps
+        steps = steps.select("step", "start_ns", "dur_ns")
         whole = pl.DataFrame([(WHOLE, 0, self.profile.duration_ns)], steps.schema, orient="row")
         return steps.unique("step", keep="first", maintain_order=True) if steps.height else whole

@@ -65,9 +65,12 @@ def findings_of(side: Side, sites: pl.DataFrame) -> pl.DataFrame:
     found = all_occurrences(side.profile, sites).with_columns(without_places(pl.col("title")))
     # The device's last work may run during an empty last step, and still belongs to the run.
     left_out = side.short_steps.filter(pl.col("work") > 0)
+    if side.kind:
+        others = side.profile.steps.filter(pl.col("kind").ne_missing(side.kind))
+        left_out = pl.concat(rows.select("step") for rows in (left_out, others))
     time, steps = pl.col("time_ns"), side.steps.height
     return (
-        side.on_host(found)
+        side.placed(found)
         .join(left_out, on="step", how="anti")
         .sort(-time, "start_ns", nulls_last=True)
         .group_by(_FINDING)

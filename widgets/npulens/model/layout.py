@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from npulens.model.nesting import Nesting, nest
 from npulens.model.rounding import early_starts, tick_of
 from npulens.model.slice_index import SliceIndex
-from npulens.model.tables import FLAT_KINDS, STEPS, TrackKind, as_ints, conform, slice_ids
+from npulens.model.tables import FLAT_KINDS, TrackKind, as_ints, slice_ids
 
 _KIND_ORDER = pl.Enum(get_args(TrackKind))
 # Rounding moves a start by one tick, or a few where it adds up. More is a true overlap.
@@ -103,33 +103,3 @@ def _nested(spans: pl.DataFrame, track_nests: NDArray[np.bool_]) -> tuple[pl.Dat
         delay = pl.Series(is_early * tick)
         spans = spans.with_columns(pl.col("start_ns") + delay, pl.col("dur_ns") - delay)
     return spans, nest(*placed)
-
-
-def find_steps(layout: Layout) -> pl.DataFrame:
-    """One row per `ProfilerStep#N` on the host: step, slice, start_ns, dur_ns."""
-    on_host = layout.tracks.filter(kind="host_ops")["id"].implode()
-    return (
-        layout.slices.filter(pl.col("name").str.starts_with("ProfilerStep#"))
-        .filter(pl.col("track").is_in(on_host))
-        .select(
-            pl.col("name").str.split("#").list.last().cast(pl.Int64, strict=False).alias("step"),
-            pl.col("id").alias("slice"),
-            "start_ns",
-            "dur_ns",
-        )
-        .drop_nulls("step")
-        .sort("start_ns", "step")
-    )
-
-
-def steps_on_device(*work: pl.DataFrame) -> pl.DataFrame:
-    """The same columns, from first task to last, for device work that says which step it is in."""
-    start = pl.col("start_ns")
-    return (
-        pl.concat(conform(frame, STEPS).select(*STEPS) for frame in work)
-        .drop_nulls("step")
-        .group_by("step")
-        .agg(start.min(), dur_ns=(start + pl.col("dur_ns")).max() - start.min())
-        .pipe(conform, STEPS)
-        .sort("start_ns", "step")
-    )

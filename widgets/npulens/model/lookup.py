@@ -46,6 +46,11 @@ def source_lines(profile: Profile, ids: Ints) -> pl.Series:
     return stacks.source_lines(profile._layout, ids)
 
 
+def step_marks(profile: Profile) -> pl.DataFrame:
+    """The steps that each process marked, with its `pid`."""
+    return profile._marks
+
+
 def layout_of(profile: Profile) -> Layout:
     """For code that builds or stores a profile. Analyses use the functions above."""
     return profile._layout

@@ -10,8 +10,9 @@ import polars as pl
 
 from npulens.errors import InputError
 from npulens.model.launches import LaunchIndex
-from npulens.model.layout import Layout, find_steps, steps_on_device
+from npulens.model.layout import Layout
 from npulens.model.stacks import call_stacks
+from npulens.model.step_marks import find_steps, spanning
 from npulens.model.tables import (
     ALLOCATIONS,
     COLLECTIVES,
@@ -21,6 +22,7 @@ from npulens.model.tables import (
     KERNELS,
     STEPS,
     TRAFFIC,
+    conform,
 )
 
 
@@ -65,8 +67,11 @@ class Profile:
     allocations: pl.DataFrame = field(default_factory=ALLOCATIONS.to_frame)
     instants: pl.DataFrame = field(default_factory=INSTANTS.to_frame)
     traffic: pl.DataFrame = field(default_factory=TRAFFIC.to_frame)
-    # A database lists its steps, even when it has no host slices to mark them.
+    # Steps that no host slices mark: those that a database lists, and inferred ones.
     _listed_steps: pl.DataFrame = field(default_factory=STEPS.to_frame)
+    _mark_numbers: pl.DataFrame = field(
+        default_factory=STEPS.to_frame().select("slice", "step").clone
+    )
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -79,14 +84,15 @@ class Profile:
 
     @cached_property
     def steps(self) -> pl.DataFrame:
-        marks = find_steps(self._layout)
-        if self.tracks["pid"].gather(self.slices["track"].gather(marks["slice"])).n_unique() > 1:
+        marks = self._marks
+        if marks["pid"].n_unique() > 1:
             # Every rank of a merged trace marks each step. It runs from the first to the last.
-            return steps_on_device(marks)
-        for steps in (marks, self._listed_steps):
+            return spanning(marks)
+        for steps in (marks.drop("pid"), self._listed_steps):
             if steps.height:
-                return steps
-        return steps_on_device(self.kernels, self.collectives)
+                return conform(steps, STEPS).with_columns(pl.col("is_inferred").fill_null(False))
+        work = (self.kernels, self.collectives)
+        return spanning(*(rows.select(pl.col("^(step|start_ns|dur_ns)$")) for rows in work))
 
     @cached_property
     def duration_ns(self) -> int:
@@ -108,6 +114,12 @@ class Profile:
         """The Python frames around a slice, innermost first. Empty if none was recorded."""
         stacks = call_stacks(self._layout, np.array([self._checked(slice_id)]))
         return stacks.to_list()[0] or []
+
+    @cached_property
+    def _marks(self) -> pl.DataFrame:
+        """The steps of each process. Those of an engine keep their numbers after `steps=`."""
+        marks = find_steps(self._layout)
+        return marks.update(self._mark_numbers, on="slice").sort("start_ns", "step")
 
     @cached_property
     def _launches(self) -> LaunchIndex:

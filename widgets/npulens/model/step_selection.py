@@ -9,8 +9,10 @@ import polars as pl
 
 from npulens.errors import InputError
 from npulens.model.intervals import union
-from npulens.model.layout import Layout, lay_out, steps_on_device
+from npulens.model.layout import Layout, lay_out
+from npulens.model.lookup import step_marks
 from npulens.model.profile import Profile
+from npulens.model.step_marks import spanning
 from npulens.model.tables import NO_SLICE, as_ints, slice_ids
 from npulens.model.work_steps import device_slice_steps, device_work
 
@@ -52,6 +54,7 @@ def only_steps(profile: Profile, steps: int | Iterable[int]) -> Profile:
         allocations=during(profile.allocations, "start_ns", chosen),
         traffic=profile.traffic.filter(is_chosen),
         _listed_steps=moved(profile._listed_steps.filter(is_chosen)),
+        _mark_numbers=moved(step_marks(profile).select("slice", "step")).drop_nulls(),
     )
 
 
@@ -80,7 +83,7 @@ def _kept_slices(profile: Profile, chosen: pl.DataFrame) -> tuple[pl.Series, pl.
     tasks = device_slice_steps(profile)
     is_kept = _within(slices["start_ns"], chosen)
     is_kept = is_kept.scatter(tasks["slice"], tasks.select(is_chosen).to_series())
-    on_device = steps_on_device(device_work(profile).filter(is_chosen))
+    on_device = spanning(device_work(profile).filter(is_chosen))
     return is_kept, pl.concat(part.select("start_ns", "dur_ns") for part in (chosen, on_device))
 
 

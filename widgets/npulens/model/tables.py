@@ -34,6 +34,9 @@ DEVICE_KINDS: tuple[TrackKind, ...] = (
     "derived",
 )
 
+# The runtime calls that launch a captured graph.
+GRAPH_LAUNCH = r"(?:cuda|hip|cu)GraphLaunch|aclmdlRIExecute|aclmdlExecute"
+
 SHAPES = pl.List(pl.List(pl.Int64))
 WORDS = pl.List(pl.String)
 
@@ -56,6 +59,7 @@ KERNELS = pl.Schema(
         "output_shapes": SHAPES,
         "output_dtypes": WORDS,
         "output_formats": WORDS,
+        "is_replayed": pl.Boolean,
     }
 )
 
@@ -75,7 +79,10 @@ COUNTERS = pl.Schema(
     | {"time_ns": pl.Int64, "value": pl.Float64}
 )
 
-STEPS = pl.Schema(dict.fromkeys(("step", "slice", "start_ns", "dur_ns"), pl.Int64))
+STEPS = pl.Schema(
+    dict.fromkeys(("step", "slice", "start_ns", "dur_ns"), pl.Int64)
+    | {"kind": pl.String, "batch_size": pl.Int64, "tokens": pl.Int64, "is_inferred": pl.Boolean}
+)
 
 ALLOCATIONS = pl.Schema(
     {"name": pl.String}

@@ -8,8 +8,7 @@ import polars as pl
 
 from npulens.model.arguments import int_arg
 from npulens.model.device_tasks import device_tasks
-from npulens.model.layout import find_steps
-from npulens.model.lookup import layout_of, recorded_args, slices_on
+from npulens.model.lookup import recorded_args, slices_on, step_marks
 from npulens.model.once import once_per_profile
 from npulens.model.profile import Profile
 from npulens.model.tables import DEVICE_KINDS, Ints, as_ints, conform
@@ -127,8 +126,7 @@ def _with_launch_steps(profile: Profile, tasks: pl.DataFrame) -> pl.DataFrame:
     launch = tasks.select(pl.coalesce("launcher", "launch_call")).to_series()
     launch_ns = as_ints(profile.slices["start_ns"].gather(launch))
     periods = _periods(profile.steps, launch_ns)
-    marks = find_steps(layout_of(profile))
-    marks = marks.with_columns(_process_of(profile, marks["slice"]))
+    marks = step_marks(profile)
     if marks["pid"].n_unique() > 1:
         # Each rank of a merged or stacked profile begins its steps at its own time.
         process = _process_of(profile, launch)
@@ -136,7 +134,11 @@ def _with_launch_steps(profile: Profile, tasks: pl.DataFrame) -> pl.DataFrame:
             rows = as_ints((process == pid).arg_true())
             periods = periods.scatter(rows, _periods(own, launch_ns[rows]))
     launched_in = pl.when(launch.is_not_null()).then(periods)
-    order = (launched_in, _STEP) if marks.height else (_STEP, launched_in)
+    order = (
+        (launched_in, _STEP)
+        if marks.height or profile.steps["is_inferred"].any()
+        else (_STEP, launched_in)
+    )
     return tasks.with_columns(step=pl.coalesce(order))
 
 

@@ -7,9 +7,10 @@ from functools import cached_property
 import polars as pl
 import polars.selectors as cs
 
-from npulens.model.layout import Layout, steps_on_device
+from npulens.model.layout import Layout
 from npulens.model.lookup import layout_of
 from npulens.model.profile import Profile
+from npulens.model.step_marks import spanning
 from npulens.ranks.wording import warnings_by_rank
 
 _SLICE_IDS = ("slice", "parent", "launcher", "launch_call", "source", "target")
@@ -23,7 +24,7 @@ class _StackedProfile(Profile):
     @cached_property
     def steps(self) -> pl.DataFrame:
         """Every rank marks each step. Here it runs from the first to begin to the last to end."""
-        return steps_on_device(self._listed_steps)
+        return spanning(self._listed_steps)
 
 
 def stack_profiles(

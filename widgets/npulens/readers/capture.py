@@ -13,6 +13,7 @@ from npulens.readers.communication import read_timings, read_traffic, with_timin
 from npulens.readers.completeness import check_collectives, check_memory, check_memory_files
 from npulens.readers.device_info import with_device_info
 from npulens.readers.formats import reader_of
+from npulens.readers.graph_replay import with_graph_replays
 from npulens.readers.memory import read_allocations, read_records, with_memory
 from npulens.readers.metadata import with_metadata
 from npulens.readers.timelines import Reading
@@ -34,7 +35,7 @@ def read_capture(files: CaptureFiles, on_progress: Callable[[int], object]) -> P
     except InputError as error:
         others = [f"{path} can also be opened by itself." for path in files.timelines[1:]]
         raise InputError(" ".join([str(error), *warnings, *others])) from None
-    profile = _with_side_files(profile, reading)
+    profile = with_graph_replays(_with_side_files(profile, reading))
     return replace(profile, warnings=list(dict.fromkeys(map(printable, warnings))))
 
 

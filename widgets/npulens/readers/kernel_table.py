@@ -19,7 +19,7 @@ _METRIC = re.compile(r"^ai[cv]|_(?:ratio|rate|percent)$")
 _RESERVED = (
     *("slice", "launcher", "launch_call", "source", "target", "end_ns", "time_ns"),
     *("pid", "tid", "process", "thread", "kind", "category", "args", "call_stack"),
-    *("table_row", "is_kernel", "is_collective", "process_order", "thread_order"),
+    *("table_row", "is_kernel", "is_collective", "process_order", "thread_order", "is_replayed"),
 )
 _FORMAT = SheetFormat(
     required={"name": "Name", "start_time_us": "Start Time(us)", "duration_us": "Duration(us)"},

@@ -9,6 +9,7 @@ import polars as pl
 from npulens.model.lookup import slice_index
 from npulens.model.once import once_per_profile
 from npulens.model.profile import Profile
+from npulens.model.step_kinds import kind_of_steps
 from npulens.model.tables import as_ints
 from npulens.replay.change import Change, Numbers
 from npulens.replay.effects import Effects
@@ -29,6 +30,7 @@ class Replay:
         self._step_slices = as_ints(profile.steps["slice"].drop_nulls())
         self._program = program_of(profile, self.warnings.append)
         self._windows = Windows(profile, self._program)
+        self._kinds = kind_of_steps(profile, self._windows.rows["step"])
         self._effects = Effects(self._program, self._index)
         self._waits = host_waits(profile, self._program)
 
@@ -75,12 +77,23 @@ class Replay:
 
     @cached_property
     def verdict(self) -> Verdict:
-        """For all steps together."""
+        """For all steps together. Each kind of serving step gets a sentence, the longest first."""
+        if self._kinds.n_unique() > 1:
+            return self._verdict_by_kind()
         if self.verdicts.height == 1:
             return Verdict(*self.verdicts.select("limit", "sentence").row(0))
         mean = Evidence(*self._evidence.mean().fill_null(0).row(0))
         limit, _, sentence = judged(mean, self._program, "mean step")
         return Verdict(limit, sentence)
+
+    def _verdict_by_kind(self) -> Verdict:
+        steps = self._evidence.with_columns(self._kinds).drop_nulls("kind")
+        verdicts = []
+        for own in sorted(steps.partition_by("kind"), key=lambda own: -own["measured_ns"].sum()):
+            subject = f"{'mean ' if own.height > 1 else ''}{own['kind'][0]} step"
+            mean = Evidence(*own.drop("kind").mean().row(0))
+            verdicts.append(judged(mean, self._program, subject))
+        return Verdict(verdicts[0][0], " ".join(sentence for *_, sentence in verdicts))
 
     @property
     def waits(self) -> pl.DataFrame:

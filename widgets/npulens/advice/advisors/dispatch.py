@@ -12,14 +12,13 @@ from npulens.model.intervals import union
 from npulens.model.lookup import slice_index, source_lines
 from npulens.model.notes import format_duration
 from npulens.model.profile import Profile
-from npulens.model.tables import NO_SLICE, Ints, as_ints, slice_ids
+from npulens.model.tables import GRAPH_LAUNCH, NO_SLICE, Ints, as_ints, slice_ids
 from npulens.replay.steps import replay_of
 
 _SHARE_OF_PATH = 0.05
 # No op takes this long to dispatch. Such a stall has a cause of its own, which `idle_gaps` names.
 _STALL_NS = 1_000_000
 _MODULE = "nn.Module: "
-_GRAPH_LAUNCH = r"(?:cuda|hip|cu)GraphLaunch|aclmdlRIExecute|aclmdlExecute"
 _LEAST_SHARE_NAMED = 0.05
 
 
@@ -167,7 +166,7 @@ def _on_calling_thread(profile: Profile, ids: Ints) -> Ints:
 
 
 def _remedy(profile: Profile, workload: Workload) -> tuple[str, str | None]:
-    if has_slice_named(profile, _GRAPH_LAUNCH):
+    if has_slice_named(profile, GRAPH_LAUNCH):
         return (
             "Graphs are already replayed here. Bring the ops between them into the graph, and "
             "prepare the next inputs while the device works.",

@@ -6,8 +6,7 @@ import polars as pl
 from npulens.advice.findings import occurrences, skipping
 from npulens.advice.workload import typical_step_ns, work_of_steps
 from npulens.model.intervals import covered_in_each
-from npulens.model.layout import find_steps
-from npulens.model.lookup import layout_of, slice_index, source_lines
+from npulens.model.lookup import slice_index, source_lines, step_marks
 from npulens.model.profile import Profile
 from npulens.model.tables import NO_SLICE, Ints, TrackKind, as_ints, slice_ids
 from npulens.model.work_steps import device_work
@@ -162,7 +161,7 @@ def host_activity(profile: Profile, gaps: pl.DataFrame) -> Ints:
     start, quarter = as_ints(gaps["start_ns"]), as_ints(gaps["dur_ns"]) // 4
 
     # Stacked ranks list the steps of one rank only.
-    step_slices = as_ints(find_steps(layout_of(profile))["slice"])
+    step_slices = as_ints(step_marks(profile)["slice"])
 
     def innermost(kind: TrackKind) -> Ints:
         found = index.enclosing(index.beside(on_thread, kind), start + quarter, start + 3 * quarter)

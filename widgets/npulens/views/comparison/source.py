@@ -10,7 +10,7 @@ from npulens.analysis.flame import Over
 from npulens.analysis.operators import GROUPINGS, GroupBy, Subject
 from npulens.comparison.caveats import caveats
 from npulens.comparison.flame import WEIGHTS, flame_changes
-from npulens.comparison.side import Side
+from npulens.comparison.side import sides_of
 from npulens.comparison.tables import (
     TIME_COLUMNS,
     Time,
@@ -19,6 +19,7 @@ from npulens.comparison.tables import (
     findings_of,
     operator_changes,
 )
+from npulens.model.step_kinds import StepKind
 from npulens.views.core.embedded import EmbeddedProfile
 from npulens.views.core.questions import Answers, Arguments, Questions, Requests, TypeScript
 
@@ -47,9 +48,11 @@ def _every_flame(_: object) -> list[Arguments]:
 
 
 class ComparisonSource:
-    def __init__(self, before: EmbeddedProfile, after: EmbeddedProfile) -> None:
+    def __init__(
+        self, before: EmbeddedProfile, after: EmbeddedProfile, kind: StepKind | None = None
+    ) -> None:
         self.embedded = before, after
-        self.sides = Side(before.profile), Side(after.profile)
+        self.sides = sides_of(before.profile, after.profile, kind)
         self.breakdown = breakdown_changes(*self.sides)
         self.warnings = caveats(*self.sides)
         self._found = [

@@ -13,6 +13,7 @@ from npulens.comparison.flame import flame_changes, with_paths
 from npulens.comparison.tables import Time, operator_changes
 from npulens.errors import InputError
 from npulens.model.profile import Profile
+from npulens.model.step_kinds import StepKind
 from npulens.ranks.job import Ranks
 from npulens.sharing.content import ShownProfile
 from npulens.views.comparison.snapshot import breakdown_picture, change_rows, findings_note
@@ -40,10 +41,18 @@ class Comparison(View):
     _window = traitlets.List(traitlets.CInt()).tag(sync=True)
     _tab = traitlets.Unicode("operators").tag(sync=True)
 
-    def __init__(self, before: ProfileLike, after: ProfileLike, *, rules: Rules = None) -> None:
+    def __init__(
+        self,
+        before: ProfileLike,
+        after: ProfileLike,
+        *,
+        rules: Rules = None,
+        kind: StepKind | None = None,
+    ) -> None:
         source = ComparisonSource(
             EmbeddedProfile("before", _loaded(before), rules),
             EmbeddedProfile("after", _loaded(after), rules),
+            kind,
         )
         by_length = [side.steps.sort("dur_ns", "step")["step"] for side in source.sides]
         typical = tuple(steps[(len(steps) - 1) // 2] for steps in by_length)
@@ -124,9 +133,14 @@ class Comparison(View):
         return f"Comparison({'closed' if self.comm is None else self._title()})"
 
 
-def compare(before: ProfileLike, after: ProfileLike, *, rules: Rules = None) -> Comparison:
-    """What changed between two profiles, recordings or paths. `rules` is as for `matches`."""
-    return Comparison(before, after, rules=rules)
+def compare(
+    before: ProfileLike, after: ProfileLike, *, rules: Rules = None, kind: StepKind | None = None
+) -> Comparison:
+    """What changed between two profiles, recordings or paths. `rules` is as for `matches`.
+
+    Serving runs are compared in one `kind` of step: by default, the commonest that both have.
+    """
+    return Comparison(before, after, rules=rules, kind=kind)
 
 
 def _loaded(run: ProfileLike | Ranks) -> Profile:
