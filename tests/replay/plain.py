@@ -7,10 +7,21 @@ hold as little as they can. `Style` lists the conventions in which such scripts 
 import random
 from dataclasses import dataclass
 
-from tests.traces import flow, process, span
+import polars as pl
+
+import npulens as nl
+from tests.traces import flow, load_events, process, span
 
 COMPUTE, COMMUNICATION = 7, 20
 _HOST, _DEVICE, _HCCL, _CANN = 100, 0, 300, 400
+# What selects slices, what the simulator calls them, and the scales to try.
+_CHANGES = {
+    "_kernel$": (["mm_kernel", "add_kernel"], (0, 0.5, 3)),
+    "^mm_kernel": (["mm_kernel"], (0.25,)),
+    "^nccl|^hcom_": (["collective"], (0, 0.5, 3)),
+    "^aten::(mm|add)": (["aten::mm", "aten::add"], (0, 0.5, 4)),
+    "^load": (["load"], (0,)),
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,8 @@ class Style:
     waits: str | None = None
     # The host's wait leaves a "call" in its op, a "bare call", or only the "op".
     sync: str = "call"
+    # Launch calls follow their ops on another thread, with no queue recorded between the two.
+    has_launch_thread: bool = False
 
 
 def random_style(seed):
@@ -44,11 +57,12 @@ def random_style(seed):
         waking_us=choose([0, 0, 3, 10]),
         waits=choose([None, None, "rows", "calls"] if call else [None, "rows"]),
         sync=choose(["call", "call", "bare call", "op"] if call else ["op", "call"]),
+        has_launch_thread=is_ascend and choose([False, False, bool(call)]),
     )
 
 
 def random_step(seed):
-    """Instructions: ("op", name, host_us, kernel_us), ("collective", us), ("wait",), ("sync", …)."""
+    """Instructions, each the name of a method of `Run` and its arguments."""
     rng = random.Random(seed)
     host_us, kernel_us = rng.choice([(20, 200), (50, 100), (100, 100), (100, 30), (40, 400)])
 
@@ -80,7 +94,7 @@ class Run:
 
     def __init__(self, step, style, scales=None, steps=2):
         self.style, self.scales = style, scales or {}
-        self.now, self.count = 1_000, 0
+        self.now, self.count, self.launcher_free = 1_000, 0, 0
         self.free = {COMPUTE: 0, COMMUNICATION: 0}
         self.events, self.step_us = _ascend_names() if style.is_ascend else [], []
         for number in range(steps):
@@ -118,7 +132,12 @@ class Run:
         style, start = self.style, self.now
         op = self.python(op_name, host_us)
         called = [start + (self.now - start) * share for share in style.call or (0, 1)]
-        ready = {"call start": called[0], "call end": called[1], "op end": self.now}[style.ready_at]
+        if style.has_launch_thread:
+            called = [max(self.now + 1, self.launcher_free) + us for us in (0, 4)]
+            self.launcher_free = called[1]
+        ready = {"call start": called[0], "call end": called[1], "op end": self.now}[
+            "call end" if style.has_launch_thread else style.ready_at
+        ]
         begun = max(ready + style.latency_us, self.free[stream] + style.between_tasks_us)
         self.free[stream] = begun + us * self.scales.get(name, 1)
         call = self._call("cudaLaunchKernel", "Node@launch", *called, is_kept=bool(style.call))
@@ -168,7 +187,8 @@ class Run:
         else:
             name = cuda_name
             fields = {"cat": "cuda_runtime", "pid": _HOST, "correlation": self.count}
-        call = span(name, start, end - start, tid=_HOST, **fields)
+        thread = _HOST + (self.style.has_launch_thread and name == "Node@launch")
+        call = span(name, start, end - start, tid=thread, **fields)
         self.events += [call] * is_kept
         return call
 
@@ -185,3 +205,15 @@ def _ascend_names():
         *(process(pid, name) for pid, name in names.items()),
         group | {"args": {"name": "Group 0 Communication"}},
     ]
+
+
+def errors(step, style):
+    """For each change, the worst error of a step against the changed program run again."""
+    profile, found = load_events(Run(step, style).events), {}
+    for pattern, (names, scales) in _CHANGES.items():
+        for scale in scales:
+            predicted = nl.what_if(profile, pl.col("name").str.contains(pattern), scale)
+            rerun = Run(step, style, dict.fromkeys(names, scale)).step_us
+            pairs = zip(predicted["predicted_ns"], rerun, strict=True)
+            found[pattern, scale] = max((ns / 1000 / us - 1 for ns, us in pairs), key=abs)
+    return found

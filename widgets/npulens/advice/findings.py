@@ -42,7 +42,7 @@ DESCRIPTION = pl.Schema(
 # What following the advice would do to the step. Without any, the saving is unknown.
 EDITS = pl.Schema(
     {
-        # The work of these slices is multiplied by `factor`.
+        # The work of these slices, and what they queue for launch, is multiplied by `factor`.
         "scaled": _INTS,
         "factor": pl.Float64(),
         # These kernels or collectives take `shortened_to_ns`, item for item.

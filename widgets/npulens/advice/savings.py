@@ -34,7 +34,7 @@ def change_of(found: pl.DataFrame) -> Change:
     """The edits of these occurrences as one change."""
     change = Change()
     for (factor,), rows in found.drop_nulls("scaled").partition_by("factor", as_dict=True).items():
-        change += Change.scale(_items(rows, "scaled"), factor)
+        change += Change.scale_dispatch(_items(rows, "scaled"), factor)
     if len(slices := _items(found, "shortened")):
         change += Change.set_work(slices, _items(found, "shortened_to_ns"))
     if len(slices := _items(found, "unblocked")):

@@ -23,6 +23,7 @@ _FRAMEWORKS: dict[Framework, str] = {
 }
 _TRAINING = r"^autograd::engine::|^Optimizer\.step#"
 _BACKWARD_KERNELS = r"Grad(?:[A-Z_]|$)|Backprop|Backward|ApplyAdam"
+_INDUCTOR_KERNELS = r"^triton_(?:poi|red|per|tem)_"
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Workload:
     device: Literal["npu", "gpu"] | None
     framework: Framework | None
     is_training: bool
+    is_compiled: bool
 
     @property
     def is_serving(self) -> bool:
@@ -48,6 +50,7 @@ def workload_of(profile: Profile) -> Workload:
         framework="megatron" if is_megatron else next(named, None),
         is_training=has_slice_named(profile, _TRAINING)
         or kernels.str.contains(_BACKWARD_KERNELS).any(),
+        is_compiled=kernels.str.contains(_INDUCTOR_KERNELS).any(),
     )
 
 

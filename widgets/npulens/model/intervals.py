@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from npulens.model.tables import Ints, as_ints
+from npulens.model.tables import Ints, as_ints, expand_ranges
 
 
 def union(spans: pl.DataFrame) -> pl.DataFrame:
@@ -15,6 +15,23 @@ def union(spans: pl.DataFrame) -> pl.DataFrame:
     opens[1:] = start[1:] > reach[:-1]
     closes = np.roll(opens, -1)
     return pl.DataFrame({"start_ns": start[opens], "dur_ns": reach[closes] - start[opens]})
+
+
+def without(spans: pl.DataFrame, holes: pl.DataFrame) -> pl.DataFrame:
+    """What the holes leave of each span: its `row` number, `start_ns` and `end_ns`."""
+    holes = union(holes)
+    hole_start, start = as_ints(holes["start_ns"]), as_ints(spans["start_ns"])
+    end, limits = start + as_ints(spans["dur_ns"]), np.iinfo(np.int64)
+    opens = np.append(limits.min, hole_start + as_ints(holes["dur_ns"]))
+    closes = np.append(hole_start, limits.max)
+    row, between = expand_ranges(closes.searchsorted(start, "right"), opens.searchsorted(end))
+    return pl.DataFrame(
+        {
+            "row": row,
+            "start_ns": np.maximum(start[row], opens[between]),
+            "end_ns": np.minimum(end[row], closes[between]),
+        }
+    )
 
 
 def covered_ns(spans: pl.DataFrame, edges: Ints) -> Ints:

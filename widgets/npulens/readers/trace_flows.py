@@ -5,7 +5,7 @@ import polars as pl
 
 from npulens.model.layout import Layout
 from npulens.model.notes import Warn
-from npulens.model.tables import TrackKind, as_ints, slice_ids
+from npulens.model.tables import NO_SLICE, TrackKind, as_ints, slice_ids
 from npulens.readers.merged_ranks import with_owners
 
 # A thread has several tracks. These flows always start and end on one kind of them.
@@ -78,7 +78,12 @@ def _slices_at(points: pl.DataFrame, layout: Layout) -> pl.Series:
         .collect()
     )
     time_ns = as_ints(options["time_ns"]) - layout.origin_ns
-    found = layout.index.enclosing(as_ints(options["track"]), time_ns, time_ns)
+    track, index = as_ints(options["track"]), layout.index
+    found = index.enclosing(track, time_ns, time_ns)
+    # An event that takes no time may share its start with the kernel that the flow means.
+    on_stream = (layout.tracks["kind"] == "device_stream").to_numpy()[track]
+    is_tied = on_stream & (found != NO_SLICE) & (index.start[found] == time_ns)
+    found[is_tied] = index.position(track[is_tied], time_ns[is_tied], "left")
     best = (
         options.select(
             "point",

@@ -36,11 +36,12 @@ class Overlap(NamedTuple):
     slices: Ints
 
 
-class RemoveDispatch(NamedTuple):
+class ScaleDispatch(NamedTuple):
     slices: Ints | None
+    factor: float
 
 
-Edit: TypeAlias = Scale | SetWork | SkipHost | RemoveWaits | Overlap | RemoveDispatch
+Edit: TypeAlias = Scale | SetWork | SkipHost | RemoveWaits | Overlap | ScaleDispatch
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +87,12 @@ class Change:
 
         Without slices: all from each step's first launch to its last, apart from data loading.
         """
-        return Change((RemoveDispatch(None if slices is None else _array(slices)),))
+        return Change((ScaleDispatch(None if slices is None else _array(slices), 0),))
+
+    @staticmethod
+    def scale_dispatch(slices: Numbers, factor: float) -> "Change":
+        """As `scale`, together with what these slices queue for the launch thread."""
+        return Change((ScaleDispatch(_array(slices), factor),))
 
 
 def _array(numbers: Numbers | int) -> Ints:

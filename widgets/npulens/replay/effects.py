@@ -67,20 +67,19 @@ class Effects:
         return lane[is_kept], start[is_kept], end[is_kept], is_kept
 
     def _stretched(
-        self, edit: edits.Scale | edits.SetWork | edits.SkipHost | edits.RemoveDispatch
+        self, edit: edits.Scale | edits.SetWork | edits.SkipHost | edits.ScaleDispatch
     ) -> tuple[Ints, Ints, Floats]:
-        if isinstance(edit, edits.SkipHost):
-            start, stop = self._work(*self._on_every_thread(edit.start_ns, edit.end_ns))
-            return start, stop, np.full(len(start), float(edit.factor))
-        if isinstance(edit, edits.RemoveDispatch):
-            start, stop = self._work(*self._dispatch(edit.slices))
-        else:
+        if isinstance(edit, edits.SetWork):
             lane, start_ns, end_ns, is_kept = self.spans(edit.slices)
             start, stop = self._work(lane, start_ns, end_ns)
-            if isinstance(edit, edits.Scale):
-                return start, stop, np.full(len(start), float(edit.factor))
             return start, stop, edit.work_ns[is_kept] / np.maximum(stop - start, 1)
-        return start, stop, np.zeros(len(start))
+        if isinstance(edit, edits.SkipHost):
+            start, stop = self._work(*self._on_every_thread(edit.start_ns, edit.end_ns))
+        elif isinstance(edit, edits.ScaleDispatch):
+            start, stop = self._work(*self._dispatch(edit.slices))
+        else:
+            start, stop = self._work(*self.spans(edit.slices)[:3])
+        return start, stop, np.full(len(start), float(edit.factor))
 
     def _work(self, lane: Ints, start_ns: Ints, end_ns: Ints) -> tuple[Ints, Ints]:
         graph = self._program.graph

@@ -27,7 +27,7 @@ def with_launches(
     """Add two host slices to each task, with their lanes and times. Null where unknown.
 
     `call` handed the task to the device. `issuer` is where the program's own thread gave it up:
-    the same slice, or on Ascend the Enqueue.
+    the same slice, or on Ascend the Enqueue, or else the op if another thread made the call.
     """
     index = slice_index(profile)
 
@@ -56,7 +56,10 @@ def with_launches(
         taken["enqueue"], taken["slice"], default=None, return_dtype=pl.Int64
     )
     call = pl.coalesce("launch_call", dequeue, "enqueue", "launcher")
-    tasks = tasks.with_columns(call=call, issuer=pl.coalesce("enqueue", call))
+    lacks_queue = profile.capture.is_ascend and queue.is_empty()
+    is_elsewhere = (pl.col("launcher_lane") != pl.col("launch_call_lane")) & lacks_queue
+    issuer = pl.coalesce("enqueue", pl.when(is_elsewhere).then("launcher"), call)
+    tasks = tasks.with_columns(call=call, issuer=issuer)
     # A flow that starts anywhere but on a host thread says nothing about a launch.
     is_on_host = threads.lane_of_track[index.track[as_ints(tasks["call"])]] >= 0
     tasks = tasks.with_columns(

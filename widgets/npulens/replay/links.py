@@ -71,9 +71,12 @@ def with_latencies(links: pl.DataFrame) -> pl.DataFrame:
 
     was_awaited = (source == latest) & (source > idle)
     had_slack = pl.col("expected_ns") <= idle
-    # A stream whose tasks never queued shows nothing of its own pause between two.
+    # A stream whose tasks never queued shows nothing of its own pause between two. It is then
+    # guessed from how much their starts scatter, up to what devices usually take.
     is_task = pl.col("kind").is_in(["launch", "stream_wait"])
-    own_ns = median(pause, had_slack, "sort").fill_null(is_task * _PAUSE_BETWEEN_TASKS_NS)
+    scatter_ns = pl.when(is_task).then(delay).std().over("kind", "sort").fill_null(0)
+    guess_ns = scatter_ns.clip(0, _PAUSE_BETWEEN_TASKS_NS)
+    own_ns = median(pause, had_slack, "sort").fill_null(guess_ns)
     is_binding = pl.col("is_last") & (pl.col("expected_ns") > pl.col("free_ns"))
     return (
         links.lazy()

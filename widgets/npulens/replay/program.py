@@ -71,9 +71,15 @@ def _links(
     between_threads = handovers.thread_links(threads, tasks, profile.steps["start_ns"], first_ns)
 
     calls = host_waits.waiting_calls(threads, tasks)
-    if threads.calls.is_empty() and not tasks.rows["is_on_host"].all():
-        calls = silent_waits.silent_calls(threads, tasks, between_threads)
-    draining = host_waits.drain_links(calls, queue, threads)
+    if not tasks.rows["is_on_host"].all():
+        if threads.calls.is_empty():
+            calls = silent_waits.silent_calls(threads, tasks, between_threads)
+        elif blocking.is_empty() and not calls["lane"].is_in(threads.ops["lane"].implode()).any():
+            reads = silent_waits.reads_of_values(threads, tasks).with_columns(
+                scope=pl.lit("device")
+            )
+            calls = pl.concat([calls, reads], how="diagonal").sort("start_ns")
+    draining = host_waits.drain_links(calls, queue, threads, first_ns)
     of_host = pl.concat(
         [
             host_waits.host_wait_links(calls, syncs, waits, tasks, threads),
@@ -85,6 +91,7 @@ def _links(
             launches,
             silent_waits.launches_of_uncalled(threads, tasks),
             launching.queue_links(queue, threads, first_ns),
+            launching.unqueued_call_links(tasks, threads, first_ns),
             full_queue_links(tasks, threads, blocking),
             stream_wait_links(waits, tasks),
             between_threads,

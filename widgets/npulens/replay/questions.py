@@ -38,9 +38,15 @@ def what_if(
     Predictions are modelled, and have not been checked on an NPU.
     """
     scale = checked_scale(scale)
-    profile = as_profile(subject)
-    change = Change.scale(selected(profile, where), scale)
-    return _replay(profile, step).predict(change, step)
+    profile, factor = as_profile(subject), checked_scale(scale)
+    slices, replay = selected(profile, where), _replay(profile, step)
+    if len(slices) and not replay.models(slices):
+        warnings.warn(
+            "The selected slices are only summaries, events or annotations on a device, so nothing "
+            "changes. Select host ops, kernels, copies or collectives.",
+            stacklevel=2,
+        )
+    return replay.predict(Change.scale(slices, factor), step)
 
 
 def checked_scale(scale: float) -> float:

@@ -44,6 +44,10 @@ class Replay:
         )
         return rows if step is None else rows.filter(step=step)
 
+    def models(self, slices: Numbers) -> bool:
+        """Whether any of these slices is work on a host thread or a stream."""
+        return bool(self._effects.spans(np.asarray(slices, dtype=np.int64))[-1].any())
+
     def savings(self, changes: Sequence[Change]) -> list[int | None]:
         """What each change saves by itself in all steps together. None where it is not modelled."""
         effects = [self._effects.of(change) for change in changes]

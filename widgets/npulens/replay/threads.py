@@ -72,6 +72,14 @@ class Threads:
         slices = self.slices.select("lane", "start_ns", "end_ns").filter(lane=lane)
         return as_ints(pl.concat([slices["start_ns"], slices["end_ns"]]).sort())
 
+    def last_marks(self, lane: Ints, before_ns: Ints, first_ns: int) -> Ints:
+        """When each lane last began or ended something before a time, or else `first_ns`."""
+        found = np.zeros(len(lane), np.int64)
+        for each in np.unique(lane):
+            here, marks = lane == each, self.marks(each)
+            found[here] = np.append(first_ns, marks)[marks.searchsorted(before_ns[here])]
+        return found
+
     def calls_named(self, pattern: str) -> pl.DataFrame:
         names = self._call_names.filter(self._call_names.str.contains(pattern))
         return self.calls.filter(pl.col("name").is_in(names.implode()))

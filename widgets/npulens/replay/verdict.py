@@ -22,6 +22,7 @@ VERDICTS = pl.Schema(
 _PROFILER = "the profiler itself slows the host"
 # A second cause is named from this share of the step.
 _NOTABLE_SHARE = 0.2
+_SHOWN_SHARE = 0.001
 _SECOND_CAUSES: dict[Limit, str] = {
     "host": "the host takes {}",
     "compute": "compute takes {}",
@@ -127,7 +128,8 @@ def _main_clause(limit: Limit, step: Evidence, program: Program, part: str) -> s
     if limit == "communication":
         return f"Limited by communication: {part} is spent waiting for collectives"
     if limit == "compute":
-        work = "copies and kernels" if step.copy > step.compute else "kernels"
+        # The share counts copies, which the path lists apart.
+        work = "kernels and copies" if step.copy >= _SHOWN_SHARE * step.measured_ns else "kernels"
         return f"Limited by compute: {work} take {part}"
     if limit == "unknown":
         reason = (

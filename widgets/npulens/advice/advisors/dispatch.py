@@ -8,7 +8,7 @@ from npulens.advice.findings import no_occurrences, occurrences
 from npulens.advice.host_calls import has_slice_named, outermost_op, slices_named
 from npulens.advice.wording import listed, sentences
 from npulens.advice.workload import Workload, work_of_steps, workload_of
-from npulens.model.intervals import union
+from npulens.model.intervals import without
 from npulens.model.lookup import slice_index, source_lines
 from npulens.model.notes import format_duration
 from npulens.model.profile import Profile
@@ -39,7 +39,9 @@ def slow_dispatch(profile: Profile) -> pl.DataFrame:
     steps = launches.group_by("step").agg(
         pl.min("start_ns"), pl.max("end_ns"), pl.first("track"), launches=pl.len()
     )
-    spans = _without(steps, pauses)
+    steps = steps.with_columns(dur_ns=pl.col("end_ns") - pl.col("start_ns"))
+    spans = without(steps, pauses).sort("start_ns")
+    spans = spans.with_columns(steps["step"].gather(spans["row"]))
     held = (
         on_host.sort("start_ns")
         .join_asof(spans.select("start_ns", "end_ns", of_step="step"), on="start_ns")
@@ -54,7 +56,7 @@ def slow_dispatch(profile: Profile) -> pl.DataFrame:
     )
     remedy, code = _remedy(profile, workload_of(profile))
     return occurrences(
-        rows.with_columns(dur_ns=pl.col("end_ns") - pl.col("start_ns")),
+        rows,
         advisor="host_dispatch",
         title="The host launches work more slowly than the device runs it",
         advice=sentences(
@@ -96,28 +98,10 @@ def _launches(profile: Profile) -> pl.DataFrame:
     )
 
 
-def _without(spans: pl.DataFrame, holes: pl.DataFrame) -> pl.DataFrame:
-    """What is left of each `step`'s span, in order of time."""
-    holes = union(holes)
-    hole_start = as_ints(holes["start_ns"])
-    between = pl.DataFrame(
-        {
-            "from_ns": np.append(0, hole_start + as_ints(holes["dur_ns"])),
-            "to_ns": np.append(hole_start, np.iinfo(np.int64).max),
-        }
-    )
-    start, end = pl.col("start_ns"), pl.col("end_ns")
-    return (
-        spans.join_where(between, start < pl.col("to_ns"), end > pl.col("from_ns"))
-        .select("step", start.clip(pl.col("from_ns")), end.clip(upper_bound=pl.col("to_ns")))
-        .sort("start_ns")
-    )
-
-
 def _pace(profile: Profile, launches: pl.DataFrame, steps: int, held_ns: int) -> str:
     kernel_ns = profile.kernels.join(profile.collectives, on="slice", how="anti")["dur_ns"]
     typical = (
-        f", while a kernel runs for {format_duration(int(kernel_ns.sum()) / len(kernel_ns))}"
+        f", while the median kernel runs for {format_duration(np.median(as_ints(kernel_ns)))}"
         if len(kernel_ns)
         else ""
     )

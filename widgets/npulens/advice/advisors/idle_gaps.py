@@ -5,7 +5,7 @@ import polars as pl
 
 from npulens.advice.findings import occurrences, skipping
 from npulens.advice.workload import typical_step_ns, work_of_steps
-from npulens.model.intervals import covered_in_each
+from npulens.model.intervals import covered_in_each, without
 from npulens.model.lookup import slice_index, source_lines, step_marks
 from npulens.model.profile import Profile
 from npulens.model.tables import NO_SLICE, Ints, TrackKind, as_ints, slice_ids
@@ -48,7 +48,8 @@ _NO_HOST = "To see what the host was doing, profile with ProfilerActivity.CPU an
 def idle_gaps(profile: Profile, causes: pl.DataFrame) -> pl.DataFrame:
     """Leaves out the gaps that these occurrences, found by other advisors, explain."""
     gaps = pl.concat([_long_gaps(profile), _edges(profile)])
-    gaps = gaps.filter(~_is_mostly_in(gaps, _spans(causes)))
+    explained = _spans(causes)
+    gaps = gaps.filter(~_is_mostly_in(gaps, explained))
     activity = host_activity(profile, gaps)
     path = replay_of(profile).path
     is_unexplained = pl.lit(_is_mostly_in(gaps, path.filter(cause="unexplained")))
@@ -82,7 +83,10 @@ def idle_gaps(profile: Profile, causes: pl.DataFrame) -> pl.DataFrame:
         advice=_ADVICE + advice,
         time_ns="dur_ns",
         slices=pl.concat_list("id").list.drop_nulls(),
-        **{key: pl.when(~is_unexplained & has_host).then(edit) for key, edit in skipping().items()},
+        **{
+            edit.name: pl.when(~is_unexplained & has_host).then(edit)
+            for edit in _skipping_the_rest(gaps, explained)
+        },
     )
     return occurrences(
         rows,
@@ -90,6 +94,12 @@ def idle_gaps(profile: Profile, causes: pl.DataFrame) -> pl.DataFrame:
         area="host",
         assumption="The host's work during these gaps is moved off the step. An upper bound.",
     )
+
+
+def _skipping_the_rest(gaps: pl.DataFrame, explained: pl.DataFrame) -> pl.DataFrame:
+    """The edit of each gap, which leaves out what another finding already claims."""
+    rest = without(gaps, explained).group_by("row", maintain_order=True)
+    return rest.agg(skipped_from_ns="start_ns", skipped_to_ns="end_ns").drop("row")
 
 
 def _is_mostly_in(gaps: pl.DataFrame, spans: pl.DataFrame) -> pl.Series:

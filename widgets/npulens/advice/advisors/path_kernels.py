@@ -6,7 +6,7 @@ from npulens.advice import kernel_kinds as kinds
 from npulens.advice.findings import device_occurrences, host_occurrences, no_occurrences
 from npulens.advice.host_calls import outermost_op
 from npulens.advice.wording import listed, sentences
-from npulens.advice.workload import Workload, workload_of
+from npulens.advice.workload import Workload, work_of_steps, workload_of
 from npulens.analysis.roofline import roofline
 from npulens.model.profile import Profile
 from npulens.model.tables import as_ints
@@ -25,12 +25,18 @@ def path_kernels(profile: Profile) -> pl.DataFrame:
     path_ns = int(path["dur_ns"].sum())
     held = path.filter(cause="compute").group_by("slice").agg(path_ns=pl.sum("dur_ns"))
     kernels = profile.kernels.join(profile.collectives, on="slice", how="anti")
+    kernels = kernels.join(work_of_steps(profile), on="slice", how="semi")
     kernels = kinds.with_kinds(kernels).join(held, on="slice", how="left")
     if kernels["path_ns"].sum() <= path_ns * _SHARE_OF_PATH:
         return no_occurrences()
+    kernels = kernels.with_columns(label=_label(profile, kernels))
+    # cuDNN runs many convolutions with plain matrix kernels.
+    is_convolution = (pl.col("kind") == kinds.MATMUL) & pl.col("label").str.contains("::.*conv")
+    kernels = kernels.with_columns(
+        kind=pl.when(is_convolution).then(pl.lit(kinds.CONVOLUTION)).otherwise("kind")
+    )
     leading = _leading(kernels, "kind")
     kernels = kernels.join(leading.select("kind"), on="kind", how="semi")
-    kernels = kernels.with_columns(label=_label(profile, kernels))
     kernels = kernels.join(_roof_shares(profile), on="slice", how="left").with_columns(
         roof_share=pl.when(pl.col("kind").is_in(_ARITHMETIC)).then("roof_share")
     )
@@ -118,7 +124,9 @@ def _about(kernels: pl.DataFrame, share: float, workload: Workload) -> str:
 
 def _is_fp32(kernels: pl.DataFrame) -> bool:
     """By the first input, or else by the words in a GPU kernel's name."""
-    by_name = pl.col("name").str.contains(r"sgemm|scudnn|tf32|_f32f32_|_fp32_")
+    by_name = pl.col("name").str.contains(
+        r"sgemm|scudnn|tf32|_f32f32_|_fp32_|tensorop_s1688gemm_\d"
+    )
     by_dtype = pl.col("input_dtypes").list.first().is_in(["FLOAT", "FLOAT32", "DT_FLOAT"])
     wide = kernels.filter(pl.coalesce(by_dtype, by_name))
     return wide["dur_ns"].sum() > kernels["dur_ns"].sum() / 2
@@ -129,6 +137,8 @@ def _remedy(kind: str, workload: Workload, *, is_fp32: bool) -> str:
     if kind in _ARITHMETIC and is_fp32:
         return "They are in fp32: run them in bf16 or fp16 with `torch.autocast`."
     fuse = "Use fused operators" if on_npu else "Fuse them with `torch.compile`"
+    if workload.is_compiled:
+        fuse = "`torch.compile` is in use, so remove its graph breaks and fuse what it left"
     if workload.is_serving:
         fuse = "Turn on the engine's compilation and fused kernels"
     remedies = {

@@ -22,25 +22,31 @@ _REMEDY = (
     "Keep values on the device, read them every few steps, and copy with `non_blocking=True` from "
     "pinned memory."
 )
+_EXPLICIT = (
+    "The program asks for this wait. Remove the call, unless it serves a timer that you need."
+)
+_INFERRED = "No runtime calls were recorded, so this is inferred from how long a read took."
 _NOT_WAITING = "The host no longer waits here. The work that it waited for takes as long."
 
 
 def synchronisations(profile: Profile) -> pl.DataFrame:
-    advice = f"The cost is that no work is queued meanwhile, so the device runs dry. {_REMEDY}"
+    advice = pl.lit("The cost is that no work is queued meanwhile, so the device runs dry. ")
     if "runtime" in profile.tracks["kind"] or profile.kernels.is_empty():
         rows = _recorded_waits(profile)
         if _blocks_on_every_launch(profile, rows):
             return _blocking_launches(profile, rows)
+        is_explicit = pl.col("title").str.contains("Synchronize")
+        advice += pl.when(is_explicit).then(pl.lit(_EXPLICIT)).otherwise(pl.lit(_REMEDY))
     else:
         reads = slices_named(profile, "host_ops", "^aten::_local_scalar_dense$")
         rows = reads.filter(pl.col("dur_ns") >= _SHORTEST_GUESSED_WAIT_NS).with_columns(
             title=pl.lit("Likely synchronisation to read a value")
         )
-        advice += " No runtime calls were recorded, so this is inferred from how long a read took."
+        advice += pl.lit(f"{_REMEDY} {_INFERRED}")
     opening = pl.lit(_awaited(profile, rows)).fill_null("The host waits for the device.")
     found = host_occurrences(
         profile,
-        rows.with_columns(advice=opening + f" {advice}", unblocked=pl.concat_list("id")),
+        rows.with_columns(advice=opening + " " + advice, unblocked=pl.concat_list("id")),
         advisor="synchronisation",
         assumption=_NOT_WAITING,
     )

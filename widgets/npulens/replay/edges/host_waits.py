@@ -118,7 +118,9 @@ def copy_links(blocking: pl.DataFrame, tasks: Tasks) -> pl.DataFrame:
     return as_links(joins, "host_wait", is_recorded=True, sort=pl.lit("blocking copy"), **ends)
 
 
-def drain_links(calls: pl.DataFrame, queue: pl.DataFrame, threads: Threads) -> pl.DataFrame:
+def drain_links(
+    calls: pl.DataFrame, queue: pl.DataFrame, threads: Threads, first_ns: int
+) -> pl.DataFrame:
     """torch_npu empties its task queue before it calls CANN to wait, and spins meanwhile."""
     taken = (
         queue.select("enqueue", source_lane="lane", source_ns="end_ns", source_slice="slice")
@@ -127,10 +129,7 @@ def drain_links(calls: pl.DataFrame, queue: pl.DataFrame, threads: Threads) -> p
     )
     rows = calls.join_asof(taken, on="start_ns").filter(pl.col("source_ns") <= pl.col("start_ns"))
     rows = rows.filter(pl.col("source_lane") != pl.col("lane"))
-    idle_ns = as_ints(rows["start_ns"]).copy()
-    for lane in rows["lane"].unique():
-        here, marks = as_ints(rows["lane"]) == lane, threads.marks(lane)
-        idle_ns[here] = marks[np.maximum(marks.searchsorted(idle_ns[here]) - 1, 0)]
+    idle_ns = threads.last_marks(as_ints(rows["lane"]), as_ints(rows["start_ns"]), first_ns)
     # What follows the last Dequeue is the thread's own work again.
     time_ns = (
         pl.when(pl.col("source_ns") > pl.col("idle_ns")).then("source_ns").otherwise("start_ns")

@@ -2,9 +2,13 @@
 
 import polars as pl
 
+from npulens.model.tables import as_ints
 from npulens.replay.links import LONGEST_HANDOVER_NS, as_links
 from npulens.replay.tasks import Tasks
 from npulens.replay.threads import Threads
+
+# A call this many times the usual launches a graph, loads a kernel or blocks: it hands over late.
+_LONG_CALL = 4
 
 
 def blocking_copies(tasks: Tasks, threads: Threads) -> pl.DataFrame:
@@ -27,7 +31,19 @@ def launch_links(tasks: Tasks, blocking: pl.DataFrame) -> pl.DataFrame:
     """Each task follows its call. A graph launch is one call for many tasks."""
     start, call_start = pl.col("start_ns"), pl.col("call_start_ns")
     is_blocking = pl.col("task").is_in(blocking["task"].implode())
-    handed_over = pl.when(is_blocking).then(call_start).otherwise("call_end_ns")
+    # Where an idle stream starts tasks before their calls return, waiting for that is too late.
+    was_idle = pl.col("idle_ns") <= call_start
+    ran_at_once = was_idle & (pl.col("cause") == "compute")
+    starts_early = (start < pl.col("call_end_ns")).filter(ran_at_once).mean() > 0.5
+    usual_ns = (start - call_start).filter(ran_at_once).median()
+    call_ns = pl.col("call_end_ns") - call_start
+    is_brief = (call_ns < _LONG_CALL * call_ns.median()) & pl.col("call").is_unique()
+    is_prompt = ~ran_at_once | (start - call_start <= usual_ns)
+    handed_over = (
+        pl.when(is_blocking | (starts_early & is_brief & is_prompt))
+        .then(call_start)
+        .otherwise("call_end_ns")
+    )
     rows = tasks.launched.with_columns(source_ns=pl.min_horizontal(handed_over, start))
     recorded = as_links(
         rows,
@@ -68,4 +84,23 @@ def queue_links(queue: pl.DataFrame, threads: Threads, first_ns: int) -> pl.Data
         time_ns="start_ns",
         source_ns=pl.min_horizontal("given_ns", "start_ns"),
         source_slice="enqueue",
+    )
+
+
+def unqueued_call_links(tasks: Tasks, threads: Threads, first_ns: int) -> pl.DataFrame:
+    """A call on another thread than its op follows that op, even if no queue was recorded."""
+    launched = tasks.launched.filter(pl.col("issuer_lane") != pl.col("call_lane"))
+    calls = launched.filter(issuer=pl.col("launcher")).unique("call").sort("call_start_ns")
+    time_ns = as_ints(calls["call_start_ns"])
+    idle_ns = threads.last_marks(as_ints(calls["call_lane"]), time_ns, first_ns)
+    return as_links(
+        calls.with_columns(idle_ns=idle_ns),
+        "queue",
+        is_recorded=True,
+        lane="call_lane",
+        time_ns="call_start_ns",
+        slice="call",
+        source_lane="issuer_lane",
+        source_ns=pl.min_horizontal("issuer_end_ns", "call_start_ns"),
+        source_slice="issuer",
     )

@@ -10,7 +10,7 @@ from npulens.replay.links import LINKS, as_links
 from npulens.replay.tasks import NO_TASK, Tasks
 from npulens.replay.threads import Threads
 
-_READS_A_VALUE = ["aten::item", "aten::_local_scalar_dense"]
+_READS_A_VALUE = r"^aten::(?:item|_local_scalar_dense)$|[Ss]ynchronize(?:Device|Stream)?$"
 # These may need a result from the device, so a silence in one of them may be a wait.
 _MAY_WAIT = (
     r"^aten::(?:item|_local_scalar_dense|copy_|_to_copy|to"
@@ -21,18 +21,25 @@ _SHORTEST_NS = 100_000
 _WAIT_TO_TAIL = 4
 
 
-def silent_calls(threads: Threads, tasks: Tasks, handovers: pl.DataFrame) -> pl.DataFrame:
-    """As `waiting_calls`: reads of a value, and silences that end as a stream runs dry."""
+def reads_of_values(threads: Threads, tasks: Tasks) -> pl.DataFrame:
+    """As `waiting_calls`, for a profile that shows the ops which wait but not their calls."""
     device = tasks.rows.filter(~pl.col("is_on_host"))
-    reads = threads.ops.filter(pl.col("name").is_in(_READS_A_VALUE)).with_columns(
-        scope=pl.lit("stream")
-    )
+    reads = threads.ops.filter(pl.col("name").str.contains(_READS_A_VALUE))
+    reads = reads.filter(~pl.col("parent").is_in(pl.col("slice").implode()).fill_null(False))
     # Reading a tensor that is on the host does not wait, which shows if the device is still busy.
     compute = device.filter(pl.col("cause") != "communication").sort("issued_ns")
     busy_until = np.append(0, np.maximum.accumulate(as_ints(compute["end_ns"])))
     issued = as_ints(compute["issued_ns"]).searchsorted(as_ints(reads["start_ns"]))
     reads = reads.filter(busy_until[issued] <= as_ints(reads["end_ns"]))
-    calls = [reads]
+    is_of_device = ~pl.col("name").str.contains("^aten::|(?i:stream|event)")
+    scope = pl.when(is_of_device).then(pl.lit("device")).otherwise(pl.lit("stream"))
+    return reads.with_columns(scope=scope)
+
+
+def silent_calls(threads: Threads, tasks: Tasks, handovers: pl.DataFrame) -> pl.DataFrame:
+    """As `waiting_calls`: reads of a value, and silences that end as a stream runs dry."""
+    device = tasks.rows.filter(~pl.col("is_on_host"))
+    calls = [reads_of_values(threads, tasks)]
     for lane in device["issuer_lane"].drop_nulls().unique():
         silences = _silences(threads, lane, handovers)
         start, end = as_ints(silences["start_ns"]), as_ints(silences["end_ns"])
