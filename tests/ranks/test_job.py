@@ -122,7 +122,8 @@ def test_stacked_ranks_share_an_axis_and_no_ids(tmp_path):
 @needs_corpus
 def test_real_ranks_agree_with_the_profilers_own_tables():
     ranks = load_here(ALEXNET.parent)
-    assert (list(ranks), ranks.warnings) == ([0, 1], [])
+    assert (list(ranks), ranks.missing) == ([0, 1], [2, 3, 4, 5, 6, 7])
+    assert ["2 to 7. The world size is at least 8." in each for each in ranks.warnings] == [True]
     for row in nl.breakdown(ranks).iter_rows(named=True):
         folder = ALEXNET.parent / f"rank{row['rank']}_ascend_pt/ASCEND_PROFILER_OUTPUT"
         table = pl.read_csv(folder / "step_trace_time.csv")
@@ -131,6 +132,8 @@ def test_real_ranks_agree_with_the_profilers_own_tables():
         assert ours == pytest.approx(expected, abs=1)
     first = ranks.collectives.row(0, named=True)
     assert first["last_rank"] == 1
+    # The other 73 ms were spent waiting for ranks that are missing.
+    assert first["transfer_ns"] == ranks[1].collectives["transit_ns"][0] < 300_000
     assert first["waiting_ns"] == pytest.approx(ranks[0].collectives["wait_ns"][0], rel=0.01)
 
 

@@ -69,15 +69,15 @@ def test_a_cause_that_recurs_under_new_numbers_adds_up(ranks):
     arrivals = ranks.arrivals.head(3).with_columns(
         rank=pl.lit(1, pl.Int64),
         late_ns=pl.Series([20, 20, 30]),
+        own_late_ns=0,
         doing=pl.Series(doing),
         source=pl.lit("a.py:1"),
     )
     assert per_rank(arrivals, ranks.captures)["doing"][0] == cause
 
 
-def test_order_matches_nothing_where_counts_differ_nor_sends(tmp_path):
-    send = nccl(500, 510, kind="SendRecv")
-    ranks = load_here(write_job(tmp_path, [nccl(0, 9), nccl(20, 29), send], [nccl(20, 29), send]))
+def test_order_matches_nothing_where_counts_differ(tmp_path):
+    ranks = load_here(write_job(tmp_path, [nccl(0, 9), nccl(20, 29)], [nccl(20, 29)]))
     assert ranks.collectives.is_empty()
     assert ranks.warnings == ["Left out, as no other rank has the same: 3 collectives."]
     assert "no rank can be called late" in repr(ranks)
@@ -130,9 +130,20 @@ def test_calls_that_did_not_run_together_are_not_matched(tmp_path):
     assert ["did not run at the same time: 2" in each for each in ranks.warnings] == [True]
 
 
-def test_a_job_of_sends_and_receives_says_why_nothing_is_matched(tmp_path):
-    ranks = load_here(write_job(tmp_path, *[[nccl(100, 200, kind="SendRecv")]] * 2))
-    assert ranks.warnings == ["These traces hold only sends and receives, which are not matched."]
+def test_sends_with_no_known_peer_are_counted_and_make_no_pipeline(tmp_path):
+    ranks = load_here(write_job(tmp_path, *[[nccl(100, 200, kind="SendRecv")]] * 3))
+    assert ["3 of 3 sends and receives" in each for each in ranks.warnings] == [True]
+    assert ranks.stages["stage"].to_list() == [0, 0, 0]
+
+
+def test_when_most_ranks_are_late_they_are_all_named(tmp_path):
+    on_time = [kernel("gemm", 0, 100), nccl(100, 450)]
+    late = [kernel("gemm", 0, 100), span("read_file", 100, 300), nccl(400, 450)]
+    ranks = load_here(write_job(tmp_path, on_time, late, late, late))
+    assert ranks.lateness.select("rank", "late_ns", "times_last", "doing", "stands_out").rows() == [
+        *((rank, 300_000, 1, "device idle, host in read_file", True) for rank in (1, 2, 3)),
+        (0, 0, 0, None, False),
+    ]
 
 
 @needs_corpus

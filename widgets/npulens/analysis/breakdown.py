@@ -24,6 +24,8 @@ def breakdown(profile: Profile) -> pl.DataFrame:
     `computing_ns + exposed_communication_ns + free_ns`; `communication_ns` also counts what
     computing hides. Work of no step, such as that launched before the capture, has a null `step`.
     """
+    if profile.capture.has_only_collectives:
+        return profile._step_totals
     rows = map(_of_device, device_work(profile).partition_by("device"))
     return pl.concat([_SCHEMA.to_frame(), *rows]).sort("step", "device")
 

@@ -20,6 +20,7 @@ from npulens.model.tables import (
     FLOWS,
     INSTANTS,
     KERNELS,
+    STEP_TOTALS,
     STEPS,
     TRAFFIC,
     conform,
@@ -48,6 +49,10 @@ class Capture:
     parallel_sizes: dict[str, int] = field(default_factory=dict, hash=False, repr=False)
     # What each `group` of the collectives is for, such as `pp` or `dp_cp`.
     group_names: dict[str, str] = field(default_factory=dict, hash=False, repr=False)
+    # The global ranks of each `group`, in the group's own order.
+    group_ranks: dict[str, list[int]] = field(default_factory=dict, hash=False, repr=False)
+    # Only the communication tables were kept, so a gap between collectives is not idle time.
+    has_only_collectives: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,6 +77,8 @@ class Profile:
     _mark_numbers: pl.DataFrame = field(
         default_factory=STEPS.to_frame().select("slice", "step").clone
     )
+    # The profiler's own breakdown, for a capture that has only collectives.
+    _step_totals: pl.DataFrame = field(default_factory=STEP_TOTALS.to_frame)
     warnings: list[str] = field(default_factory=list)
 
     @property

@@ -84,6 +84,11 @@ STEPS = pl.Schema(
     | {"kind": pl.String, "batch_size": pl.Int64, "tokens": pl.Int64, "is_inferred": pl.Boolean}
 )
 
+STEP_TOTALS = pl.Schema(
+    dict.fromkeys(("step", "device", "start_ns", "dur_ns", "computing_ns"), pl.Int64)
+    | dict.fromkeys(("communication_ns", "exposed_communication_ns", "free_ns"), pl.Int64)
+)
+
 ALLOCATIONS = pl.Schema(
     {"name": pl.String}
     | dict.fromkeys(("slice", "bytes", "start_ns", "end_ns"), pl.Int64)

@@ -10,13 +10,12 @@ from typing import Literal, TypeAlias
 import polars as pl
 
 from npulens.errors import InputError
+from npulens.ranks.call_kinds import IS_POINT_TO_POINT, IS_ROOTED
 from npulens.ranks.wording import listed
 
 # Every collective, the clocks as recorded, or the id of one collective.
 AlignOn: TypeAlias = Literal["collectives", "recorded"] | int
 
-# A member of one of these may leave before another has arrived.
-IS_ROOTED = pl.col("op_type").str.contains(r"(?i)^(?:broadcast|reduce|gather|scatter)$")
 _OFFSETS = pl.Schema({"rank": pl.Int64, "clock_offset_ns": pl.Int64})
 
 
@@ -37,7 +36,9 @@ def align_clocks(origins: pl.DataFrame, members: pl.DataFrame, on: AlignOn) -> C
         "rank",
         "collective",
         "name",
-        is_rooted=IS_ROOTED.fill_null(False),
+        is_rooted=IS_ROOTED,
+        is_sent=IS_POINT_TO_POINT,
+        may_differ=_may_end_apart(),
         end_ns=pl.col("origin_ns") + pl.col("start_ns") + pl.col("dur_ns"),
     )
     offsets, description = _estimate(ends, origins["rank"], on)
@@ -54,7 +55,7 @@ def _estimate(ends: pl.DataFrame, ranks: pl.Series, on: AlignOn) -> tuple[pl.Dat
             _OFFSETS.to_frame(),
             "Clocks are as recorded, so skew between hosts looks like delay.",
         )
-    shared = ends.filter(~pl.col("is_rooted"))
+    shared = ends.filter(~pl.col("is_rooted"), ~pl.col("may_differ"))
     if on == "collectives":
         if shared.is_empty():
             return _OFFSETS.to_frame(), "Clocks are as recorded: no collective can align them."
@@ -66,10 +67,11 @@ def _estimate(ends: pl.DataFrame, ranks: pl.Series, on: AlignOn) -> tuple[pl.Dat
             f"Clocks align on 'collectives', 'recorded' or the id of a collective, not {on!r}."
         )
     reference = first["rank"].min()
-    offsets = linked = _spread(shared, _spread(first, _unmoved(first)))
+    start = _unmoved(first) if on == "collectives" else _spread(first, _unmoved(first))
+    offsets = linked = _reach(shared, start)
     # Ranks that share nothing with the reference can still agree among themselves.
     while (rest := shared.join(offsets, on="rank", how="anti")).height:
-        offsets = pl.concat([offsets, _spread(rest, _unmoved(rest))])
+        offsets = pl.concat([offsets, _reach(rest, _unmoved(rest))])
     largest_ms = offsets.select(pl.col("clock_offset_ns").abs().max()).item() / 1e6
     description = (
         f"Clocks are aligned to rank {reference!r} on {basis}, "
@@ -80,25 +82,50 @@ def _estimate(ends: pl.DataFrame, ranks: pl.Series, on: AlignOn) -> tuple[pl.Dat
     return offsets, description
 
 
+def _may_end_apart() -> pl.Expr:
+    """A send may leave its data in a buffer. It ends with the receive only if that was waiting."""
+    way, dur = pl.col("direction"), pl.col("dur_ns")
+    sign = way.replace_strict({"recv": 1, "send": -1}, default=0, return_dtype=pl.Int64)
+    waited_ns = (sign * dur).sum().over("collective")
+    longest_ns = waited_ns.max().over("rank", "peer", "direction")
+    return (sign != 0) & (longest_ns > 0) & (waited_ns < longest_ns / 4)
+
+
+def _reach(ends: pl.DataFrame, offsets: pl.DataFrame) -> pl.DataFrame:
+    """Collectives align ranks best, so sends only lead from one set of such ranks to the next."""
+    collectives, sends = ends.filter(~pl.col("is_sent")), ends.filter("is_sent")
+    while True:
+        offsets = _spread(collectives, offsets)
+        reached = _neighbours(sends, offsets)
+        if reached.is_empty():
+            return offsets
+        shares = pl.col("rank").is_in(collectives["rank"].unique().implode())
+        offsets = pl.concat(
+            [offsets, reached.sort("rank").filter(~shares | (shares.cum_sum() == 1))]
+        )
+
+
 def _unmoved(ends: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([(ends["rank"].min(), 0)], _OFFSETS, orient="row")
 
 
 def _spread(ends: pl.DataFrame, offsets: pl.DataFrame) -> pl.DataFrame:
     """Adds the ranks that share a collective with aligned ones, then theirs, and so on."""
-    while True:
-        agreed = (
-            ends.join(offsets, on="rank")
-            .group_by("collective")
-            .agg(agreed_ns=(pl.col("end_ns") + pl.col("clock_offset_ns")).median())
-        )
-        lag = pl.col("agreed_ns") - pl.col("end_ns")
-        reached = (
-            ends.join(offsets, on="rank", how="anti")
-            .join(agreed, on="collective")
-            .group_by("rank")
-            .agg(clock_offset_ns=lag.median().round().cast(pl.Int64))
-        )
-        if reached.is_empty():
-            return offsets
+    while (reached := _neighbours(ends, offsets)).height:
         offsets = pl.concat([offsets, reached])
+    return offsets
+
+
+def _neighbours(ends: pl.DataFrame, offsets: pl.DataFrame) -> pl.DataFrame:
+    agreed = (
+        ends.join(offsets, on="rank")
+        .group_by("collective")
+        .agg(agreed_ns=(pl.col("end_ns") + pl.col("clock_offset_ns")).median())
+    )
+    lag = pl.col("agreed_ns") - pl.col("end_ns")
+    return (
+        ends.join(offsets, on="rank", how="anti")
+        .join(agreed, on="collective")
+        .group_by("rank")
+        .agg(clock_offset_ns=lag.median().round().cast(pl.Int64))
+    )

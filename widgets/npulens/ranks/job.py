@@ -16,10 +16,13 @@ from npulens.model.notes import counted
 from npulens.model.profile import Profile
 from npulens.ranks.clocks import AlignOn, Clocks, align_clocks
 from npulens.ranks.lateness import find_arrivals, per_collective, per_rank, verdict
-from npulens.ranks.matching import match_collectives
+from npulens.ranks.links import find_links
 from npulens.ranks.numbering import number_ranks
 from npulens.ranks.stack import stack_profiles
-from npulens.ranks.summary import RankSummary, summarise
+from npulens.ranks.stages import schedule_of, stage_table
+from npulens.ranks.structure import Structure, structure_of
+from npulens.ranks.summary import RankSummary, gathered, summarise
+from npulens.ranks.timing import timed_calls
 from npulens.ranks.wording import listed, named_ranks, warnings_by_rank
 from npulens.ranks.workers import DaskClient, Workers
 from npulens.readers.capture_files import as_path
@@ -44,7 +47,7 @@ class Ranks:
     warnings: list[str]
     align_on: AlignOn
     _summaries: Mapping[int, RankSummary]
-    _members: pl.DataFrame
+    _structure: Structure
     _workers: Workers
     _cache: bool | Path
     _communication: tuple[KernelEntry, ...]
@@ -78,7 +81,7 @@ class Ranks:
     @cached_property
     def arrivals(self) -> pl.DataFrame:
         """One row per rank in each matched collective: its waiting and its transfer."""
-        return find_arrivals(self._members, self._clocks.shifts)
+        return find_arrivals(self._calls)
 
     @cached_property
     def collectives(self) -> pl.DataFrame:
@@ -89,6 +92,38 @@ class Ranks:
     def lateness(self) -> pl.DataFrame:
         """One row per rank, the latest first."""
         return per_rank(self.arrivals, self._recorded)
+
+    @property
+    def groups(self) -> pl.DataFrame:
+        """One row per process group: its `name` and its global `ranks`."""
+        return self._structure.groups.drop("group")
+
+    @cached_property
+    def stages(self) -> pl.DataFrame:
+        """One row per rank: its pipeline `stage`, and its `bubble_ns` in a mean step."""
+        return stage_table(self._structure.places, self._calls, self._gathered("steps"))
+
+    @cached_property
+    def schedule(self) -> pl.DataFrame:
+        """The spans in which each rank of a pipeline computes, sends or waits."""
+        passes = self._gathered("passes")
+        return schedule_of(self._structure.places, self._calls, passes, self._clocks.shifts)
+
+    @cached_property
+    def links(self) -> pl.DataFrame:
+        """One row per `source` and `target` rank, transport and group: bytes, time, bandwidth."""
+        traffic, groups = self._gathered("traffic"), self._structure.groups
+        return find_links(traffic, self._calls, groups, has_all_ranks=not self.missing)
+
+    @property
+    def world_size(self) -> int | None:
+        """The number of ranks in the whole job, if the captures state it."""
+        return self._structure.world_size
+
+    @property
+    def missing(self) -> list[int]:
+        """The ranks that the job is known to have, and that were not read."""
+        return list(self._structure.missing)
 
     @property
     def alignment(self) -> str:
@@ -137,12 +172,16 @@ class Ranks:
     @cached_property
     def _clocks(self) -> Clocks:
         origins = self._recorded.select("rank", "origin_ns")
-        return align_clocks(origins, self._members, self.align_on)
+        return align_clocks(origins, self._structure.members, self.align_on)
+
+    @cached_property
+    def _calls(self) -> pl.DataFrame:
+        return timed_calls(self._structure.calls, self._clocks.shifts)
 
     def _gathered(self, frame: str, rules: Rules = None) -> pl.DataFrame:
         """A frame of `RankSummary` for all ranks. Other rules mean reading the ranks again."""
         if rules is None:
-            return _with_rank(self._summaries, frame)
+            return gathered(self._summaries, frame)
         paths = [summary.path for summary in self._summaries.values()]
         task = partial(
             summarise, cache=self._cache, communication=self._communication, rules=portable(rules)
@@ -153,7 +192,7 @@ class Ranks:
             if isinstance(outcome, str):
                 raise InputError(f"Rank {rank} could not be read again. {outcome}")
             summaries[rank] = outcome
-        return _with_rank(summaries, frame)
+        return gathered(summaries, frame)
 
     def __repr__(self) -> str:
         synthetic = " (synthetic)" if self.is_synthetic else ""
@@ -197,10 +236,7 @@ def load_ranks(
     warnings = [f"{path.relative_to(root)} is left out. {error}" for path, error in errors.items()]
     read = [outcome for outcome in outcomes.values() if isinstance(outcome, RankSummary)]
     summaries = number_ranks(read, root, warnings.append)
-    origins = pl.DataFrame(
-        {"rank": list(summaries), "origin_ns": [each.origin_ns for each in summaries.values()]}
-    )
-    members = match_collectives(_with_rank(summaries, "collectives"), origins, warnings.append)
+    structure = structure_of(summaries, warnings.append)
     warnings += warnings_by_rank({rank: each.warnings for rank, each in summaries.items()})
     failures = pl.DataFrame(
         [[printable(str(path)) for path in errors], list(map(printable, errors.values()))],
@@ -208,7 +244,7 @@ def load_ranks(
         orient="col",
     )
     name, warnings = printable(root.name), list(map(printable, warnings))
-    return Ranks(name, failures, warnings, "collectives", summaries, members, pool, kept, entries)
+    return Ranks(name, failures, warnings, "collectives", summaries, structure, pool, kept, entries)
 
 
 def is_job(path: str | os.PathLike[str]) -> bool:
@@ -241,11 +277,3 @@ def _absolute(path: object) -> Path:
             f"Give a job's folder or a list of its captures' paths, not a {type(path).__name__}."
         )
     return as_path(path, "A capture").resolve()
-
-
-def _with_rank(summaries: Mapping[int, RankSummary], name: str) -> pl.DataFrame:
-    frames: list[pl.DataFrame] = [
-        getattr(summary, name).select(pl.lit(rank, pl.Int64).alias("rank"), pl.all())
-        for rank, summary in summaries.items()
-    ]
-    return pl.concat(frames).with_columns(pl.col(pl.Categorical).cast(pl.String))

@@ -13,7 +13,7 @@ from npulens.model.lookup import source_lines
 from npulens.model.profile import Profile
 from npulens.model.tables import COLLECTIVES, NO_SLICE, as_ints, conform, slice_ids
 from npulens.model.work_steps import device_work, step_at
-from npulens.ranks.matching import HCCL_NAME
+from npulens.ranks.call_kinds import HCCL_NAME, IS_POINT_TO_POINT
 
 _SCHEMA = pl.Schema(
     dict.fromkeys(("name", "op_type", "group"), pl.String())
@@ -34,6 +34,8 @@ def collectives_with_lead_up(profile: Profile) -> pl.DataFrame:
         work = collectives = _gloo_calls(profile)
     # Without a communication table, only the digits in an HCCL name tell the groups apart.
     stream = pl.coalesce("group", pl.col("name").str.extract(HCCL_NAME, 2))
+    # A send holds up only its own two ranks, so it starts no lead-up of a collective.
+    stream = pl.struct(stream, is_sent=IS_POINT_TO_POINT)
     groups = (
         collectives.select("name", "op_type", "group", "elements", "slice", "start_ns", "dur_ns")
         .sort("start_ns", "slice")

@@ -1,15 +1,11 @@
-"""Finds which collectives of different ranks are one and the same."""
+"""Finds which calls of different ranks are one and the same."""
 
 import polars as pl
 
 from npulens.model.notes import Warn, counted
-from npulens.ranks.clocks import IS_ROOTED, align_clocks
+from npulens.ranks.call_kinds import IS_NUMBERED, IS_POINT_TO_POINT, IS_ROOTED
+from npulens.ranks.clocks import align_clocks
 
-# HCCL numbers each operation of a group, alike on every member: `hcom_allReduce__586_0_1`, or
-# `hcom_allReduce_AicpuKernel_586_0_1`. The last digits of the stem stand for the group.
-HCCL_NAME = r"(?<stem>hcom_\w+?_(?<group>\d+))(?:_-?\d+)+$"
-_IS_NUMBERED = pl.col("name").str.contains(HCCL_NAME)
-_IS_POINT_TO_POINT = pl.coalesce("op_type", "name").str.contains(r"(?i)send|recv|receive")
 # Every member of one of these gives a tensor of the same size.
 _IS_EVEN = pl.col("op_type").str.contains(r"(?i)^(?:all_?reduce|all_?gather|reduce_?scatter)$")
 _KEY = ["group", "label", "counted_in", "size"]
@@ -24,24 +20,21 @@ def match_collectives(calls: pl.DataFrame, origins: pl.DataFrame, warn: Warn) ->
     `rank` and its `origin_ns`.
     """
     group = pl.col("group")
-    # One rank may lack the table that names its groups.
-    only_group = pl.when(_IS_NUMBERED & (group.min() == group.max())).then(group.min()).over("name")
     all_sized = pl.col("elements").is_not_null().all().over("group", "label")
     keyed = (
-        calls.filter(~_IS_POINT_TO_POINT)
+        calls.filter(~IS_POINT_TO_POINT)
         .with_columns(
-            group.fill_null(only_group),
-            label=pl.when(_IS_NUMBERED).then("name").otherwise(pl.coalesce("op_type", "name")),
-            counted_in=pl.when(~_IS_NUMBERED).then("step"),
+            label=pl.when(IS_NUMBERED).then("name").otherwise(pl.coalesce("op_type", "name")),
+            counted_in=pl.when(~IS_NUMBERED).then("step"),
         )
-        .with_columns(size=pl.when(~_IS_NUMBERED, _IS_EVEN, all_sized).then("elements"))
+        .with_columns(size=pl.when(~IS_NUMBERED, _IS_EVEN, all_sized).then("elements"))
         .with_columns(
             turn=pl.int_range(pl.len()).over("rank", *_KEY), turns=pl.len().over("rank", *_KEY)
         )
     )
     # Where ranks made different numbers of calls, their order says nothing of which is which.
     matched = keyed.filter(pl.len().over(*_KEY, "turns", "turn") > 1)
-    in_order = _numbered(matched, [*_KEY, "turns", "turn"])
+    in_order = numbered(matched, [*_KEY, "turns", "turn"])
     members = _run_together(in_order, origins)
     if calls["rank"].n_unique() > 1:
         if apart := in_order.height - members.height:
@@ -49,19 +42,41 @@ def match_collectives(calls: pl.DataFrame, origins: pl.DataFrame, warn: Warn) ->
                 "Left out, as matching by order paired calls that did not run at the same time: "
                 f"{counted(apart, 'collective')}. The traces may lack some calls."
             )
-        if keyed.is_empty() and calls.height:
-            warn("These traces hold only sends and receives, which are not matched.")
-        if alone := keyed.height - matched.height:
+        # A group of one rank has nobody to match.
+        is_shared = (pl.col("rank").n_unique().over("group") > 1) | group.is_null()
+        if alone := keyed.filter(is_shared).height - matched.height:
             warn(f"Left out, as no other rank has the same: {counted(alone, 'collective')}.")
-        if matched.select((~_IS_NUMBERED & group.is_null()).any()).item():
+        if matched.select((~IS_NUMBERED & group.is_null()).any()).item():
             warn(
                 "These traces do not name their process groups, so collectives are matched by "
                 "type and order. That holds only if all ranks are in one group."
             )
-    return _numbered(members, ["collective"]).drop("label", "counted_in", "size", "turn", "turns")
+    return numbered(members, ["collective"]).drop("label", "counted_in", "size", "turn", "turns")
 
 
-def _numbered(members: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+def match_sends(calls: pl.DataFrame, warn: Warn) -> pl.DataFrame:
+    """As `match_collectives`. Between two ranks, sends and receives pair up in order."""
+    rank, peer, way = pl.col("rank"), pl.col("peer"), pl.col("direction")
+    sends = calls.drop_nulls("direction")
+    pair = ["group", "low", "high", "step"]
+    sender = pl.when(way == "send").then(rank).otherwise(peer)
+    key = [*pair, "sender"]
+    turns = (
+        sends.filter(peer != rank)
+        .with_columns(low=pl.min_horizontal(rank, peer), high=pl.max_horizontal(rank, peer))
+        .with_columns(sender=pl.when((way != "both").all().over(pair)).then(sender))
+        .with_columns(turn=pl.int_range(pl.len()).over(rank, *key), turns=pl.len().over(rank, *key))
+    )
+    matched = turns.filter(pl.len().over(*key, "turns", "turn") == 2)
+    if (alone := sends.height - matched.height) and calls["rank"].n_unique() > 1:
+        warn(
+            f"Left out, as the other side was not found: {alone:,} of "
+            f"{counted(sends.height, 'send or receive', 'sends and receives')}."
+        )
+    return numbered(matched, [*key, "turn"])
+
+
+def numbered(members: pl.DataFrame, key: list[str]) -> pl.DataFrame:
     first_row = pl.col("row").min().over(key)
     return (
         members.with_row_index("row")
@@ -72,7 +87,7 @@ def _numbered(members: pl.DataFrame, key: list[str]) -> pl.DataFrame:
 
 def _run_together(members: pl.DataFrame, origins: pl.DataFrame) -> pl.DataFrame:
     """Order proves nothing if calls are missing. True members all run when the last arrives."""
-    is_in_doubt = ~(_IS_NUMBERED | IS_ROOTED.fill_null(False) | pl.col("is_on_host"))
+    is_in_doubt = ~(IS_NUMBERED | IS_ROOTED.fill_null(False) | pl.col("is_on_host"))
     if not members.select(is_in_doubt.any()).item():
         return members
     shifts = align_clocks(origins, members, "collectives").shifts

@@ -49,8 +49,6 @@ def number_ranks(
             f"Only the latest capture of each rank is used, which leaves out {listed(earlier)}. "
             "To choose others, give load_ranks a list of paths."
         )
-    if missing := sorted(set(range(min(by_rank), max(by_rank))) - set(by_rank)):
-        warn(f"Missing ranks: {listed(missing)}. If one of them was late, it cannot be named.")
     return dict(sorted(by_rank.items()))
 
 

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import msgspec
 
 from npulens.errors import InputError
+from npulens.ranks.synthetic_pipeline import write_pipeline_job
 from npulens.samples import sample_path
 
 Event: TypeAlias = dict[str, Any]
@@ -21,15 +22,23 @@ _RANKS_PER_HOST = 4
 _HOST_SKEW_US = 7_300
 
 
-def write_sample_job(folder: str | os.PathLike[str]) -> Path:
+def write_sample_job(folder: str | os.PathLike[str], *, stages: int = 1) -> Path:
     """Write a synthetic job of eight ranks into a new or empty folder, and return that.
 
     Each rank is the `synthetic_ascend` sample. Rank 5 waits 3 ms for data in each step, and the
     clock of ranks 4 to 7 is 7.3 ms ahead.
+
+    With 2 or 4 `stages` it is a pipeline instead, made of kernel and communication tables. Its
+    last stage has more work than the others, and its gradient reduction is not overlapped.
     """
+    if stages not in (1, 2, 4):
+        raise InputError(f"The sample job has 1, 2 or 4 stages, not {stages!r}.")
     target = Path(folder).expanduser()
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{target} is not an empty folder. Give a new one.")
+    if stages > 1:
+        write_pipeline_job(target, stages=stages, replicas=8 // stages)
+        return target
     trace = sample_path("synthetic_ascend") / "ASCEND_PROFILER_OUTPUT/trace_view.json.gz"
     write_job([gzip.decompress(trace.read_bytes())], target, ranks=8, late_rank=5, delay_us=3000)
     return target

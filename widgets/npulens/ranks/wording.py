@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import groupby
 
-_MOST_LISTED = 6
+_MOST_LISTED, _MOST_RANGES = 6, 16
 
 
 def listed(items: Iterable[object]) -> str:
@@ -12,8 +13,19 @@ def listed(items: Iterable[object]) -> str:
     return ", ".join(names[:_MOST_LISTED]) + more
 
 
+def in_ranges(ranks: Iterable[int]) -> str:
+    """`1, 3, 8 to 15`, for ranks in order."""
+    runs = groupby(enumerate(ranks), lambda pair: pair[1] - pair[0])
+    parts = []
+    for _, pairs in runs:
+        run = [str(rank) for _, rank in pairs]
+        parts += run if len(run) < 4 else [f"{run[0]} to {run[-1]}"]
+    more = ", …" if parts[_MOST_RANGES:] else ""
+    return ", ".join(parts[:_MOST_RANGES]) + more
+
+
 def named_ranks(ranks: list[int]) -> str:
-    return f"rank{'s' * (len(ranks) > 1)} {listed(ranks)}"
+    return f"rank{'s' * (len(ranks) > 1)} {in_ranges(ranks)}"
 
 
 def warnings_by_rank(warnings: Mapping[int, list[str]]) -> list[str]:

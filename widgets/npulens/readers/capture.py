@@ -9,14 +9,19 @@ from npulens.errors import InputError, printable
 from npulens.model.notes import Warn
 from npulens.model.profile import Profile
 from npulens.readers.capture_files import CaptureFiles, part_number
-from npulens.readers.communication import read_timings, read_traffic, with_timings
+from npulens.readers.communication import (
+    read_timings,
+    read_traffic,
+    with_global_ranks,
+    with_timings,
+)
 from npulens.readers.completeness import check_collectives, check_memory, check_memory_files
 from npulens.readers.device_info import with_device_info
 from npulens.readers.formats import reader_of
 from npulens.readers.graph_replay import with_graph_replays
 from npulens.readers.memory import read_allocations, read_records, with_memory
 from npulens.readers.metadata import with_metadata
-from npulens.readers.timelines import Reading
+from npulens.readers.timelines import Reading, from_communication
 from npulens.readers.unpacking import MAX_TEXT_BYTES
 
 
@@ -31,7 +36,8 @@ def read_capture(files: CaptureFiles, on_progress: Callable[[int], object]) -> P
     for parts in (files.traces, files.kernel_tables):
         _check_no_part_is_missing(parts, reading.warn)
     try:
-        profile = reader_of(files.timelines[0])(reading)
+        read = reader_of(files.timelines[0]) if files.timelines else from_communication
+        profile = read(reading)
     except InputError as error:
         others = [f"{path} can also be opened by itself." for path in files.timelines[1:]]
         raise InputError(" ".join([str(error), *warnings, *others])) from None
@@ -57,7 +63,7 @@ def _with_side_files(profile: Profile, reading: Reading) -> Profile:
         check_collectives(profile, timings, files.collective_timings.name, warn)
         profile = with_timings(profile, timings)
     if (traffic := side_file(files.traffic, read_traffic)) is not None:
-        profile = replace(profile, traffic=traffic)
+        profile = replace(profile, traffic=with_global_ranks(traffic, profile.capture.group_ranks))
     return profile
 
 

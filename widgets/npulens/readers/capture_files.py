@@ -23,6 +23,7 @@ def file_names(pattern: str) -> re.Pattern[str]:
 TRACE_NAMES = file_names(rf"(?:trace_view|msprof{_EXPORT_ID})\.json")
 DATABASE_NAMES = file_names(r"(?:ascend_(?:pytorch|mindspore)_profiler|msprof)(?:_\d+)?\.db")
 KERNEL_TABLE_NAMES = file_names(rf"(?:kernel_details|op_summary(?:{_EXPORT_ID})?)\.csv")
+COMMUNICATION_NAMES = file_names(r"communication\.json|analysis\.db")
 # The other files of an export, which have no timeline of their own.
 SIDE_FILE_NAMES = file_names(
     r"(?:profiler_(?:info|metadata)|communication(?:_matrix|_analyzer)?|analysis|memory_record"
@@ -48,6 +49,7 @@ class CaptureFiles:
     collective_timings: Path | None = None
     traffic: Path | None = None
     kernel_counts: Path | None = None
+    step_totals: Path | None = None
     # About files that should be among these, but cannot be used.
     warnings: tuple[str, ...] = ()
 

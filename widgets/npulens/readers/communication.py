@@ -4,7 +4,7 @@ Text exports have `communication.json` and `communication_matrix.json`; database
 figures in `analysis.db`. Both give milliseconds and decimal megabytes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias, TypeVar
@@ -25,8 +25,8 @@ _PHASES = ("wait", "transit", "synchronization", "idle")
 # SDMA repeats the traffic of the links inside a server.
 _TRANSPORTS = ("RDMA", "HCCS", "PCIE", "SIO")
 _TIMINGS = pl.Schema(
-    {"name": pl.String, "group": pl.String}
-    | dict.fromkeys(("start_us", "megabytes", *_PHASES), pl.Float64)
+    dict.fromkeys(("step", "name", "group"), pl.String)
+    | dict.fromkeys(("start_us", "elapse", "megabytes", *_PHASES), pl.Float64)
 )
 _LINKS = pl.Schema(
     dict.fromkeys(("step", "name", "group", "source_rank", "target_rank", "transport"), pl.String)
@@ -51,17 +51,22 @@ def collective_type(column: str = "name") -> pl.Expr:
 
 
 def read_timings(path: Path) -> pl.DataFrame:
-    if is_database(path):
-        return _database_timings(path)
+    timings = _database_timings(path) if is_database(path) else _text_timings(path)
+    return timings.with_columns(pl.col("step").str.extract(r"(\d{1,18})").cast(pl.Int64))
+
+
+def _text_timings(path: Path) -> pl.DataFrame:
     rows = [
         (
+            step,
             name,
             group,
             op.times.get("Start Timestamp(us)"),
+            op.times.get("Elapse Time(ms)"),
             sum(sizes) if (sizes := _sizes(op)) else None,
             *(op.times.get(f"{phase.title()} Time(ms)") for phase in _PHASES),
         )
-        for _, name, group, op in _entries(read_json(path, _ByOp[_Op]))
+        for step, name, group, op in _entries(read_json(path, _ByOp[_Op]))
     ]
     return pl.DataFrame(rows, _TIMINGS, orient="row")
 
@@ -86,6 +91,7 @@ def _database_timings(path: Path) -> pl.DataFrame:
             "CommAnalyzerTime",
             **{name: (source, "text") for name, source in sources.items()},
             start_us=("start_timestamp", "float"),
+            elapse=("elapse_time", "float"),
             **{phase: (f"{phase}_time", "float") for phase in _PHASES},
         )
         transfers = database.read(
@@ -158,6 +164,27 @@ def read_traffic(path: Path) -> pl.DataFrame:
         transit_ns=_millions("transit"),
     )
     return totals.select(*TRAFFIC).sort(*TRAFFIC)
+
+
+def with_global_ranks(traffic: pl.DataFrame, group_ranks: Mapping[str, list[int]]) -> pl.DataFrame:
+    """The matrix counts ranks within each group. Those of other groups stay as they are."""
+    groups = pl.DataFrame(
+        list(group_ranks.items()), {"group": pl.String, "members": pl.List(pl.Int64)}, orient="row"
+    )
+    members, ends = pl.col("members"), ("source_rank", "target_rank")
+    # A number beyond the group's size shows that an export counts globally already.
+    is_within = (pl.max_horizontal(ends) < members.list.len().fill_null(0)).all().over("group")
+    return (
+        traffic.join(groups, on="group", how="left", maintain_order="left")
+        .with_columns(
+            pl.when(is_within)
+            .then(members.list.get(pl.col(end), null_on_oob=True))
+            .otherwise(end)
+            .alias(end)
+            for end in ends
+        )
+        .drop("members")
+    )
 
 
 def _millions(column: str) -> pl.Expr:

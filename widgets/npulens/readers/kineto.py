@@ -13,6 +13,7 @@ from npulens.model.profile import Capture, Profile
 from npulens.model.tables import KERNELS, TrackKind, as_ints, conform, slice_ids
 from npulens.readers.kineto_memory import with_kineto_memory
 from npulens.readers.merged_ranks import with_owners
+from npulens.readers.process_groups import with_process_groups
 from npulens.readers.trace_events import Trace
 from npulens.readers.trace_lanes import describe_lanes
 from npulens.readers.trace_tables import common_profile
@@ -67,6 +68,7 @@ def kineto_profile(trace: Trace, name: str, warn: Warn) -> Profile:
         )
     )
     capture = Capture(name, rank=_find_int(_RANK, trace.envelope))
+    capture = with_process_groups(capture, trace.envelope)
     profile = common_profile(trace.events, lanes, capture, warn)
     kernels = _kernels(profile, warn)
     profile = replace(

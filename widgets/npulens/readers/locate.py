@@ -7,6 +7,7 @@ from pathlib import Path
 
 from npulens.errors import InputError
 from npulens.readers.capture_files import (
+    COMMUNICATION_NAMES,
     DATABASE_NAMES,
     FRAMEWORK_OUTPUT,
     KERNEL_TABLE_NAMES,
@@ -162,7 +163,11 @@ def _own_timeline(root: Path) -> Path | None:
                 return None
             if found:
                 return newest(found)
-    return None
+    # Failing those, the collectives alone make a timeline, unless they lie among other traces.
+    tables = named(root / FRAMEWORK_OUTPUT, COMMUNICATION_NAMES)
+    if not tables and not _traces(root, _RANK_TRACE):
+        tables = named(root, COMMUNICATION_NAMES)
+    return tables[-1] if tables else None
 
 
 def _traces(folder: Path, pattern: re.Pattern[str]) -> list[Path]:

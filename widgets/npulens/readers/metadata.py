@@ -13,6 +13,7 @@ from npulens.readers.settings import read_json
 
 class _Group(msgspec.Struct):
     group_name: str
+    global_ranks: list[int] = []
 
 
 class _Metadata(msgspec.Struct):
@@ -23,15 +24,17 @@ class _Metadata(msgspec.Struct):
 
 def with_metadata(capture: Capture, path: Path) -> Capture:
     metadata = _from_database(path) if is_database(path) else read_json(path, _Metadata)
-    groups = {key: group.group_name for key, group in metadata.parallel_group_info.items()}
+    groups = metadata.parallel_group_info
+    # A database names a collective's group by its key, and the side files by a hash of that.
+    groups = groups | {group_hash(key): group for key, group in groups.items()}
     return replace(
         capture,
         environment={name: str(value) for name, value in metadata.environment.items()},
         parallel_sizes={
             name: size for name, size in metadata.distributed_args.items() if type(size) is int
         },
-        # A database names a collective's group by its key, and the side files by a hash of that.
-        group_names=groups | {_group_hash(key): name for key, name in groups.items()},
+        group_names={key: group.group_name for key, group in groups.items()},
+        group_ranks={key: each.global_ranks for key, each in groups.items() if each.global_ranks},
     )
 
 
@@ -49,7 +52,7 @@ def _from_database(path: Path) -> _Metadata:
         raise InputError(f"Table META_DATA of {path} cannot be read: {error}.") from None
 
 
-def _group_hash(key: str) -> str:
+def group_hash(key: str) -> str:
     high = low = 0
     for byte in key.encode():
         high, low = (high * 29 + byte) % 2**32, (low * 131 + byte) % 2**32

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from npulens.errors import InputError, printable
 from npulens.readers.capture_files import (
+    COMMUNICATION_NAMES,
     DATABASE_NAMES,
     KERNEL_TABLE_NAMES,
     OUTPUT_FOLDERS,
@@ -30,6 +31,7 @@ _TIMINGS = file_names(r"communication\.json")
 _TRAFFIC = file_names(r"communication_matrix\.json")
 _ANALYSIS = file_names(r"(?:analysis|communication_analyzer)\.db")
 _KERNEL_COUNTS = file_names(r"op_statistic\.csv")
+_STEP_TOTALS = file_names(r"step_trace_time\.csv")
 _EVERY_NAME_READ = (
     *(TRACE_NAMES, DATABASE_NAMES, KERNEL_TABLE_NAMES),
     *(_SETTINGS, _METADATA, _RECORDS, _ALLOCATIONS, _TIMINGS, _TRAFFIC, _ANALYSIS),
@@ -40,7 +42,9 @@ _EVERY_NAME_READ = (
 def files_around(path: Path) -> CaptureFiles:
     """A file with a timeline, and the files of its export if it still has the profiler's name."""
     name, found = printable(path.name), format_of(path)
-    if found is DATABASE:
+    if COMMUNICATION_NAMES.fullmatch(path.name):
+        files, own_names = CaptureFiles(name), COMMUNICATION_NAMES
+    elif found is DATABASE:
         files, own_names = CaptureFiles(name, database=path), DATABASE_NAMES
     elif found is KERNEL_TABLE:
         files, own_names = CaptureFiles(name, kernel_tables=parts_of(path)), KERNEL_TABLE_NAMES
@@ -80,6 +84,8 @@ def _with_side_files(files: CaptureFiles, folder: Path) -> CaptureFiles:
         files = replace(files, memory_records=beside(_RECORDS), allocations=beside(_ALLOCATIONS))
     if files.kernel_tables and not files.traces:
         files = replace(files, kernel_counts=beside(_KERNEL_COUNTS))
+    if not files.timelines:
+        files = replace(files, step_totals=beside(_STEP_TOTALS))
     files = replace(
         files,
         name=printable(root.name),

@@ -10,6 +10,7 @@ from npulens.model.notes import Warn
 from npulens.model.profile import Capture, Profile
 from npulens.readers.ascend import ascend_profile, is_ascend
 from npulens.readers.capture_files import CaptureFiles
+from npulens.readers.communication_only import communication_only_profile, read_step_totals
 from npulens.readers.completeness import check_kernel_counts, check_kernel_rows
 from npulens.readers.database.profile import database_profile, described_by
 from npulens.readers.database.sqlite import open_database
@@ -76,6 +77,15 @@ def from_kernel_table(reading: Reading) -> Profile:
     counted = reading.side_file(files.kernel_counts, lambda path: read_kernel_count(path, warn))
     check_kernel_counts(table, counted, files, warn)
     return profile
+
+
+def from_communication(reading: Reading) -> Profile:
+    files, warn = reading.files, reading.warn
+    if files.collective_timings is None:
+        raise InputError(f"{files.name} holds no trace, database or kernel table.")
+    totals = reading.side_file(files.step_totals, lambda path: read_step_totals(path, warn))
+    capture = _ascend_capture(reading)
+    return communication_only_profile(files.collective_timings, totals, capture, warn)
 
 
 def _ascend_capture(reading: Reading) -> Capture:

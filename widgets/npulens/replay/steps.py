@@ -16,6 +16,7 @@ from npulens.replay.effects import Effects
 from npulens.replay.graph import Effect
 from npulens.replay.path import path_of
 from npulens.replay.program import program_of
+from npulens.replay.reduction import ReducedGraph, reduce_graph
 from npulens.replay.verdict import VERDICTS, Evidence, Verdict, evidence_of, judged
 from npulens.replay.waits import host_waits, waits_inside
 from npulens.replay.windows import Windows
@@ -54,6 +55,15 @@ class Replay:
         predicted = self._windows.predicted_ns([effect for effect in effects if effect])
         saved = iter(self._windows.measured_ns.sum() - predicted.sum(axis=0))
         return [int(next(saved)) if effect else None for effect in effects]
+
+    def reduced(self, changes: Sequence[Change]) -> ReducedGraph:
+        """What a job needs of this rank to replay these changes."""
+        effects = [self._effects.of(change) for change in changes]
+        return reduce_graph(self._program, self._windows.bounds, effects)
+
+    def path_through(self, spans: pl.DataFrame) -> pl.DataFrame:
+        """The path back from each `lane`, `follows_join` and `end_ns` to its `start_ns`."""
+        return path_of(self._program, spans, self._index, self._step_slices)
 
     @cached_property
     def path(self) -> pl.DataFrame:

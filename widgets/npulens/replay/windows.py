@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from npulens.model.profile import Profile
-from npulens.model.tables import as_ints
+from npulens.model.tables import as_ints, slice_ids
 from npulens.replay.graph import Effect, Floats, Points
 from npulens.replay.program import Program
 
@@ -29,6 +29,13 @@ class Windows:
         self._turn = as_ints(ends["turn"])
         self._starts = len(numbers)
         bounds = pl.concat([starts, ends])
+        role = pl.when(pl.col("turn") < 0).then(pl.lit("backlog")).otherwise(pl.lit("end"))
+        # The points that begin and end each `step`, by their `role`.
+        self.bounds = (
+            pl.concat([starts.with_columns(role=pl.lit("start")), ends.with_columns(role=role)])
+            .with_columns(step=numbers.gather(slice_ids(as_ints(bounds["turn"]))))
+            .drop("turn")
+        )
         self._points: Points = graph.points(
             as_ints(bounds["lane"]), as_ints(bounds["time_ns"]), bounds["follows_join"].to_numpy()
         )
