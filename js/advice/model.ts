@@ -54,7 +54,8 @@ export class AdviceModel {
 
   /** What follows a saving in a sentence. */
   get perStep(): string {
-    return this.store.summary.steps.length ? " per step" : "";
+    if (!this.store.summary.steps.length) return "";
+    return this.advice.value?.stepCount === 1 ? " per step" : " per step on average";
   }
 }
 

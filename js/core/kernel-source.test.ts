@@ -17,6 +17,19 @@ test("an unanswered request is sent again, until its answer comes", async () => 
   expect(model.send).toHaveBeenCalledTimes(2);
 });
 
+test("a question that is under way is neither sent again nor called slow", async () => {
+  vi.useFakeTimers();
+  const model = { on: vi.fn(), off: vi.fn(), send: vi.fn() };
+  const source = new KernelSource(model, new AbortController().signal);
+  const answer = source.ask("advice", {});
+  const [reply, { id }] = [model.on.mock.calls[0][1], model.send.mock.calls[0][0]];
+  reply({ id, isUnderWay: true }, []);
+  vi.advanceTimersByTime(60_000);
+  expect([model.send.mock.calls.length, source.trouble.value]).toEqual([1, null]);
+  reply({ id }, [encode(7)]);
+  expect(await answer).toBe(7);
+});
+
 test("a restarted kernel is reported at once, with no promise of an answer", async () => {
   const send = () => {
     throw new Error("Cannot send");

@@ -22,7 +22,7 @@ export const verdictLines: Part = (context) => {
         }
       </div>
       ${diagnosis.value?.warnings.map(
-        (text) => html`<p class="npl-warning npl-replay-warning" role="note">${prose(text)}</p>`,
+        (text) => html`<p class="npl-warning npl-replay-warning">${prose(text)}</p>`,
       )}`;
   };
 };

@@ -32,8 +32,8 @@ def test_after_a_restart_every_tab_and_then_a_reload_say_to_run_the_cell_again(b
         lab.page.evaluate("jupyterapp.commands.execute('docmanager:save')")
         lab.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
         view.first_match.click()
-        # The first tab came with the first picture.
-        for tab in view.root.locator(".npl-tabs").get_by_role("tab").all()[1:]:
+        # The advice and the matches are in the browser already.
+        for tab in view.root.locator(".npl-tabs").get_by_role("tab").all()[2:]:
             tab.click()
             panel = view.root.locator(".npl-tab:visible")
             expect(panel).to_contain_text("Run the cell again", use_inner_text=True)
