@@ -75,6 +75,8 @@ const ACTIONS: Record<string, Action> = {
   escape: dismiss,
 };
 
+const TEXT_FIELDS = "input:not([type=checkbox]), textarea";
+
 const HELP = [
   ["W S, Ctrl+wheel", "Zoom in and out"],
   ["A D, drag, Shift+wheel", "Pan"],
@@ -110,7 +112,7 @@ export function listenForKeys(
   }
   const onKey = (event: KeyboardEvent) => {
     const target = event.target as HTMLElement;
-    if (target.matches(event.key === "/" ? "input, textarea" : "input, select, textarea")) return;
+    if (target.matches(event.key === "/" ? TEXT_FIELDS : `select, ${TEXT_FIELDS}`)) return;
     const key = event.key.toLowerCase();
     const isUndo = (event.ctrlKey || event.metaKey) && (key === "z" || key === "y");
     if (!isUndo && (event.ctrlKey || event.metaKey || event.altKey)) return;

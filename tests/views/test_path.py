@@ -100,7 +100,10 @@ def test_merged_marks_are_few_and_cover_what_the_path_covers(synthetic):
     assert exact["marks"]["slice"].to_list() == path["slice"].to_list()
     merged = marks.block(0, synthetic.duration_ns, most_marks=100)["marks"]
     assert 20 < merged.height <= 100 < path.height
-    assert merged["dur_ns"].sum() == path["dur_ns"].sum()
+    ends = merged["start_ns"] + merged["dur_ns"]
+    assert (merged["start_ns"][1:] == ends[:-1]).all()
+    assert merged["start_ns"][0] == path["start_ns"][0]
+    assert ends[-1] == path["start_ns"][-1] + path["dur_ns"][-1]
 
 
 def test_a_merged_mark_has_the_cause_that_takes_most_of_it():
