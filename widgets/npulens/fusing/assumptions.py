@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from types import MethodType
 
 from npulens.fusing.blocks import RefusedError
-from npulens.fusing.runtime.install import describe, find_source, identity, wrapped_in
-from npulens.fusing.source import function_of, lifted, qualified_name
+from npulens.fusing.runtime.install import describe, imported_identity
+from npulens.fusing.source import function_of, is_dotted, lifted, qualified_name
 from npulens.fusing.trace import Call
 
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
@@ -21,21 +21,20 @@ class Assumptions:
     root: Call
     # By attribute of the root's module.
     settings: dict[str, str] = field(default_factory=dict)
-    # Digests, by Python module and qualified name.
-    sources: dict[tuple[str, str], str] = field(default_factory=dict)
+    # Digests, by "module:function".
+    sources: dict[str, str] = field(default_factory=dict)
     # Expressions that the replacement still evaluates.
     spared: set[ast.AST] = field(default_factory=set)
 
     def add_source(self, call: Call, function: ast.FunctionDef | ast.Lambda) -> None:
         if isinstance(function, ast.FunctionDef):
-            key = str(call.scope.get("__name__")), qualified_name(function)
-            found = identity(call.code, call.code.co_filename)
-            if found in wrapped_in(find_source(*key)):
-                self.sources[key] = found[1]
+            name = f"{call.scope.get('__name__')}:{qualified_name(function)}"
+            if found := imported_identity(name):
+                self.sources[name] = found
 
     def add_removed(self, node: ast.AST, call: Call) -> None:
         for leaf in _leaves(node, self.spared):
-            self._is_fixed(leaf, call)
+            self.is_fixed(leaf, call)
         for branch in ast.walk(node):
             if not isinstance(branch, ast.If | ast.IfExp) or _only_raises(branch):
                 continue
@@ -43,7 +42,7 @@ class Assumptions:
                 self.add_branch(branch.test, call)
 
     def add_branch(self, test: ast.expr, call: Call) -> None:
-        if not all(self._is_fixed(leaf, call) for leaf in _leaves(test, ())):
+        if not all(self.is_fixed(leaf, call) for leaf in _leaves(test, ())):
             raise RefusedError(_BRANCHES)
 
     def add_skipped(self, call: Call, effects: list[ast.AST]) -> None:
@@ -68,14 +67,14 @@ class Assumptions:
         for statement in function.body:
             self.add_removed(statement, call)
 
-    def _is_fixed(self, leaf: ast.expr, call: Call) -> bool:
+    def is_fixed(self, leaf: ast.expr, call: Call) -> bool:
         """Whether it is a constant or a setting. A setting is noted."""
         try:
             expression, _ = lifted(leaf, leaf, call, self.root)
         except RefusedError:
             return False
         first, _, path = ast.unparse(expression).partition(".")
-        if not _is_dotted(expression) or first != self.root.code.co_varnames[0] or not path:
+        if not is_dotted(expression) or first != self.root.code.co_varnames[0] or not path:
             return isinstance(expression, ast.Constant)
         try:
             value = operator.attrgetter(path)(self.root.module)
@@ -88,16 +87,10 @@ class Assumptions:
         return True
 
 
-def _is_dotted(node: ast.AST) -> bool:
-    return isinstance(node, ast.Name) or (
-        isinstance(node, ast.Attribute) and _is_dotted(node.value)
-    )
-
-
 def _leaves(node: ast.AST, spared: Collection[ast.AST]) -> Iterator[ast.expr]:
     if node in spared:
         return
-    if isinstance(node, ast.expr) and _is_dotted(node):
+    if isinstance(node, ast.expr) and is_dotted(node):
         if isinstance(getattr(node, "ctx", None), ast.Load):
             yield node
     else:

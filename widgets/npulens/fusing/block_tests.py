@@ -14,12 +14,12 @@ from torch.utils._pytree import tree_map_only
 from npulens.fusing.agreement import FP32_TOLERANCE, random_like, relative_error, tolerance
 from npulens.fusing.backend import Backend
 from npulens.fusing.blocks import Argument, Block, RefusedError
-from npulens.fusing.bundling import bundle, entry_points, load_text
+from npulens.fusing.bundling import bundle, entry_points, import_lines, load_text
 from npulens.fusing.trace import Op, Value
 
 Tensors = dict[Value, Any]
 # Their values matter as they are: random ones would be no mask, or a negative epsilon.
-_NOT_DATA = ("mask", "eps", "target")
+_NOT_DATA = ("mask", "hidden", "eps", "target")
 # Large values tell curves apart, and small ones show where epsilon is added.
 _SCALES = (3.0, 1e-2, 1e-4)
 
@@ -43,8 +43,8 @@ class Result:
 class BlockTester:
     def __init__(self, backend: Backend, captured: Tensors) -> None:
         self._backend, self._captured = backend, captured
-        imports, definitions = bundle(entry_points(), None)
-        self._runtime = load_text(f"\n{imports}\n{definitions}", backend)
+        runtime = bundle(entry_points(), None)
+        self._runtime = load_text(f"{import_lines(runtime.imports)}\n{runtime.text}", backend)
         self._probed: dict[object, float] = {}
 
     def probe(self, block: Block) -> None:

@@ -58,8 +58,9 @@ class Block:
     inputs: dict[Value, str]
     settings: dict[str, Argument | CastTarget] = field(default_factory=dict)
     # "expression" replaces the ops; "callee" replaces the function that the one op calls, by
-    # `code`; "operand" marks the input named `operand`, so that the ops are fused as they run.
-    edit: Literal["expression", "callee", "operand"] = "expression"
+    # `code`; "operand" marks the input named `operand`, so that the ops are fused as they run;
+    # "attention" replaces the ops, and the branches between them that apply a mask.
+    edit: Literal["expression", "callee", "operand", "attention"] = "expression"
     # A value from inside that other code reads too. `code` then gives a pair, with this second.
     side_output: Value | None = None
 

@@ -4,9 +4,12 @@ import ast
 import builtins
 import linecache
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
+from itertools import count
+from symtable import SymbolTable, symtable
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -16,7 +19,7 @@ from npulens.fusing.source import names
 
 # A branch that was not traced is most likely a mask or dropout.
 _USUAL_STEPS = {"mul", "add", "masked_fill", "dropout", "to"}
-_GIVEN_BY_A_PATCH = {"MODEL", "STRUCTURE", "GROUPS", "SOURCES", "STAND_INS"}
+_GIVEN_BY_A_PATCH = {"MODEL", "STRUCTURE", "REPLACEMENTS", "UNCHANGED"}
 
 
 class _Definition(NamedTuple):
@@ -50,10 +53,29 @@ def _definitions() -> dict[str, _Definition]:
             marks = (n for d in getattr(node, "decorator_list", ()) for n in ast.walk(d))
             handled = {str(n.value) for n in marks if isinstance(n, ast.Constant)}
             for name in ({node.name} if is_named else names(node, ast.Store)) - _GIVEN_BY_A_PATCH:  # type: ignore[attr-defined]
-                found[name] = _Definition(
-                    "\n".join(lines[start:end]), names(node, ast.Load), handled
-                )
+                text = "\n".join(_without_annotations(node, lines, start))
+                found[name] = _Definition(text, _globals(symtable(text, name, "exec")), handled)
     return found
+
+
+def _globals(scope: SymbolTable) -> set[str]:
+    own = {s.get_name() for s in scope.get_symbols() if s.is_global() and s.is_referenced()}
+    return own.union(*map(_globals, scope.get_children()))
+
+
+def _without_annotations(node: ast.stmt, lines: list[str], start: int) -> list[str]:
+    """The lines from `start` to the node's end. Like the model's part, a patch has no types."""
+    kept = dict(enumerate(lines[start : node.end_lineno], start + 1))
+    for function in (n for n in ast.walk(node) if isinstance(n, ast.FunctionDef)):
+        for parameter in (n for n in ast.walk(function.args) if isinstance(n, ast.arg)):
+            parameter.annotation = None
+        for number in count(function.lineno):
+            if kept.pop(number).endswith(":"):
+                break
+        indent = " " * function.col_offset
+        parameters = ast.unparse(function.args).replace("'", '"')
+        kept[function.lineno] = f"{indent}def {function.name}({parameters}):"
+    return [line for _, line in sorted(kept.items())]
 
 
 def entry_points() -> set[str]:
@@ -70,8 +92,22 @@ def is_taken(name: str) -> bool:
     )
 
 
-def bundle(wanted: Iterable[str], steps: Iterable[str] | None) -> tuple[str, str]:
-    """Imports, and definitions. `steps` are the ops inside attention blocks; None is all."""
+class Bundle(NamedTuple):
+    imports: set[str]
+    text: str
+
+
+def import_lines(imports: set[str]) -> str:
+    merged: defaultdict[str, list[str]] = defaultdict(list)
+    for line in sorted(imports, key=lambda line: ("torch" in line, line[0] == "f", line)):
+        start, _, name = line.rpartition(" ") if line[0] == "f" else (line, "", "")
+        merged[start].append(name)
+    text = "\n".join(f"{start} {', '.join(rest)}".strip() for start, rest in merged.items())
+    return text.replace("import torch\n", "\nimport torch\n", 1)
+
+
+def bundle(wanted: Iterable[str], steps: Iterable[str] | None) -> Bundle:
+    """`steps` are the ops inside attention blocks; None is all."""
     definitions = _definitions()
     waiting, used = list(wanted), set()
     if "npu_deferred" in waiting:
@@ -86,10 +122,8 @@ def bundle(wanted: Iterable[str], steps: Iterable[str] | None) -> tuple[str, str
             used.add(name)
             waiting += definitions[name].uses
     chosen = [definition for name, definition in definitions.items() if name in used]
-    imports = sorted(
-        (d.text for d in chosen if d.is_import), key=lambda t: ("torch" in t, t[0] == "f", t)
-    )
-    return "\n".join(imports), "\n".join(d.text for d in chosen if not d.is_import)
+    imports = {definition.text for definition in chosen if definition.is_import}
+    return Bundle(imports, "\n".join(d.text for d in chosen if not d.is_import).strip())
 
 
 def load_text(text: str, torch_npu: Any) -> Any:

@@ -11,7 +11,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
 from npulens.fusing.runtime.install import wildcard
-from npulens.fusing.writer import LIMITS_HEADING
+from npulens.fusing.writer import CALLS_HEADING
 from npulens.model.notes import format_duration
 
 
@@ -38,7 +38,7 @@ def patch_html(
         )
         .sort("status", descending=True, maintain_order=True)
     )
-    own, heading, shared = code.partition(f"\n{LIMITS_HEADING}\n")
+    own, heading, shared = code.partition(f"\n{CALLS_HEADING}\n")
     return _template().render(
         summary=summary,
         tested=tested,

@@ -5,15 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from npulens.fusing.assumptions import Assumptions
+from npulens.fusing.attention_call import AttentionCall
 from npulens.fusing.blocks import Block, RefusedError
+from npulens.fusing.constants import check_constants
 from npulens.fusing.edits import Edit
 from npulens.fusing.routes import route_to
-from npulens.fusing.source import (
-    load,
-    node_at,
-    operands,
-    parents,
-)
+from npulens.fusing.source import line_at, load, node_at, operands, parents
 from npulens.fusing.statements import Statements
 from npulens.fusing.trace import Call, Op, Place
 
@@ -47,7 +44,11 @@ class Editor:
             edit.wrapped[expression] = block.code
         else:
             function = route.functions[0][0]
-            Statements(edit, function, self._variables[function]).rewrite()
+            if block.edit == "attention":
+                AttentionCall(edit, function).rewrite()
+            else:
+                Statements(edit, function, self._variables[function]).rewrite()
+                check_constants(block, edit.assumptions)
             loops = (ast.For, ast.While, ast.ListComp, ast.DictComp, ast.SetComp, ast.GeneratorExp)
             if not any(isinstance(outer, loops) for outer in parents(node)):
                 _check_covered([edit], self._ops_by_call[block.host])
@@ -66,18 +67,11 @@ def _module_of(call: Call) -> object:
 
 def _check_covered(edits: list[Edit], ops: list[tuple[Op, Call, Place]]) -> None:
     needless = {op for edit in edits for op in edit.block.ops}
-    lines = {
-        n.lineno
-        for gone in (edits[0].node, *edits[0].removed)
-        for n in ast.walk(gone)
-        if hasattr(n, "lineno")
-    }
+    gone = (edits[0].node, *edits[0].removed)
+    lines = {getattr(node, "lineno", 0) for each in gone for node in ast.walk(each)}
     for op, call, place in reversed(ops):
-        if (
-            op in needless
-            or place.f_lineno not in lines
-            or not edits[0].covers(node_at(call, place))
-        ):
+        is_near = line_at(call, place) in lines
+        if op in needless or not is_near or not edits[0].covers(node_at(call, place)):
             continue
         is_used = any(v.is_kept or not needless.issuperset(v.users) for v in op.outputs)
         if is_used or not op.outputs:

@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 from npulens.fusing.assumptions import Assumptions
 from npulens.fusing.blocks import Block
 from npulens.fusing.routes import Route
-from npulens.fusing.source import (
-    is_within,
-)
+from npulens.fusing.source import is_within
 
 
 @dataclass(eq=False)
@@ -33,7 +31,7 @@ class Edit:
 
     def covers(self, node: ast.AST) -> bool:
         """Whether the op at this node no longer runs, or runs changed."""
-        if self.block.edit != "expression":
+        if self.block.edit in ("callee", "operand"):
             return node is self.node
         is_gone = any(is_within(node, gone) for gone in (self.node, *self.removed))
         return is_gone and not any(is_within(node, kept) for kept in self.assumptions.spared)

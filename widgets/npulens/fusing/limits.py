@@ -16,34 +16,29 @@ def limits_of(function: str) -> LimitsText:
     return limits.text
 
 
-def _dtypes(function: str) -> tuple[Any, ...]:
-    return tuple(_DTYPES[name] for name in limits_of(function).dtypes or ())
-
-
 def _most(function: str, axis: str) -> int:
     """By the first check that bounds the axis."""
     bounds = (check.sizes[axis].max for check in limits_of(function).checks if axis in check.sizes)
     return next(filter(None, bounds))
 
 
-def _ranks(function: str) -> tuple[int, int]:
+def _ranks(function: str) -> range:
     rank = next(check.rank for check in limits_of(function).checks if check.rank)
     assert rank.max is not None
-    return rank.min or 0, rank.max
+    return range(rank.min or 0, rank.max + 1)
 
 
-RMS_NORM_DTYPES = _dtypes("npu_rms_norm")
-RMS_NORM_MIN_RANK, RMS_NORM_MAX_RANK = _ranks("npu_rms_norm")
-ADD_RMS_NORM_DTYPES = _dtypes("npu_add_rms_norm")
-ROTARY_DTYPES = _dtypes("npu_rotary_mul")
+_CALLED = "rms_norm add_rms_norm rotary_mul swiglu geglu cross_entropy_loss fusion_attention"
+# Those that every API here takes.
+DTYPES = tuple(
+    dtype
+    for name, dtype in _DTYPES.items()
+    if all(name in (limits_of(f"npu_{api}").dtypes or ()) for api in _CALLED.split())
+)
+RMS_NORM_RANKS = _ranks("npu_rms_norm")
 ROTARY_MAX_WIDTH = _most("npu_rotary_mul", "D")
 ROTARY_MAX_HEADS = min(_most("npu_rotary_mul", axis) for axis in "BN")
-SWIGLU_DTYPES = _dtypes("npu_swiglu")
-GEGLU_DTYPES = _dtypes("npu_geglu")
-GLU_MAX_RANK = _ranks("npu_swiglu")[1]
-CROSS_ENTROPY_DTYPES = _dtypes("npu_cross_entropy_loss")
+GLU_MAX_RANK = _ranks("npu_swiglu")[-1]
 CROSS_ENTROPY_MAX_TOKENS = _most("npu_cross_entropy_loss", "T")
-ATTENTION_DTYPES = _dtypes("npu_fusion_attention")
-ATTENTION_MAX_HEADS = _most("npu_fusion_attention", "N")
-ATTENTION_MAX_WIDTH = _most("npu_fusion_attention", "D")
-ATTENTION_MAX_LENGTH = _most("npu_fusion_attention", "S")
+# Batch, heads, length and width. The rulebook puts no bound on the batch.
+ATTENTION_LIMITS = (2**31, *(_most("npu_fusion_attention", axis) for axis in "NSD"))

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -16,6 +15,7 @@ class Patch:
 
     `sites` has a row for each time a block ran: replaced or refused, why, and the error measured.
     `error` is the largest relative error of the whole model's outputs and gradients with the patch.
+    `code` is the text that `save` writes.
     `ran_on_npu` is false where the tests used a stand-in for torch_npu.
     """
 
@@ -27,18 +27,12 @@ class Patch:
         *,
         model_name: str,
         tested: str,
-        text: str,
+        code: str,
         apply: Callable[[str], AbstractContextManager[None]],
     ) -> None:
         self.sites, self.error, self.ran_on_npu = sites, error, ran_on_npu
-        self._model_name, self._tested, self._text, self._apply = model_name, tested, text, apply
-
-    @cached_property
-    def code(self) -> str:
-        """The text that `save` writes."""
-        import black  # It is slow to import, and only this needs it.
-
-        return str(black.format_str(self._text, mode=black.Mode(line_length=100)))
+        self.code = code
+        self._model_name, self._tested, self._apply = model_name, tested, apply
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a Python file that needs only torch and torch_npu. Its `apply(model)` patches."""

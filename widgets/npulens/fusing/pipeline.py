@@ -62,7 +62,7 @@ def make_patch(model: Any, args: Any, kwargs: Any) -> Patch:
         backend.is_npu,
         model_name=type(model).__name__,
         tested=backend.statement,
-        text=text,
+        code=text,
         apply=lambda code: applied(load_text(code, backend.module), model),
     )
 

@@ -19,7 +19,7 @@ def _require(holds: object, fault: str) -> None:
 
 
 def _norm(x: Tensor, gamma: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
-    _require(limits.RMS_NORM_MIN_RANK <= x.dim() <= limits.RMS_NORM_MAX_RANK, "the rank")
+    _require(x.dim() in limits.RMS_NORM_RANKS, "the rank")
     _require(gamma.dim() and x.shape[-gamma.dim() :] == gamma.shape, "the shape of gamma")
     wide = x.float()
     rstd = torch.rsqrt(wide.square().mean(list(range(-gamma.dim(), 0)), keepdim=True) + epsilon)
@@ -28,7 +28,7 @@ def _norm(x: Tensor, gamma: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
 
 def npu_rms_norm(self: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> tuple[Tensor, Tensor]:
     is_mixed = (self.dtype, gamma.dtype) == (torch.bfloat16, torch.float32)
-    _require(self.dtype in limits.RMS_NORM_DTYPES, "the dtype")
+    _require(self.dtype in limits.DTYPES, "the dtype")
     _require(is_mixed or self.dtype == gamma.dtype, "the dtype of gamma")
     return _norm(self, gamma, epsilon)
 
@@ -36,7 +36,7 @@ def npu_rms_norm(self: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> tuple[Te
 def npu_add_rms_norm(
     x1: Tensor, x2: Tensor, gamma: Tensor, epsilon: float = 1e-6
 ) -> tuple[Tensor, Tensor, Tensor]:
-    _require(x1.dtype == x2.dtype == gamma.dtype in limits.ADD_RMS_NORM_DTYPES, "the dtypes")
+    _require(x1.dtype == x2.dtype == gamma.dtype in limits.DTYPES, "the dtypes")
     _require(x1.shape == x2.shape, "the shapes")
     total = x1 + x2
     y, rstd = _norm(total, gamma, epsilon)
@@ -45,7 +45,7 @@ def npu_add_rms_norm(
 
 
 def npu_rotary_mul(input: Tensor, r1: Tensor, r2: Tensor, rotary_mode: str = "half") -> Tensor:
-    _require(input.dtype == r1.dtype == r2.dtype in limits.ROTARY_DTYPES, "the dtypes")
+    _require(input.dtype == r1.dtype == r2.dtype in limits.DTYPES, "the dtypes")
     _require(input.dim() == r1.dim() in (3, 4) and r1.shape == r2.shape, "the ranks")
     _require(input.shape[-1] % 2 == 0 and input.shape[-1] <= limits.ROTARY_MAX_WIDTH, "the width")
     x = input.float()
@@ -60,22 +60,22 @@ def npu_rotary_mul(input: Tensor, r1: Tensor, r2: Tensor, rotary_mode: str = "ha
     return (x * r1.float() + turned * r2.float()).to(input.dtype).contiguous()
 
 
-def _halves(x: Tensor, dim: int, dtypes: tuple[Any, ...]) -> tuple[Tensor, ...]:
-    _require(x.dtype in dtypes, "the dtype")
+def _halves(x: Tensor, dim: int) -> tuple[Tensor, ...]:
+    _require(x.dtype in limits.DTYPES, "the dtype")
     _require(x.numel() and x.dim() <= limits.GLU_MAX_RANK and x.shape[dim] % 2 == 0, "the shape")
     _require(x.is_contiguous(), "the input is not contiguous")
     return tuple(x.float().chunk(2, dim))
 
 
 def npu_swiglu(input: Tensor, dim: int = -1) -> Tensor:
-    gate, up = _halves(input, dim, limits.SWIGLU_DTYPES)
+    gate, up = _halves(input, dim)
     return (functional.silu(gate) * up).to(input.dtype)
 
 
 def npu_geglu(
     self: Tensor, dim: int = -1, approximate: int = 1, activate_left: bool = False
 ) -> tuple[Tensor, Tensor]:
-    gate, up = _halves(self, dim, limits.GEGLU_DTYPES)[:: 1 if activate_left else -1]
+    gate, up = _halves(self, dim)[:: 1 if activate_left else -1]
     gelu = functional.gelu(gate, approximate="tanh" if approximate else "none")
     return (gelu * up).to(self.dtype), gelu.to(self.dtype)
 
@@ -88,9 +88,7 @@ def npu_cross_entropy_loss(
     ignore_index: int = -100,
     label_smoothing: float = 0.0,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    _require(
-        input.dtype in limits.CROSS_ENTROPY_DTYPES and target.dtype == torch.int64, "the dtypes"
-    )
+    _require(input.dtype in limits.DTYPES and target.dtype == torch.int64, "the dtypes")
     _require(input.dim() == 2 and len(input) <= limits.CROSS_ENTROPY_MAX_TOKENS, "the shape")
     _require(((target >= 0) & (target < input.shape[1])).all(), "a target is not a class")
     is_default = reduction != "mean" or (weight is None and ignore_index == -100)
@@ -122,12 +120,11 @@ def npu_fusion_attention(
 ) -> tuple[Any, ...]:
     """Only the layout and the options that patches use."""
     _require(input_layout == "BNSD" and padding_mask is None, "the layout or `padding_mask`")
-    _require(query.dtype == key.dtype == value.dtype in limits.ATTENTION_DTYPES, "the dtypes")
-    batch, heads, length, width = query.shape
-    _require(
-        head_num == heads <= limits.ATTENTION_MAX_HEADS and heads % key.shape[1] == 0, "the heads"
-    )
-    _require(width <= limits.ATTENTION_MAX_WIDTH and key.shape == value.shape, "the shapes")
+    _require(query.dtype == key.dtype == value.dtype in limits.DTYPES, "the dtypes")
+    batch, heads, length, _ = query.shape
+    _require(head_num == heads and heads % key.shape[1] == 0, "the heads")
+    sizes = zip(query.shape, limits.ATTENTION_LIMITS, strict=True)
+    _require(all(size <= most for size, most in sizes) and key.shape == value.shape, "the shapes")
     with torch.autocast(query.device.type, enabled=False):
         k, v = (t.float().repeat_interleave(heads // t.shape[1], 1) for t in (key, value))
         scores = query.float() @ k.mT

@@ -5,10 +5,9 @@ A method of a module is replaced on that module. Any other function is replaced 
 
 import ast
 from dataclasses import dataclass
-from types import CodeType
 
 from npulens.fusing.blocks import RefusedError
-from npulens.fusing.source import node_at, parents
+from npulens.fusing.source import defining_call, node_at, parents
 from npulens.fusing.trace import Call
 
 _UNREACHED = "It is not in a function that a method of the model calls directly."
@@ -29,9 +28,7 @@ class Route:
 def route_to(call: Call, node: ast.AST) -> Route:
     route = Route([], [])
     while True:
-        call = [each for each in call.lineage() if each is call or _defines(each.code, call.code)][
-            -1
-        ]
+        call = defining_call(call)
         outer = (n for n in parents(node) if isinstance(n, ast.FunctionDef))
         function = next((n for n in outer if n.name == call.code.co_name), None)
         if function is None:
@@ -52,11 +49,6 @@ def route_to(call: Call, node: ast.AST) -> Route:
             raise RefusedError(_UNREACHED)
         route.callees.append(site.args[0] if call.through == "checkpoint" else site.func)
         call, node = call.parent, site
-
-
-def _defines(outer: CodeType, inner: CodeType) -> bool:
-    nested = (constant for constant in outer.co_consts if isinstance(constant, CodeType))
-    return any(code is inner or _defines(code, inner) for code in nested)
 
 
 def _sets_outer(function: ast.FunctionDef, call: Call) -> bool:

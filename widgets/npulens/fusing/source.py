@@ -11,9 +11,11 @@ import executing
 from torch.utils._pytree import tree_leaves
 
 from npulens.fusing.blocks import RefusedError
+from npulens.fusing.bytecode.recovery import nested_in, recovered_node
 from npulens.fusing.trace import Call, Op, Place, Value
 
 Node = TypeVar("Node", bound=ast.AST)
+SPREAD = "Its statements are spread over branches, or do other work as well."
 _NOT_NAMED = "An argument of it cannot be named in the function that holds it."
 _PURE_METHODS = frozenset(
     [
@@ -35,6 +37,9 @@ _PURE_METHODS = frozenset(
         "repeat",
         "repeat_interleave",
         "item",
+        "sqrt",
+        "finfo",
+        "bool",
     ]
 )
 
@@ -43,13 +48,23 @@ def _frame(call: Call, place: Place) -> Any:
     return SimpleNamespace(**place._asdict(), f_globals=call.scope)
 
 
+def defining_call(call: Call) -> Call:
+    """The outermost running function whose source holds this one's."""
+    holders = (c for c in call.lineage() if any(code is call.code for code in nested_in(c.code)))
+    return list(holders)[-1]
+
+
 def node_at(call: Call, place: Place) -> ast.AST:
     found = executing.Source.executing(_frame(call, place))
     if found.node is not None:
         return found.node
     if found.source.tree is None or not found.source.text:
+        code = defining_call(call).code
+        if node := recovered_node(code, place.f_code, place.f_lasti):
+            return node
         raise RefusedError(
-            "Its source code is not available. Define the model in a file or a cell."
+            f"`{code.co_name}` has no source file, and its source could not be recovered. "
+            "Define the model in a file or a notebook cell."
         )
     # Before Python 3.11, these instructions have no node of their own.
     statements = [s for s in found.statements if isinstance(s, ast.AugAssign)]
@@ -58,10 +73,22 @@ def node_at(call: Call, place: Place) -> ast.AST:
     raise RefusedError("Its source file has changed since it was imported. Import it again.")
 
 
+def line_at(call: Call, place: Place) -> int | None:
+    """Source that was recovered has lines of its own."""
+    if executing.Source.for_frame(_frame(call, place)).text:
+        return place.f_lineno
+    node = recovered_node(defining_call(call).code, place.f_code, place.f_lasti)
+    return getattr(node, "lineno", None)
+
+
 def parents(node: ast.AST) -> Iterator[ast.AST]:
     while hasattr(node, "parent"):
         node = node.parent
         yield node
+
+
+def parent_of(node: ast.AST) -> ast.AST:
+    return next(parents(node))
 
 
 def is_within(node: ast.AST, outer: ast.AST) -> bool:
@@ -93,6 +120,11 @@ def load(name: str) -> ast.Name:
     return ast.Name(name, ast.Load())
 
 
+def assign(variables: list[str], value: ast.expr) -> ast.Assign:
+    targets: list[ast.expr] = [ast.Name(variable, ast.Store()) for variable in variables]
+    return ast.Assign([ast.Tuple(targets) if targets[1:] else targets[0]], value, lineno=0)
+
+
 def substituted(node: Node, by_name: Mapping[str, ast.expr]) -> Node:
     """With these names replaced. What holds none of them stays the very same node."""
     if isinstance(node, ast.Name) and node.id in by_name:
@@ -106,6 +138,10 @@ def substituted(node: Node, by_name: Mapping[str, ast.expr]) -> Node:
         return substituted(child, by_name) if isinstance(child, ast.AST) else child
 
     return type(node)(**{key: visit(child) for key, child in ast.iter_fields(node)})
+
+
+def is_dotted(node: ast.AST) -> bool:
+    return isinstance(node, ast.Name) or (isinstance(node, ast.Attribute) and is_dotted(node.value))
 
 
 def is_pure(node: ast.AST) -> bool:
@@ -205,10 +241,10 @@ def lifted(expression: ast.expr, at: ast.AST, call: Call, host: Call) -> tuple[a
         site = node_at(call.parent, call.place_in_parent)
         function = function_of(at)
         expression = _in_parameters(expression, function, at)
-        arguments = _arguments(call, function, site)
+        arguments = passed_arguments(call, function, site)
         used = names(expression, ast.Load)
         for name in used - arguments.keys():
-            is_shadowed = name in _local_names(call.parent.code) | _local_names(call.code)
+            is_shadowed = name in local_names(call.parent.code) | local_names(call.code)
             if is_shadowed or call.scope.get(name) is not call.parent.scope.get(name):
                 raise RefusedError(_NOT_NAMED)
         is_composed = not isinstance(expression, ast.Name)
@@ -220,7 +256,7 @@ def lifted(expression: ast.expr, at: ast.AST, call: Call, host: Call) -> tuple[a
 
 
 @lru_cache(256)
-def _local_names(code: CodeType) -> frozenset[str]:
+def local_names(code: CodeType) -> frozenset[str]:
     return frozenset((*code.co_varnames, *code.co_freevars, *code.co_cellvars))
 
 
@@ -260,7 +296,23 @@ def assignments(statement: ast.stmt) -> list[tuple[ast.expr, ast.expr]]:
     return list(zip(target.elts, value.elts, strict=True))
 
 
-def _arguments(
+def changed_name(statement: ast.stmt) -> str:
+    """The variable in `x *= y`, `x.mul_(y).add_(z)` or `x[i] = y`."""
+    node: ast.AST | None = None
+    if isinstance(statement, ast.AugAssign):
+        node = statement.target
+    elif isinstance(statement, ast.Expr):
+        node = statement.value
+        while isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+            node = node.func.value if node.func.attr.endswith("_") else None
+    elif isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Subscript):
+        node = statement.targets[0].value
+    if not isinstance(node, ast.Name):
+        raise RefusedError(SPREAD)
+    return node.id
+
+
+def passed_arguments(
     call: Call, function: ast.FunctionDef | ast.Lambda, site: ast.AST
 ) -> dict[str, ast.expr]:
     if not isinstance(site, ast.Call) or call.through == "checkpoint":

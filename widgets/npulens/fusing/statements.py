@@ -10,7 +10,10 @@ from npulens.fusing.blocks import Argument, CastTarget, RefusedError
 from npulens.fusing.edits import Edit
 from npulens.fusing.liveness import body_of, is_read_after, reads
 from npulens.fusing.source import (
+    SPREAD,
+    assign,
     assignments,
+    changed_name,
     is_pure,
     is_within,
     lifted,
@@ -25,7 +28,6 @@ from npulens.fusing.source import (
 from npulens.fusing.trace import Call, Op, Value
 
 _CAST_TO = {"float": "float32", "half": "float16", "bfloat16": "bfloat16", "double": "float64"}
-_SPREAD = "Its statements are spread over branches, or do other work as well."
 
 
 class Statements:
@@ -69,12 +71,12 @@ class Statements:
     def _remove(self, site: ast.AST) -> None:
         statement = statement_of(site)
         if statement.lineno > self.last.lineno or statement is self.last:
-            raise RefusedError(_SPREAD)
+            raise RefusedError(SPREAD)
         self._settle(statement)
         pairs = assignments(statement)
         target, gone = next(((t, v) for t, v in pairs if is_within(site, v)), (None, statement))
         if target is None or isinstance(target, ast.Subscript):
-            stored, gone = {_changed_name(statement)}, statement
+            stored, gone = {changed_name(statement)}, statement
         else:
             parts = [n for n in ast.walk(target) if isinstance(n, ast.expr)]
             if not all(isinstance(n, ast.Name | ast.Tuple) for n in parts):
@@ -91,7 +93,7 @@ class Statements:
             while not any(is_within(other, each) for each in body_of(node)):
                 node = node.parent  # type: ignore[attr-defined]
                 if not isinstance(node, ast.If) or is_within(other, node):
-                    raise RefusedError(_SPREAD)
+                    raise RefusedError(SPREAD)
                 self.edit.assumptions.add_branch(node.test, self.host)
                 self.settled += [node] * (inner is statement)
 
@@ -122,7 +124,7 @@ class Statements:
         if isinstance(self.last, ast.AugAssign) and self.last is not self.edit.node:
             read |= lost & names(self.last.target, ast.Store)
         elif self.last is self.edit.node or self._is_in_place_call():
-            read -= {_changed_name(self.last)}
+            read -= {changed_name(self.last)}
         for node in self._between(min(self.lost, key=_order), self.last):
             read |= self._lost_before(statement_of(node)) & (reads(node) | names(node, ast.Store))
         if read:
@@ -184,12 +186,15 @@ class Statements:
         uses = sum(isinstance(n, ast.Name) and n.id == name for n in ast.walk(template))
         if at is self.last:
             if uses > 1 and not is_pure(expression):
-                raise RefusedError(_SPREAD)
+                raise RefusedError(SPREAD)
             return expression
+        between = (n for node in self._between(at, self.last) for n in ast.walk(node))
+        if changed := reads(expression) & {name for n in between for name in _written_into(n)}:
+            raise RefusedError(f"`{min(changed)}` can be changed in place while the block runs.")
         if self._is_steady(expression, at, self.last):
             return expression
         variable = self._variable(name)
-        self.edit.inserted.append((at, _assign(ast.Name(variable, ast.Store()), expression)))
+        self.edit.inserted.append((at, assign([variable], expression)))
         return load(variable)
 
     def _variable(self, name: str) -> str:
@@ -208,22 +213,21 @@ class Statements:
         statement = statement_of(site)
         pairs = assignments(statement)
         is_plain = len(pairs) == 1 and pairs[0][1] is site and isinstance(site, ast.BinOp)
-        if not is_plain or body_of(statement) is not body_of(self.last) or statement is self.last:
-            raise RefusedError(_SPREAD)
+        is_plain = is_plain and isinstance(pairs[0][0], ast.Name)
+        if not is_plain or body_of(statement) is not body_of(self.last) or _order(statement) >= _order(self.last):
+            raise RefusedError(SPREAD)
         if not all(
             at is statement or self._is_steady(e, statement, at) for e, at in found.values()
         ):
-            raise RefusedError(_SPREAD)
+            raise RefusedError(SPREAD)
         variable = self._variable("normed")
-        both = ast.Tuple([ast.Name(variable, ast.Store()), pairs[0][0]], ast.Store())
         call = substituted(template, {name: expression for name, (expression, _) in found.items()})
-        self.edit.replaced[statement] = _assign(both, call)
+        self.edit.replaced[statement] = assign([variable, ast.unparse(pairs[0][0])], call)
         return load(variable)
 
     def _replace_output(self, call: ast.expr) -> None:
         if self.edit.node is self.last or self._is_in_place_call():
-            target = ast.Name(_changed_name(self.last), ast.Store())
-            self.edit.replaced[self.last] = _assign(target, call)
+            self.edit.replaced[self.last] = assign([changed_name(self.last)], call)
         else:
             self.edit.replaced[self.edit.node] = call
 
@@ -232,24 +236,14 @@ def _order(statement: ast.stmt) -> tuple[int, int]:
     return statement.lineno, statement.col_offset
 
 
-def _assign(target: ast.expr, value: ast.expr) -> ast.Assign:
-    return ast.Assign([target], value, lineno=0)
-
-
-def _changed_name(statement: ast.stmt) -> str:
-    """The variable in `x *= y`, `x.mul_(y).add_(z)` or `x[i] = y`."""
-    node: ast.AST | None = None
-    if isinstance(statement, ast.AugAssign):
-        node = statement.target
-    elif isinstance(statement, ast.Expr):
-        node = statement.value
-        while isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-            node = node.func.value if node.func.attr.endswith("_") else None
-    elif isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Subscript):
-        node = statement.targets[0].value
-    if not isinstance(node, ast.Name):
-        raise RefusedError(_SPREAD)
-    return node.id
+def _written_into(node: ast.AST) -> set[str]:
+    """The variables whose tensors this node may change in place."""
+    match node:
+        case ast.AugAssign(target) | ast.Subscript(target, ctx=ast.Store()):
+            return names(target, ast.expr_context)
+        case ast.Call(ast.Attribute(target, method)) if method.endswith("_"):
+            return names(target, ast.Load)
+    return set()
 
 
 def _skipped_calls(ops: Iterable[Op], host: Call) -> dict[Call, list[ast.AST]]:

@@ -4,15 +4,13 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from types import CodeType, FrameType
+from types import CellType, CodeType, FrameType
 from typing import Any, NamedTuple
 
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 from torch.utils.weak import WeakIdKeyDictionary
-
-from npulens.fusing.runtime.install import contents
 
 # These read a tensor's description, not its values.
 _DESCRIBING = frozenset(
@@ -165,7 +163,7 @@ def _wraps(frame: FrameType, code: CodeType) -> bool:
 def runs(function: Any, code: CodeType, depth: int = 6) -> bool:
     if not inspect.isfunction(function) or not depth:
         return False
-    inner = map(contents, function.__closure__ or ())
+    inner = (cell.cell_contents for cell in function.__closure__ or () if cell != CellType())
     return function.__code__ is code or any(runs(each, code, depth - 1) for each in inner)
 
 

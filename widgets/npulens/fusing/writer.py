@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
-from npulens.fusing.bundling import bundle, entry_points, is_taken
+import black
+
+from npulens.fusing.bundling import bundle, entry_points, import_lines, is_taken
 from npulens.fusing.edits import Edit
 from npulens.fusing.rendering import rendered
 from npulens.fusing.runtime.install import identity, structure, wildcard
@@ -20,17 +22,23 @@ _HEADER = '''"""Makes one model call fused torch_npu operators. Written by npule
 
 {tested}
 
-First come the model's own functions, rewritten. Each runs with the globals and defaults of the
-function that it replaces. Then come the calls of torch_npu, and last `apply`.
+1. The model's functions, rewritten. Each keeps the globals and defaults of the one it replaces.
+   `npu_version(f)` is `f` with its rewritten body, if it has one.
+2. The calls of torch_npu. Outside an API's documented limits, torch does the work.
+3. `apply`, which is the same in every patch.
 """
+
 # ruff: noqa: F821
 '''
-LIMITS_HEADING = "# The APIs' documented limits."
-_CALLEES = {
-    "npu_sdpa": "functional.scaled_dot_product_attention",
-    "npu_cross_entropy": "functional.cross_entropy",
-    "npu_functional_rms_norm": "functional.rms_norm",
-}
+_TABLES = """# The model that this is for, and a digest of its modules and weight shapes.
+MODEL, STRUCTURE = {model!r}, {structure!r}
+# Modules (* is any number), their methods, new bodies by digest of the old, and settings assumed.
+REPLACEMENTS = [{rows}]
+# Other functions that are replaced or no longer called.
+UNCHANGED = {sources!r}
+"""
+CALLS_HEADING = "# --- 2. The calls of torch_npu ---"
+APPLY_HEADING = "# --- 3. apply ---"
 
 
 def write_patch(model: Any, edits: list[Edit], tested: str) -> str:
@@ -43,36 +51,42 @@ def write_patch(model: Any, edits: list[Edit], tested: str) -> str:
         if id(module) in by_module:
             groups[_group(by_module[id(module)], bodies)].append(path)
     every_path = [path for path, _ in model.named_modules()]
-    table = "".join(
-        f"{{'paths': {_shortened(paths, every_path)!r}, {rest}}}," for rest, paths in groups.items()
-    )
+    rows = (f"({_shortened(paths, every_path)!r}, {rest})," for rest, paths in groups.items())
     sources = {key: value for edit in edits for key, value in edit.assumptions.sources.items()}
-    wanted = {
-        name
-        for name in entry_points()
-        for edit in edits
-        if name in re.findall(r"\w+", edit.block.code)
-    }
-    steps = {op.name for edit in edits if edit.block.edit == "operand" for op in edit.block.ops}
-    imports, definitions = bundle({"apply", *wanted}, steps)
-    indirect = {e.block.code for e in edits if e.block.edit == "callee" and e.wrapped}
-    stand_ins = ", ".join(f"{_CALLEES[name]}: {name}" for name in sorted(indirect))
+    wanted = entry_points() & {name for e in edits for name in re.findall(r"\w+", e.block.code)}
+    steps = {name for edit in edits if edit.block.edit == "operand" for name in _steps(edit)}
+    calls, install = bundle(wanted, steps), bundle({"apply"}, ())
+    tables = _TABLES.format(
+        model=type(model).__name__,
+        structure=structure(model),
+        rows="".join(rows),
+        sources=dict(sorted(sources.items())),
+    )
     return "\n".join(
         [
-            _HEADER.format(tested=tested),
-            imports,
-            *bodies.texts(),
-            "\n# The model that this is for, and a digest of its modules and weight shapes.",
-            f"MODEL, STRUCTURE = {type(model).__name__!r}, {structure(model)!r}",
-            "# Which modules get which bodies, by the name and digest of what each replaces.",
-            f"GROUPS = [{table}]",
-            "# Other functions that are replaced or no longer called, and must not have changed.",
-            f"SOURCES = {dict(sorted(sources.items()))!r}",
-            f"\n{LIMITS_HEADING}",
-            definitions,
-            f"\nSTAND_INS = {{{stand_ins}}}\n",
+            _HEADER.format(tested=tested.replace(". ", ".\n")),
+            import_lines(calls.imports | install.imports),
+            "\n# --- 1. The model's functions, rewritten ---\n\n",
+            _formatted("\n".join(bodies.texts())),
+            f"\n{CALLS_HEADING}\n",
+            calls.text + "\n",
+            f"\n{APPLY_HEADING}\n",
+            _formatted(tables) + "\n",
+            install.text + "\n",
         ]
     )
+
+
+def _steps(edit: Edit) -> set[str]:
+    """The ops that were traced, and those in branches that other inputs may take."""
+    branches = (node for node in ast.walk(edit.route.functions[0][0]) if isinstance(node, ast.If))
+    named = {getattr(node, "attr", "") for branch in branches for node in ast.walk(branch)}
+    return {name.rstrip("_") for name in named} | {op.name for op in edit.block.ops}
+
+
+def _formatted(code: str) -> str:
+    """`ast.unparse` and `repr` write each statement on one line, however long."""
+    return str(black.format_str(code, mode=black.Mode(line_length=100)))
 
 
 class _Bodies:
@@ -98,14 +112,14 @@ class _Bodies:
 
 def _group(edits: list[Edit], bodies: _Bodies) -> str:
     functions = {function: call for edit in edits for function, call in edit.route.functions}
-    replaced = ", ".join(
-        f"{identity(call.code, call.code.co_filename)!r}: {bodies.name(function, edits)}"
-        for function, call in functions.items()
-    )
+    new = {identity(call.code): bodies.name(node, edits) for node, call in functions.items()}
+    # A function of torch's that is called under another name is looked up by its own.
+    indirect = (edit.block for edit in edits if edit.block.edit == "callee" and edit.wrapped)
+    new |= {block.ops[0].name: block.code for block in indirect}
     methods = sorted({edit.route.root.code.co_name for edit in edits})
     settings = {key: value for edit in edits for key, value in edit.assumptions.settings.items()}
-    assumes = dict(sorted(settings.items()))
-    return f"'methods': {methods!r}, 'bodies': {{{replaced}}}, 'assumes': {assumes!r}"
+    replaced = ", ".join(f"{key!r}: {name}" for key, name in new.items())
+    return f"{methods!r}, {{{replaced}}}, {dict(sorted(settings.items()))!r}"
 
 
 def _shortened(paths: list[str], every_path: list[str]) -> list[str]:

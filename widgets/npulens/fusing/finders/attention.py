@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from math import prod
 
-from npulens.fusing.blocks import CASTS, Block, Candidate
+from npulens.fusing.blocks import CASTS, Argument, Block, Candidate, CastTarget
 from npulens.fusing.trace import Op, Value
 
 _PRODUCTS = frozenset({"matmul", "bmm", "mm", "einsum", "baddbmm"})
@@ -46,8 +46,9 @@ _DOUBT = "It differs from softmax(scale · q · kᵀ + mask) · v."
 def find_attention(op: Op) -> Iterator[Candidate]:
     if op.name == "scaled_dot_product_attention":
         inputs = dict.fromkeys(op.inputs, "mask") | dict.fromkeys(op.inputs[:3], "x")
-        block = Block("attention", "npu_sdpa", op.outputs[0], inputs, edit="callee")
-        yield Candidate("attention", op, [block], _DOUBT)
+        codes = ("npu_sdpa", "npu_folded_sdpa")
+        blocks = [Block("attention", code, op.outputs[0], inputs, edit="callee") for code in codes]
+        yield Candidate("attention", op, blocks, _DOUBT)
     elif op.name == "multi_head_attention_forward":
         yield Candidate("attention", op, [], "It is inside torch's own `MultiheadAttention`.")
     elif op.name == "softmax" and len(op.outputs[0].shape) > 1:
@@ -83,7 +84,36 @@ def _last_product(value: Value, depth: int) -> Op | None:
     return None
 
 
+def _usual_form(first: Op, last: Op) -> Iterator[Block]:
+    """Scores that go straight from one product to the other, by steps that one call can state."""
+    if not {first.name, last.name} <= {"matmul", "bmm"} or len(first.args + last.args) != 4:
+        return
+    inputs = dict(zip((*first.inputs, last.inputs[1]), "qkv", strict=True))
+    scale, options, op = 1.0, "", first
+    settings: dict[str, Argument | CastTarget] = {}
+    while len((scores := op.outputs[0]).users) == 1 and (op := scores.users[0]) is not last:
+        others = [argument for argument in op.args if argument is not scores]
+        kinds = op.name, *(type(other) for other in others), *op.kwargs
+        if kinds in (("mul", float), ("mul", int), ("div", float), ("div", int)) and others[0]:
+            scale *= others[0] if op.name == "mul" else 1 / others[0]
+        elif kinds == ("add", Value) and not options:
+            inputs[others[0]], options = "mask", ", mask=mask"
+        elif kinds == ("masked_fill", Value, float) and not settings:
+            inputs[others[0]], settings["value"] = "hidden", Argument(op, 2)
+            options += ", fill=(hidden, value)"
+        elif op.name == "softmax":
+            if op.argument(1, "dim") not in (-1, len(scores.shape) - 1):
+                return
+        elif op.name not in CASTS | {"dropout"}:
+            return
+    if op is last and last.inputs[0] is scores and set("qkv") <= set(inputs.values()):
+        for function in ("npu_attention", "npu_folded_attention"):
+            code = f"{function}(q, k, v, {scale!r}{options})[0]"
+            yield Block("attention", code, last.outputs[0], inputs, settings, edit="attention")
+
+
 def _blocks(first: Op, last: Op) -> Iterator[Block]:
+    yield from _usual_form(first, last)
     inside, waiting = {first}, [first]
     while waiting:
         for user in (user for value in waiting.pop().outputs for user in value.users):

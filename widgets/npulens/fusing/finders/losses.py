@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import torch
+
 from npulens.fusing.blocks import RESHAPES, Argument, Block, Candidate, before, made_by
 from npulens.fusing.trace import Op, Value
 
@@ -17,7 +19,7 @@ def find_losses(op: Op) -> Iterator[Candidate]:
     elif op.name in ("nll_loss", "gather", "take_along_dim", "getitem") and len(op.inputs) > 1:
         *_, log_prob = before(op.inputs[0], RESHAPES)
         softmax = made_by(log_prob, "log_softmax")
-        if softmax and not softmax.argument(2, "dtype"):
+        if softmax:
             yield Candidate(_RULE, op, _looked_up(op, softmax), _DOUBT)
     elif op.name == "sub" and len(op.inputs) == 2:
         yield from _from_logsumexp(op)
@@ -26,6 +28,10 @@ def find_losses(op: Op) -> Iterator[Candidate]:
 def _looked_up(op: Op, softmax: Op) -> Iterator[Block]:
     x = softmax.inputs[0]
     logits = "x" if x.shape == op.inputs[0].shape else "x.flatten(0, -2)"
+    if softmax.argument(2, "dtype") is torch.float32:
+        logits += ".float()"
+    elif softmax.argument(2, "dtype"):
+        return
     inputs = {x: "x", op.inputs[-1]: "target"}
     if op.name == "nll_loss":
         inputs = dict(zip([x, *op.inputs[1:]], ("x", "target", "weight"), strict=False))

@@ -53,7 +53,17 @@ def find_norms(op: Op) -> Iterator[Candidate]:
                 "It is not x / sqrt(mean(x²) + eps) over the last axis: "
                 "the axis, the scale or the place of epsilon differs."
             )
-            yield Candidate("rms_norm", op, _blocks(squared, [op, *chain]), doubt)
+            blocks = _blocks(squared, [op, *chain]) if _is_over_last_axis(op) else iter(())
+            # Trial values may never reach a clamp.
+            blocks = (b for b in blocks if not any("clamp" in step.name for step in b.ops))
+            yield Candidate("rms_norm", op, blocks, doubt)
+
+
+def _is_over_last_axis(op: Op) -> bool:
+    """Values cannot show this where another axis has a size of 1."""
+    axes = op.argument(2 if op.name in _NORMS else 1, "dim", "axis")
+    axes = list(axes) if isinstance(axes, list | tuple) else [axes]
+    return axes in ([-1], [len(op.inputs[0].shape) - 1])
 
 
 def _squared(op: Op) -> list[Value]:
@@ -140,7 +150,12 @@ def _blocks(squared: list[Value], chain: list[Op]) -> Iterator[Block]:
             }
             if all(any(value in inputs for value in before(use, CASTS)) for use in uses):
                 plain = _block(inputs, eps, *end)
-                yield from _with_residual(plain, source)
+                if "result" in plain.settings:
+                    # The call gives a pair, so the last cast stays where it is.
+                    inner = next((e for e in reversed(ends) if e[0].name not in CASTS), end)
+                    yield from _with_residual(_block(inputs, eps, *inner), source)
+                else:
+                    yield from _with_residual(plain, source)
                 yield plain
 
 
@@ -166,11 +181,10 @@ def _block(
         block.settings["eps"] = eps
     if end.name in CASTS:
         block.settings["result"] = CastTarget(end)
-        arguments.append("result=result")
     elif casts := [op for op in block.ops if op.name in CASTS]:
         block.settings["dtype"] = CastTarget(casts[-1])
         arguments.append("dtype")
-    block.code = f"npu_rms_norm({', '.join(arguments)})"
+    block.code = f"npu_rms_norm({', '.join(arguments)})" + ".to(result)" * (end.name in CASTS)
     return block
 
 

@@ -141,7 +141,10 @@ def _blocks(output: Value, terms: list[list[Value]], rest: list[Value]) -> Itera
 def _calls(x: Value, output: Value, table: Value, is_paired: bool, arguments: str) -> Iterator[str]:
     if not is_paired:
         if x.shape == output.shape:
-            yield f"npu_rotary(x, {arguments})"
+            # The API shares interleaved angles over the batch, which other inputs may not do.
+            if "half" in arguments:
+                yield f"npu_rotary(x, {arguments})"
+            yield f"npu_folded_rotary(x, {arguments})"
         return
     if x.shape == output.shape and x.shape[-1] >= 2 * table.shape[-1]:
         yield f"npu_rotary_pairs(x, {arguments})"

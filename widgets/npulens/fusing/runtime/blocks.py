@@ -9,65 +9,47 @@ from torch import Tensor
 from torch.nn import functional
 
 from npulens.fusing.limits import (
-    ADD_RMS_NORM_DTYPES,
-    CROSS_ENTROPY_DTYPES,
     CROSS_ENTROPY_MAX_TOKENS,
-    GEGLU_DTYPES,
+    DTYPES,
     GLU_MAX_RANK,
-    RMS_NORM_DTYPES,
-    RMS_NORM_MAX_RANK,
-    RMS_NORM_MIN_RANK,
-    ROTARY_DTYPES,
+    RMS_NORM_RANKS,
     ROTARY_MAX_HEADS,
     ROTARY_MAX_WIDTH,
-    SWIGLU_DTYPES,
 )
 
 
-def npu_rms_norm(
-    x: Tensor, weight: Tensor | None, eps: Any, dtype: Any = None, result: Any = None
-) -> Tensor:
-    """`(norm(x).to(dtype) * weight).to(result)`"""
-    dtype = dtype or x.dtype
-    if weight is None:
-        weight = x.new_ones(x.shape[-1], dtype=dtype)
-    result = result or torch.promote_types(dtype, weight.dtype)
-    if weight.shape != x.shape[-1:]:
-        if weight.dim() > x.dim() or not weight.shape[-1:] == x.shape[-1:] == (weight.numel(),):
-            return (npu_rms_norm(x, None, eps, dtype) * weight).to(result)
-        weight = weight.flatten()
+def npu_rms_norm(x: Tensor, weight: Any, eps: Any, dtype: Any = None) -> Tensor:
+    """`(x / sqrt(mean(x²) + eps)).to(dtype) * weight`"""
+    if weight is None or weight.shape != x.shape[-1:]:
+        normed = npu_rms_norm(x, x.new_ones(x.shape[-1]), eps).to(dtype or x.dtype)
+        return normed if weight is None else normed * weight
+    result = torch.promote_types(dtype or x.dtype, weight.dtype)
     x = x.to(torch.promote_types(x.dtype, result))
-    if (x.dtype, weight.dtype) != (torch.bfloat16, torch.float32):
-        common = torch.promote_types(x.dtype, weight.dtype)
-        x, weight = x.to(common), weight.to(common)
-    if x.dtype not in RMS_NORM_DTYPES or not x.numel():
-        return (x * torch.rsqrt(x.square().mean(-1, keepdim=True) + eps) * weight).to(result)
-    rows = x if RMS_NORM_MIN_RANK <= x.dim() <= RMS_NORM_MAX_RANK else x.reshape(-1, x.shape[-1])
-    y = torch_npu.npu_rms_norm(rows.contiguous(), weight, epsilon=float(eps))[0]
-    return y.view(x.shape).to(result)
+    if x.dtype in DTYPES and x.dim() in RMS_NORM_RANKS and x.numel():
+        return torch_npu.npu_rms_norm(x, weight.to(x.dtype), epsilon=float(eps))[0].to(result)
+    return (x * torch.rsqrt(x.square().mean(-1, keepdim=True) + eps) * weight).to(result)
 
 
 def npu_add_rms_norm(
-    x: Tensor, residual: Tensor, weight: Tensor, eps: Any, dtype: Any = None, result: Any = None
+    x: Tensor, residual: Tensor, weight: Tensor, eps: Any, dtype: Any = None
 ) -> tuple[Tensor, Tensor]:
     """The norm of the sum, and the sum. The one call has no backward, so training makes two."""
     tensors = (x, residual, weight)
     is_trained = torch.is_grad_enabled() and any(t.requires_grad for t in tensors)
-    dtypes = {dtype or x.dtype, result or x.dtype, *(t.dtype for t in tensors)}
-    fits = x.numel() and x.shape == residual.shape and weight.shape == x.shape[-1:]
-    fits = fits and RMS_NORM_MIN_RANK <= x.dim() <= RMS_NORM_MAX_RANK
-    if fits and not is_trained and len(dtypes) == 1 and x.dtype in ADD_RMS_NORM_DTYPES:
-        y, _, total = torch_npu.npu_add_rms_norm(*(t.contiguous() for t in tensors), float(eps))
+    fits = x.shape == residual.shape and weight.shape == x.shape[-1:] and x.dim() in RMS_NORM_RANKS
+    fits = fits and x.dtype == residual.dtype == weight.dtype == (dtype or x.dtype) in DTYPES
+    if fits and x.numel() and not is_trained:
+        y, _, total = torch_npu.npu_add_rms_norm(x, residual, weight, epsilon=float(eps))
         return y, total
     total = x + residual
-    return npu_rms_norm(total, weight, eps, dtype, result), total
+    return npu_rms_norm(total, weight, eps, dtype), total
 
 
 def npu_functional_rms_norm(
     input: Tensor, normalized_shape: Any, weight: Tensor | None = None, eps: float | None = None
 ) -> Tensor:
     """`torch.nn.functional.rms_norm`"""
-    fits = input.dtype in RMS_NORM_DTYPES and (weight is None or weight.dtype == input.dtype)
+    fits = input.dtype in DTYPES and (weight is None or weight.dtype == input.dtype)
     if not fits or input.shape[-len(normalized_shape) :] != tuple(normalized_shape):
         return functional.rms_norm(input, normalized_shape, weight, eps)
     eps = torch.finfo(torch.float32).eps if eps is None else eps
@@ -77,30 +59,33 @@ def npu_functional_rms_norm(
 
 def npu_rotary(x: Tensor, cos: Tensor, sin: Tensor, mode: str, dtype: Any = None) -> Tensor:
     """`x * cos + rotate(x) * sin`, where `mode` is "half" or "interleave"."""
-    dtype = torch.promote_types(dtype or x.dtype, torch.promote_types(cos.dtype, sin.dtype))
-    x, cos, sin = x.to(dtype), cos.to(dtype), sin.to(dtype)
-    cos, sin = (t[(None,) * (x.dim() - t.dim())] for t in torch.broadcast_tensors(cos, sin))
-    x = x.expand(torch.broadcast_shapes(x.shape, cos.shape))
-    width, axes = x.shape[-1], range(x.dim() - 1)
-    shared = [axis for axis in axes if cos.shape[axis] == 1]
-    heads = math.prod(x.shape[axis] for axis in shared)
-    is_taken = dtype in ROTARY_DTYPES and x.numel() and cos.shape[-1] == width <= ROTARY_MAX_WIDTH
-    if is_taken and x.dim() == 4 and 1 in cos.shape[1:3]:
-        sizes = [x.shape[0], *(x.shape[axis] for axis in shared)]
-        if max(sizes) <= ROTARY_MAX_HEADS and (
-            mode == "half" or (0 in shared and heads <= ROTARY_MAX_HEADS)
-        ):
-            return torch_npu.npu_rotary_mul(*(t.contiguous() for t in (x, cos, sin)), mode)
-    if is_taken and heads <= ROTARY_MAX_HEADS:
-        # Every axis along which the angles vary is folded into the sequence.
-        front = list(range(len(shared)))
-        moved = x.movedim(shared, front)
-        cos, sin = (t.reshape(1, 1, -1, width).contiguous() for t in (cos, sin))
-        y = torch_npu.npu_rotary_mul(moved.contiguous().view(1, heads, -1, width), cos, sin, mode)
-        return y.reshape(moved.shape).movedim(front, shared).contiguous()
+    dtype = torch.promote_types(dtype or x.dtype, torch.result_type(cos, sin))
+    x, cos, sin = (t.to(dtype)[(None,) * (x.dim() - t.dim())] for t in (x, cos, sin))
+    fits = x.dim() == 4 and x.numel() and dtype in DTYPES and cos.shape == sin.shape
+    fits = fits and x.shape == torch.broadcast_shapes(x.shape, cos.shape) and 1 in cos.shape[1:3]
+    if fits and cos.shape[3] == x.shape[3] <= ROTARY_MAX_WIDTH:
+        shared = [size for size, own in zip(x.shape, cos.shape, strict=True) if own == 1]
+        heads = max(len(x), *shared) if mode == "half" else math.prod(shared)
+        if heads <= ROTARY_MAX_HEADS and (mode == "half" or len(cos) == 1):
+            return torch_npu.npu_rotary_mul(x, cos, sin, mode)
     axis = -2 if mode == "half" else -1
     first, second = x.unflatten(-1, (2, -1) if mode == "half" else (-1, 2)).unbind(axis)
     return x * cos + torch.stack((-second, first), axis).flatten(-2) * sin
+
+
+def npu_folded_rotary(x: Tensor, cos: Tensor, sin: Tensor, mode: str, dtype: Any = None) -> Tensor:
+    """`npu_rotary` for any shape: every axis along which the angles vary joins the sequence."""
+    cos, sin = (t[(None,) * (x.dim() - t.dim())] for t in torch.broadcast_tensors(cos, sin))
+    x = x.expand(torch.broadcast_shapes(x.shape, cos.shape))
+    if not x.numel() or (mode == "half" and x.dim() == 4 and 1 in cos.shape[1:3]):
+        return npu_rotary(x, cos, sin, mode, dtype)
+    shared = [axis for axis in range(x.dim() - 1) if cos.shape[axis] == 1]
+    front = list(range(len(shared)))
+    x = x.movedim(shared, front)
+    cos, sin = (t.expand(*t.shape[:-1], x.shape[-1]) for t in (cos, sin))
+    cos, sin = (t.reshape(1, 1, -1, x.shape[-1]) for t in (cos, sin))
+    y = npu_rotary(x.reshape(1, -1, *cos.shape[2:]), cos, sin, mode, dtype)
+    return y.reshape(x.shape).movedim(front, shared).contiguous()
 
 
 def npu_rotary_pairs(x: Tensor, cos: Tensor, sin: Tensor, mode: str, dtype: Any = None) -> Tensor:
@@ -110,7 +95,7 @@ def npu_rotary_pairs(x: Tensor, cos: Tensor, sin: Tensor, mode: str, dtype: Any 
     else:
         cos, sin = cos.repeat_interleave(2, -1), sin.repeat_interleave(2, -1)
     width = cos.shape[-1]
-    y = npu_rotary(x[..., :width], cos, sin, mode, dtype)
+    y = npu_folded_rotary(x[..., :width], cos, sin, mode, dtype)
     return y if width == x.shape[-1] else torch.cat((y, x[..., width:]), -1)
 
 
@@ -126,7 +111,7 @@ def npu_swiglu(gate: Tensor, up: Tensor | None = None, dtype: Any = None) -> Ten
     result = torch.promote_types(dtype or gate.dtype, (gate if up is None else up).dtype)
     if up is None or gate.shape == up.shape:
         both = gate if up is None else torch.cat((gate, up), -1)
-        if both.dtype in SWIGLU_DTYPES and both.numel() and both.dim() <= GLU_MAX_RANK:
+        if both.dtype in DTYPES and both.numel() and both.dim() <= GLU_MAX_RANK:
             return torch_npu.npu_swiglu(both.contiguous(), dim=-1).to(result)
         gate, up = both.chunk(2, -1)
     return (functional.silu(gate) * up).to(result)
@@ -139,7 +124,7 @@ def npu_geglu(
     result = torch.promote_types(dtype or gate.dtype, (gate if up is None else up).dtype)
     if up is None or gate.shape == up.shape:
         both = gate if up is None else torch.cat((gate, up), -1)
-        if both.dtype in GEGLU_DTYPES and both.numel() and both.dim() <= GLU_MAX_RANK:
+        if both.dtype in DTYPES and both.numel() and both.dim() <= GLU_MAX_RANK:
             options = {"approximate": int(form == "tanh"), "activate_left": left}
             return torch_npu.npu_geglu(both.contiguous(), dim=-1, **options)[0].to(result)
         gate, up = both.chunk(2, -1)[:: 1 if left else -1]
@@ -151,7 +136,7 @@ def npu_token_losses(logits: Tensor, target: Tensor) -> Tensor:
     if torch.is_autocast_enabled(logits.device.type) and logits.dtype != torch.float64:
         logits = logits.float()
     rows = logits.flatten(0, -2) if logits.dim() > 1 else logits[None]
-    fits = rows.dtype in CROSS_ENTROPY_DTYPES and 0 < len(rows) <= CROSS_ENTROPY_MAX_TOKENS
+    fits = rows.dtype in DTYPES and 0 < len(rows) <= CROSS_ENTROPY_MAX_TOKENS
     if not fits or target.shape != logits.shape[:-1]:
         return -logits.log_softmax(-1).gather(-1, target[..., None])[..., 0]
     losses = torch_npu.npu_cross_entropy_loss(rows.contiguous(), target.flatten(), reduction="none")

@@ -9,13 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils._pytree import tree_map_only
 
-from npulens.fusing.runtime.attention import (
-    HIDES,
-    autocast,
-    fusion_attention,
-    read_mask,
-    take_rows,
-)
+from npulens.fusing.runtime.attention import ALL, HIDES, autocast, folded_attention, take_rows
 
 STEPS: dict[str, Callable[..., Any]] = {}
 
@@ -60,7 +54,7 @@ class Scores(Tensor):
         shape = torch.broadcast_shapes(self.shape, getattr(other, "shape", ()))
         return shape == self.shape and not self.has(torch.softmax) and not isinstance(other, Scores)
 
-    def compute(self, rows: Any = slice(None)) -> Tensor:
+    def compute(self, rows: Any = ALL) -> Tensor:
         with torch.set_grad_enabled(self.had_grad):
             x = self.q[..., rows, :] @ self.k.mT
             for function, *args in self.steps:
@@ -72,31 +66,19 @@ class Scores(Tensor):
             self.value = self.compute()
         return self.value
 
-    def attend(self, v: Tensor) -> Tensor | None:
+    def attend(self, v: Tensor) -> Any:
         before = self.steps[: [step[0] for step in self.steps].index(torch.softmax)]
         before = [step for step in before if step[0] not in (Tensor.to, less_maximum)]
         scale = math.prod(step[1] for step in before if step[0] is torch.mul)
         kept = math.prod(1 - step[1] for step in self.steps if step[0] is functional.dropout)
-
-        def added() -> Tensor:
-            total = self.q.new_zeros((1, 1), dtype=torch.float32)
-            for function, *args in before:
-                total = function(total, *args)
-            return total
-
-        hidden = bias = blind = None
+        mask = None
         if any(step[0] is not torch.mul for step in before):
-            hidden, bias, blind = read_mask([part for step in before for part in step], added)
-        v = autocast(v)
-        out = fusion_attention(self.q, self.k, v, scale, 1 - kept, hidden, bias)
-        if out is None:
-            return None
-        out = out.view(out.shape[-max(self.dim(), v.dim()) :])
-        if blind is None:
-            return out
-        # What a query that sees nothing gets depends on how the mask was written.
-        rows = blind.expand(self.shape[-2]).nonzero()[:, 0]
-        return out.index_copy(-2, rows, self.compute(rows).to(v.dtype) @ v)
+            mask = self.q.new_zeros((1, 1), dtype=torch.float32)
+            for function, *args in before:
+                mask = function(mask, *args)
+        return folded_attention(
+            self.q, self.k, v, mask, scale, 1 - kept, lambda rows: self.compute(rows).to(v) @ v
+        )
 
     @classmethod
     def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

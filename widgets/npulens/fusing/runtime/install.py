@@ -1,12 +1,14 @@
 """Puts rewritten functions in place, on one model only."""
 
 import copy
+import dis
 import functools
 import hashlib
 import inspect
 import operator
 import re
 import sys
+from bisect import bisect_left
 from collections.abc import Iterator
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
@@ -15,90 +17,35 @@ import torch
 
 # A patch gives these their values.
 MODEL = STRUCTURE = ""
-GROUPS: list[dict[str, Any]] = []
-SOURCES: dict[tuple[str, str], str] = {}
-STAND_INS: dict[Any, Any] = {}
+REPLACEMENTS: list[tuple[list[str], list[str], dict[str, Any], dict[str, str]]] = []
+UNCHANGED: dict[str, str] = {}
 
 
-def digest(text: str) -> str:
-    return hashlib.sha256("".join(text.split()).encode()).hexdigest()[:12]
+def digest(value: Any) -> str:
+    """Of data, or of what a code object does, wherever that was defined."""
+    if isinstance(value, CodeType):
+        padding, jumps = ("NOP", "PUSH_NULL", "EXTENDED_ARG"), dis.hasjrel + dis.hasjabs
+        steps = [i for i in dis.get_instructions(value) if i.opname not in padding]
+        places = [i.offset for i in steps]
+        value = [constant for constant in value.co_consts if isinstance(constant, tuple)]
+        for i in steps:
+            operand = bisect_left(places, i.argval) if i.opcode in jumps else digest(i.argval)
+            value += [i.opname.replace("METHOD", "ATTR"), operand]
+    text = sorted(map(repr, value)) if isinstance(value, frozenset) else value
+    return hashlib.sha256(repr(text).encode()).hexdigest()[:8]
 
 
-@functools.cache
-def identity(code: CodeType, file: str) -> tuple[str, str]:
+def identity(code: CodeType, *more: Any) -> str:
+    """Digests of the bytecode, which depends on Python's version, and of the source, if any."""
     try:
-        return code.co_name, digest(inspect.getsource(code))
+        source = inspect.getsource(code)
     except OSError:
-        return code.co_name, "no source"
+        source = digest(code)
+    return f"{digest([digest(code), more])}-{digest([source, more])}"
 
 
-def contents(cell: CellType) -> Any:
-    return None if cell == CellType() else cell.cell_contents
-
-
-def wrapped_in(function: Any, depth: int = 6) -> Iterator[tuple[str, str]]:
-    """The identity of a function, and of those that it decorates."""
-    if isinstance(function, FunctionType) and depth:
-        yield identity(function.__code__, function.__code__.co_filename)
-        for cell in function.__closure__ or ():
-            yield from wrapped_in(contents(cell), depth - 1)
-
-
-class Scope(dict[str, Any]):
-    """Globals for a new body: this file's `npu_` functions, then whatever the old body saw."""
-
-    def __init__(self, old: FunctionType, **names: Any) -> None:
-        self.outer = old.__globals__
-        self.cells = dict(zip(old.__code__.co_freevars, old.__closure__ or (), strict=True))
-        self.update({k: v for k, v in self.outer.items() if k.startswith("__")}, **names)
-        self.update({k: v for k, v in globals().items() if k.startswith("npu_")}, torch=torch)
-
-    def __missing__(self, name: str) -> Any:
-        return self.cells[name].cell_contents if name in self.cells else self.outer[name]
-
-
-class Group:
-    """Modules that get the same new bodies. `*` in a path is any number."""
-
-    def __init__(
-        self, paths: list[str], methods: list[str], bodies: dict[Any, Any], assumes: dict[str, str]
-    ) -> None:
-        self.paths, self.methods, self.assumes = paths, methods, assumes
-        self.bodies = {replaced: body.__code__ for replaced, body in bodies.items()}
-        self.rebuilt = functools.lru_cache(256)(self.rebuild)
-
-    def version_of(self, callee: Any) -> Any:
-        """What to call in place of `callee`, which is itself left as it is."""
-        if callee in list(STAND_INS):
-            return STAND_INS[callee]
-        if isinstance(callee, FunctionType):
-            return self.rebuilt(callee)
-        if isinstance(callee, MethodType):
-            return MethodType(self.version_of(callee.__func__), callee.__self__)
-        if isinstance(callee, functools.partial):
-            return functools.partial(self.version_of(callee.func), *callee.args, **callee.keywords)
-        if isinstance(callee, torch.nn.Module):
-            callee = copy.copy(callee)
-            callee.forward = self.version_of(callee.forward)
-        elif isinstance(type(callee).__call__, FunctionType):
-            return self.version_of(callee.__call__)
-        return callee
-
-    def rebuild(self, old: Any) -> Any:
-        found = list(wrapped_in(old))
-        if self.bodies.keys().isdisjoint(found):
-            return old
-        if found[0] in self.bodies:
-            new = FunctionType(self.bodies[found[0]], Scope(old, npu_version=self.version_of))
-        else:  # A decorator's wrapper: copy it around the new body.
-            cells = list(old.__closure__)
-            for index, inner in enumerate(map(contents, cells)):
-                if inner is not old and (rebuilt := self.rebuild(inner)) is not inner:
-                    cells[index] = CellType(rebuilt)
-            new = FunctionType(old.__code__, old.__globals__, closure=tuple(cells))
-        new.__defaults__, new.__kwdefaults__ = old.__defaults__, old.__kwdefaults__
-        new.__dict__["is_npu_patch"] = True
-        return functools.update_wrapper(new, old)
+def is_same(a: str, b: str) -> bool:
+    return any(map(operator.eq, a.split("-"), b.split("-")))
 
 
 def describe(value: Any) -> str | None:
@@ -108,25 +55,84 @@ def describe(value: Any) -> str | None:
         return f"{type(value).__name__} {own}"
     if isinstance(value, functools.partial):
         return f"{describe(value.func)} {value.keywords}"
-    if isinstance(value, bool | int | float | str | None):
-        return repr(value)
-    return getattr(value, "__name__", None)
+    is_plain = isinstance(value, bool | int | float | str | None)
+    return repr(value) if is_plain else getattr(value, "__name__", None)
 
 
 def structure(model: torch.nn.Module) -> str:
     modules = [(path, type(module).__name__) for path, module in model.named_modules()]
     weights = model.named_parameters(remove_duplicate=False)
-    return digest(repr([modules, [(name, tuple(weight.shape)) for name, weight in weights]]))
+    return digest([modules, [(name, tuple(weight.shape)) for name, weight in weights]])
 
 
 def wildcard(path: str) -> str:
     return re.sub(r"(?<![^.])\d+(?![^.])", "*", path)
 
 
-def find_source(module: str, name: str) -> Any:
-    return functools.reduce(
-        lambda o, n: getattr(o, n, None), name.split("."), sys.modules.get(module)
-    )
+def imported_identity(name: str) -> str | None:
+    """Of the code and defaults of "module:function". None if that has not been imported."""
+    module, _, path = name.partition(":")
+    try:
+        function = inspect.unwrap(operator.attrgetter(path)(sys.modules[module]))
+        defaults = *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()
+    except (KeyError, AttributeError):
+        return None
+    return identity(function.__code__, *map(describe, defaults))
+
+
+class Scope(dict):  # type: ignore[type-arg]
+    """Globals for a new body: this file's `npu_` functions, then whatever the old body saw."""
+
+    def __init__(self, old: FunctionType, version_of: Any) -> None:
+        self.outer = old.__globals__
+        self.cells = dict(zip(old.__code__.co_freevars, old.__closure__ or (), strict=True))
+        self.update({k: v for k, v in self.outer.items() if k.startswith("__")}, torch=torch)
+        self.update({k: v for k, v in globals().items() if k.startswith("npu_")})
+        self["npu_version"] = version_of
+
+    def __missing__(self, name: str) -> Any:
+        return self.cells[name].cell_contents if name in self.cells else self.outer[name]
+
+
+def versions(bodies: dict[str, Any]) -> Any:
+    """A function that gives what to call in place of a callee, which is itself left as it is."""
+
+    @functools.lru_cache(256)
+    def rebuilt(old: FunctionType, depth: int = 6) -> Any:
+        key = identity(old.__code__)
+        if body := next((bodies[known] for known in bodies if is_same(known, key)), None):
+            new = FunctionType(body.__code__, Scope(old, version_of))
+        else:  # It may be a decorator's wrapper, which is then copied around the new body.
+            cells = list(old.__closure__ or ())
+            for index, cell in enumerate(cells if depth else ()):
+                inner = cell != CellType() and cell.cell_contents
+                if isinstance(inner, FunctionType) and rebuilt(inner, depth - 1) is not inner:
+                    cells[index] = CellType(rebuilt(inner, depth - 1))
+            if all(map(operator.is_, cells, old.__closure__ or ())):
+                return old
+            new = FunctionType(old.__code__, old.__globals__, closure=tuple(cells))
+        new.__defaults__, new.__kwdefaults__ = old.__defaults__, old.__kwdefaults__
+        vars(new)["is_npu_patch"] = True
+        return functools.update_wrapper(new, old)
+
+    def version_of(callee: Any) -> Any:
+        name = getattr(callee, "__name__", "")
+        if name in bodies and callee is getattr(torch.nn.functional, name):
+            return bodies[name]
+        if isinstance(callee, FunctionType):
+            return rebuilt(callee)
+        if isinstance(callee, MethodType):
+            return MethodType(version_of(callee.__func__), callee.__self__)
+        if isinstance(callee, functools.partial):
+            return functools.partial(version_of(callee.func), *callee.args, **callee.keywords)
+        if isinstance(callee, torch.nn.Module):
+            callee = copy.copy(callee)
+            callee.forward = version_of(callee.forward)
+        elif isinstance(type(callee).__call__, FunctionType):
+            return version_of(callee.__call__)
+        return callee
+
+    return version_of
 
 
 def changes(model: torch.nn.Module) -> Iterator[tuple[torch.nn.Module, str, Any]]:
@@ -134,27 +140,23 @@ def changes(model: torch.nn.Module) -> Iterator[tuple[torch.nn.Module, str, Any]
         if not holds:
             raise ValueError(f"This patch does not fit: {fault}. Run npulens.fuse on this model.")
 
-    require(
-        structure(model) == STRUCTURE, f"it is for a {MODEL} with other modules or weight shapes"
-    )
-    for (file, name), expected in SOURCES.items():
-        found = [source for _, source in wrapped_in(find_source(file, name))]
-        require(not found or expected in found, f"the source of {name} has changed")
-    groups = [Group(**group) for group in GROUPS]
-    for path, module in model.named_modules():
-        for group in (g for g in groups if path in g.paths or wildcard(path) in g.paths):
-            for name, expected in group.assumes.items():
+    require(structure(model) == STRUCTURE, f"it is for a {MODEL} with other modules or weights")
+    for name, expected in UNCHANGED.items():
+        require(is_same(imported_identity(name) or expected, expected), f"{name} has changed")
+    for paths, methods, bodies, settings in REPLACEMENTS:
+        version_of = versions(bodies)
+        for path, module in model.named_modules():
+            if path not in paths and wildcard(path) not in paths:
+                continue
+            for name, expected in settings.items():
                 setting = describe(operator.attrgetter(name)(module))
                 require(setting == expected, f"{name} of {path!r} is {setting}, not {expected}")
-            for name in group.methods:
+            for name in methods:
                 old, own = getattr(type(module), name), vars(module).get(name)
-                new = group.version_of(old)
-                require(new is not old, f"the source of {name} of {path!r} has changed")
-                is_free = (
-                    own is None or hasattr(own, "is_npu_patch") or own == MethodType(old, module)
-                )
+                require(version_of(old) is not old, f"{name} of {path!r} has changed")
+                is_free = hasattr(own, "is_npu_patch") or own in (None, MethodType(old, module))
                 require(is_free, f"{name} of {path!r} is replaced already")
-                yield module, name, MethodType(new, module)
+                yield module, name, MethodType(version_of(old), module)
 
 
 def apply(model: torch.nn.Module) -> torch.nn.Module:

@@ -1,0 +1,1 @@
+"""Source for functions that have none, such as those made by `exec` or typed at a prompt."""
