@@ -419,7 +419,7 @@ class OneClassThreeActivations(nn.Module):
         return x
 
 
-@case(refused="same lines")
+@case(refused="depends on `act`")
 class OneLineTwoActivations(Parts):
     def forward(self, x, keep):
         for act in (F.silu, F.relu):

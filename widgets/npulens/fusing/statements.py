@@ -214,7 +214,11 @@ class Statements:
         pairs = assignments(statement)
         is_plain = len(pairs) == 1 and pairs[0][1] is site and isinstance(site, ast.BinOp)
         is_plain = is_plain and isinstance(pairs[0][0], ast.Name)
-        if not is_plain or body_of(statement) is not body_of(self.last) or _order(statement) >= _order(self.last):
+        if (
+            not is_plain
+            or body_of(statement) is not body_of(self.last)
+            or _order(statement) >= _order(self.last)
+        ):
             raise RefusedError(SPREAD)
         if not all(
             at is statement or self._is_steady(e, statement, at) for e, at in found.values()
