@@ -1,7 +1,5 @@
 """The rulebook's limits on the APIs that patches call, as the constants that a patch carries."""
 
-from typing import Any
-
 import torch
 
 from npulens.advice.limits import LimitsText
