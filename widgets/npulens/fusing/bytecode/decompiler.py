@@ -290,7 +290,7 @@ class _Reader:
         if step.name == "CALL_FUNCTION_EX":
             named = stack.pop() if step.value else ast.Dict([], [])
             keywords = [
-                ast.keyword(key and key.value, value)
+                ast.keyword(getattr(key, "value", None), value)
                 for key, value in zip(named.keys, named.values, strict=True)
             ]
             function, given = _take(stack, 2)

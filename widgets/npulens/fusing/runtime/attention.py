@@ -102,6 +102,7 @@ def npu_attention(
     mask: Any = None,
     fill: Any = None,
     dropout: float = 0.0,
+    *,
     attend: Any = fusion_attention,
 ) -> tuple[Tensor, Tensor]:
     """`weights() @ v`, and the weights. `k` is transposed; `fill` is for `masked_fill`."""
@@ -173,9 +174,9 @@ def npu_sdpa(
 
 
 @functools.lru_cache(1)
-@torch.inference_mode(False)
 def causal_mask(queries: int, keys: int, device: Any) -> Tensor:
-    return torch.ones(queries, keys, dtype=torch.bool, device=device).tril()
+    with torch.inference_mode(False):
+        return torch.ones(queries, keys, dtype=torch.bool, device=device).tril()
 
 
 def npu_folded_attention(*args: Any, **kwargs: Any) -> Any:
