@@ -4,18 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import get_args
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from npulens.model.nesting import Nesting, nest
-from npulens.model.rounding import early_starts, tick_of
+from npulens.model.placing import place
 from npulens.model.slice_index import SliceIndex
-from npulens.model.tables import FLAT_KINDS, TrackKind, as_ints, slice_ids
+from npulens.model.tables import FLAT_KINDS, Ints, TrackKind, as_text, slice_ids
 
 _KIND_ORDER = pl.Enum(get_args(TrackKind))
-# Rounding moves a start by one tick, or a few where it adds up. More is a true overlap.
-_MOST_SORTS = 5
+_TRACK_KEY = ["pid", "tid", "kind"]
 
 
 @dataclass(frozen=True)
@@ -40,66 +36,65 @@ class Layout:
         )
 
 
-def lay_out(spans: pl.DataFrame, lanes: pl.DataFrame) -> tuple[Layout, pl.Series]:
-    """Number the tracks and nest the slices. Also gives the slice id of each span.
+def lay_out(spans: pl.DataFrame, lanes: pl.DataFrame) -> tuple[Layout, Ints]:
+    """Number the tracks and nest the slices. Also gives the row of `spans` that each slice is.
 
-    `spans`: pid, tid, category, name, start_ns, dur_ns, args, call_stack, and `sequence`, which
-    puts a caller before a callee with the very same times.
+    `spans`: pid, tid, category, name, start_ns, dur_ns, args and call_stack, with any text but
+    `args` perhaps categorical. An optional `sequence` puts a caller before a callee with the very
+    same times; where it is null, the number that the profiler gave the call does.
     `lanes`, one row for each pid, tid and category: process, thread, kind, device, and the sort
     keys process_order and thread_order.
     """
-    track_key = ["pid", "tid", "kind"]
-    tracks = (
-        lanes.unique(track_key)
-        .sort(
-            pl.col("process_order"),
-            "pid",
-            "thread_order",
-            "tid",
-            pl.col("kind").cast(_KIND_ORDER),
-            nulls_last=True,
-        )
+    tracks = _numbered_tracks(lanes)
+    origin_ns: int = spans.select(pl.col("start_ns").min()).item()
+    nests = ~tracks["kind"].is_in(FLAT_KINDS).to_numpy()
+    placed = place(spans, _track_of_each(spans, lanes, tracks), nests, origin_ns)
+    rows = pl.Series(placed.row)
+
+    def text(name: str) -> pl.Series:
+        return as_text(spans[name].gather(rows))
+
+    slices = pl.DataFrame(
+        {
+            "id": pl.int_range(len(rows), eager=True),
+            "track": placed.track,
+            "depth": placed.depth,
+            "parent": slice_ids(placed.parent),
+            "name": text("name"),
+            "category": text("category"),
+            "start_ns": placed.start_ns,
+            "dur_ns": placed.dur_ns,
+            "self_ns": placed.self_ns,
+        }
+    )
+    recorded = pl.DataFrame([text("args"), text("call_stack")])
+    return Layout(tracks, slices, recorded, origin_ns), placed.row
+
+
+def _numbered_tracks(lanes: pl.DataFrame) -> pl.DataFrame:
+    kind = pl.col("kind").cast(_KIND_ORDER)
+    return (
+        lanes.unique(_TRACK_KEY)
+        .sort("process_order", "pid", "thread_order", "tid", kind, nulls_last=True)
         .select(
             pl.int_range(pl.len()).alias("id"), "process", "thread", "kind", "device", "pid", "tid"
         )
     )
-    lane_key = ["pid", "tid", "category"]
-    track_of_lane = lanes.join(tracks, on=track_key).select(*lane_key, track="id")
-    origin_ns: int = spans.select(pl.col("start_ns").min()).item()
-    spans = (
-        spans.with_row_index("span")
-        .join(track_of_lane, on=lane_key, nulls_equal=True)
-        .drop("pid", "tid")
-        .with_columns(pl.col("start_ns") - origin_ns)
-    )
-    spans, nesting = _nested(spans, ~tracks["kind"].is_in(FLAT_KINDS).to_numpy())
-    slices = spans.select(
-        id=pl.int_range(pl.len()),
-        track="track",
-        depth=pl.Series(nesting.depth),
-        parent=slice_ids(nesting.parent),
-        name="name",
-        category="category",
-        start_ns="start_ns",
-        dur_ns="dur_ns",
-        self_ns=pl.Series(nesting.self_ns),
-    )
-    layout = Layout(tracks, slices, spans.select("args", "call_stack"), origin_ns)
-    return layout, spans["span"].arg_sort().cast(pl.Int64)
 
 
-def _nested(spans: pl.DataFrame, track_nests: NDArray[np.bool_]) -> tuple[pl.DataFrame, Nesting]:
-    """In order of id. A child that rounding made start before its parent starts with it."""
-    tick = tick_of(as_ints(spans["start_ns"]), track_nests[as_ints(spans["track"])])
-    for attempts_left in reversed(range(_MOST_SORTS)):
-        spans = spans.sort(
-            ["track", "start_ns", "dur_ns", "sequence", "name", "args"],
-            descending=[False, False, True, False, False, False],
+def _track_of_each(spans: pl.DataFrame, lanes: pl.DataFrame, tracks: pl.DataFrame) -> pl.Series:
+    key = spans.select("pid", "tid", "category")
+    smallest = pl.UInt16 if tracks.height < 2**16 else pl.UInt32
+    track_of_lane = lanes.join(tracks, on=_TRACK_KEY).select(*key.columns, "id")
+    return (
+        key.lazy()
+        .join(
+            track_of_lane.lazy().cast(key.schema).cast({"id": smallest}),
+            on=key.columns,
+            nulls_equal=True,
+            maintain_order="left",
         )
-        track, start = as_ints(spans["track"]), as_ints(spans["start_ns"])
-        placed = (track, start, start + as_ints(spans["dur_ns"]), track_nests[track], tick)
-        if not attempts_left or not (is_early := early_starts(*placed)).any():
-            break
-        delay = pl.Series(is_early * tick)
-        spans = spans.with_columns(pl.col("start_ns") + delay, pl.col("dur_ns") - delay)
-    return spans, nest(*placed)
+        .select("id")
+        .collect()
+        .to_series()
+    )

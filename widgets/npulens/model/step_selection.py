@@ -13,7 +13,7 @@ from npulens.model.layout import Layout, lay_out
 from npulens.model.lookup import step_marks
 from npulens.model.profile import Profile
 from npulens.model.step_marks import spanning
-from npulens.model.tables import NO_SLICE, as_ints, slice_ids
+from npulens.model.tables import NO_SLICE, Ints, as_ints, slice_ids
 from npulens.model.work_steps import device_slice_steps, device_work
 
 _SLICE_COLUMNS = pl.col("^(slice|launcher|launch_call|source|target)$")
@@ -26,10 +26,10 @@ def only_steps(profile: Profile, steps: int | Iterable[int]) -> Profile:
     is_kept, covered = _kept_slices(profile, chosen)
     if not is_kept.any():
         raise InputError(f"{profile.capture.name} has no slices in steps {steps}. Choose others.")
-    layout, kept_ids = _laid_out_again(profile._layout, is_kept)
+    layout, rows = _laid_out_again(profile._layout, is_kept)
     shift_ns = layout.origin_ns - profile._layout.origin_ns
     new_id = np.full(len(is_kept), NO_SLICE)
-    new_id[is_kept] = as_ints(kept_ids)
+    new_id[as_ints(is_kept.arg_true())[rows]] = np.arange(len(rows))
 
     def moved(frame: pl.DataFrame) -> pl.DataFrame:
         ids = pl.lit(slice_ids(new_id))
@@ -102,7 +102,7 @@ def _within(time_ns: pl.Series, spans: pl.DataFrame) -> pl.Series:
     return pl.Series(edges.searchsorted(as_ints(time_ns), "right") % 2 == 1)
 
 
-def _laid_out_again(layout: Layout, is_kept: pl.Series) -> tuple[Layout, pl.Series]:
+def _laid_out_again(layout: Layout, is_kept: pl.Series) -> tuple[Layout, Ints]:
     tracks = layout.tracks.rename({"id": "track"})
     spans = (
         pl.concat([layout.slices, layout.recorded], how="horizontal")

@@ -129,6 +129,13 @@ def as_ints(column: pl.Series) -> Ints:
     return (numbers.fill_null(NO_SLICE) if numbers.has_nulls() else numbers).to_numpy()
 
 
+def as_text(column: pl.Series) -> pl.Series:
+    """A column of text or categories as text. Unlike a cast, this stores each category once."""
+    if not isinstance(column.dtype, pl.Categorical):
+        return column
+    return column.dtype.categories.to_series().gather(column.to_physical()).alias(column.name)
+
+
 def is_torch_op() -> pl.Expr:
     """Whether a slice's `name` is an operator's, as opposed to a module's, step's or node's."""
     name = pl.col("name")

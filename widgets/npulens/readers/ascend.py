@@ -34,7 +34,7 @@ def is_ascend(trace: Trace) -> bool:
     names = trace.events.metadata.filter(pl.col("name") == "process_name").select(text_arg("name"))
     has_device = names.to_series().str.contains(r"Ascend Hardware|^CANN$|^Overlap Analysis$").any()
     # A failed export has the host's events only.
-    return bool(has_device or (trace.events.spans["category"] == "enqueue").any())
+    return bool(has_device or trace.events.spans["category"].is_in(["enqueue"]).any())
 
 
 def ascend_profile(

@@ -54,7 +54,8 @@ def lay_out_parts(*parts: pl.DataFrame) -> tuple[Layout, list[pl.DataFrame]]:
     )
     lanes = spans.select("pid", "tid", "category", *_LANE).unique(["pid", "tid", "category"])
     # A caller is recorded before its callee.
-    layout, ids = lay_out(spans.drop(_LANE).with_row_index("sequence"), lanes)
+    layout, rows = lay_out(spans.drop(_LANE).with_row_index("sequence"), lanes)
+    ids = pl.Series(rows).arg_sort().cast(pl.Int64)
     placed = []
     for part in parts:
         start_ns = pl.col("start_ns") - layout.origin_ns

@@ -4,12 +4,15 @@ An entry is a zip of Parquet files, whose checksums reveal damage. It is renamed
 whole, so a kernel that is interrupted, or races another, leaves no partial entry.
 """
 
+import errno
 import hashlib
 import io
 import os
 import tempfile
 import time
+import warnings
 import zipfile
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import fields
@@ -29,6 +32,8 @@ from npulens.readers.capture_files import CaptureFiles, as_path
 
 MAX_CACHE_BYTES = 4 << 30
 _SUFFIX = ".npulens"
+# Frames are encoded in pieces, which take little memory and let an interrupt through.
+_PIECE_ROWS = 1 << 18
 
 
 class _Facts(msgspec.Struct):
@@ -36,6 +41,7 @@ class _Facts(msgspec.Struct):
     origin_ns: int
     layout_origin_ns: int
     warnings: list[str]
+    rows: dict[str, int]
 
 
 def default_folder() -> Path:
@@ -77,15 +83,17 @@ def fetch(entry: Path) -> Profile | None:
     try:
         with zipfile.ZipFile(entry) as archive:
             facts = msgspec.json.decode(archive.read("facts"), type=_Facts)
-            parts = {name: archive.read(name) for name in _frame_names(Profile, Layout)}
+            pieces = {
+                name: [archive.read(f"{name}/{first}") for first in _piece_starts(rows)]
+                for name, rows in facts.rows.items()
+            }
     # Damage to a zip's own headers raises nearly anything, and the answer is always to rebuild.
     except Exception:
         return None
     with suppress(OSError):
         _mark_used(entry)
-    frames: dict[str, Any] = dict(
-        zip(parts, pl.collect_all(map(pl.scan_parquet, parts.values())), strict=True)
-    )
+    tables = pl.collect_all(map(pl.scan_parquet, pieces.values()))
+    frames: dict[str, Any] = dict(zip(pieces, tables, strict=True))
     in_layout = {name: frames.pop(name) for name in _frame_names(Layout)}
     return Profile(
         capture=facts.capture,
@@ -99,21 +107,48 @@ def fetch(entry: Path) -> Profile | None:
 def store(profile: Profile, entry: Path) -> None:
     """Keep a profile if the folder allows it. A full or read-only disk costs only the speed-up."""
     layout = layout_of(profile)
-    facts = _Facts(profile.capture, profile.origin_ns, layout.origin_ns, profile.warnings)
     frames = {name: getattr(o, name) for o in (layout, profile) for name in _frame_names(type(o))}
-    with suppress(OSError), ThreadPoolExecutor(2) as encoder:
-        entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        handle, partial = tempfile.mkstemp(f"{_SUFFIX}.partial", dir=entry.parent)
-        try:
-            with os.fdopen(handle, "wb") as file, zipfile.ZipFile(file, "w") as archive:
-                archive.writestr("facts", msgspec.json.encode(facts))
-                for name, part in zip(frames, encoder.map(_parquet, frames.values()), strict=True):
-                    archive.writestr(name, part)
-            Path(partial).replace(entry)
-        finally:
-            Path(partial).unlink(missing_ok=True)
+    rows = {name: frame.height for name, frame in frames.items()}
+    facts = _Facts(profile.capture, profile.origin_ns, layout.origin_ns, profile.warnings, rows)
+    try:
+        _write(entry, facts, frames)
         _mark_used(entry)
         _evict(entry.parent)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            warnings.warn(
+                f"The profile is loaded, but the disk of the cache {entry.parent} is full, so the "
+                "next load will be as slow. Free some space, or choose a folder with cache=.",
+                stacklevel=4,
+            )
+
+
+def _write(entry: Path, facts: _Facts, frames: dict[str, pl.DataFrame]) -> None:
+    entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    handle, partial = tempfile.mkstemp(f"{_SUFFIX}.partial", dir=entry.parent)
+    try:
+        with (
+            os.fdopen(handle, "wb") as file,
+            zipfile.ZipFile(file, "w") as archive,
+            ThreadPoolExecutor(2) as encoder,
+        ):
+            archive.writestr("facts", msgspec.json.encode(facts))
+            pieces = dict(_pieces(frames))
+            for name, encoded in zip(pieces, encoder.map(_parquet, pieces.values()), strict=True):
+                archive.writestr(name, encoded)
+        Path(partial).replace(entry)
+    finally:
+        Path(partial).unlink(missing_ok=True)
+
+
+def _pieces(frames: dict[str, pl.DataFrame]) -> Iterator[tuple[str, pl.DataFrame]]:
+    for name, frame in frames.items():
+        for first in _piece_starts(frame.height):
+            yield f"{name}/{first}", frame.slice(first, _PIECE_ROWS)
+
+
+def _piece_starts(rows: int) -> range:
+    return range(0, max(rows, 1), _PIECE_ROWS)
 
 
 def _mark_used(entry: Path) -> None:
@@ -127,8 +162,8 @@ def _parquet(frame: pl.DataFrame) -> bytes:
     return buffer.getvalue()
 
 
-def _frame_names(*owners: type[Profile] | type[Layout]) -> list[str]:
-    return [field.name for owner in owners for field in fields(owner) if field.type is pl.DataFrame]
+def _frame_names(owner: type[Profile] | type[Layout]) -> list[str]:
+    return [field.name for field in fields(owner) if field.type is pl.DataFrame]
 
 
 def _entries(folder: Path) -> list[Path]:

@@ -1,12 +1,12 @@
 """Sorts parsed trace events into one frame for each kind of event."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import msgspec
 import polars as pl
 
-from npulens.model.arguments import JSON_STRING, decode_text, int_arg
+from npulens.model.arguments import JSON_STRING, decode_text
+from npulens.model.tables import distinct_rows
 from npulens.readers.json_events import Event
 from npulens.readers.times import microseconds_to_ns
 
@@ -14,19 +14,36 @@ _STACK_KEY = '"Call stack"'
 _AFTER_STACK_KEY = rf"(?s)^\s*:\s*(?<stack>{JSON_STRING})\s*(?<comma>,)?(?<rest>.*)"
 _IN_ID2 = rf'"(?:local|global)"\s*:\s*({JSON_STRING}|[\w.-]+)'
 _PAIRED_PHASES = "BEbeSF"
+# A filtered column would keep the text of the whole batch alive, so it is copied.
+_OWN_ARGS = pl.concat_str("args", pl.lit(""))
 _ROW_BREAK = msgspec.Raw(b"\0")
 _encode_lines = msgspec.json.Encoder().encode_lines
 
+# For each column whose values repeat, the categories that all batches of a trace share.
+Words: TypeAlias = dict[str, pl.Categorical]
+
 
 class EventFrames(NamedTuple):
-    """All have pid, and all but counters tid, as text. Times are on the file's own clock."""
+    """All have pid, and all but counters tid, as text. Times are on the file's own clock.
 
-    spans: pl.DataFrame  # category, name, start_ns, dur_ns, args, call_stack, sequence
-    flow_points: pl.DataFrame  # category, id, is_local (to its process), is_start, time_ns
-    counters: pl.DataFrame  # name, id, args, and time_ns, which becomes the list times_ns
+    Spans and flow points are the most rows, so their text, apart from `args`, is categorical.
+    """
+
+    spans: pl.DataFrame  # category, name, start_ns, dur_ns, args, call_stack
+    flow_points: pl.DataFrame  # category, id (hashed), is_local (to its process), is_start, time_ns
+    counters: pl.DataFrame  # name, id, args, and the list times_ns
     metadata: pl.DataFrame  # name, args
     halves: pl.DataFrame  # phase, category, name, id, time_ns, args: begins and ends
     instants: pl.DataFrame  # the same columns, for every other event
+
+
+def new_words() -> Words:
+    repeating = ("pid", "tid", "category", "name", "id", "call_stack")
+    return {name: _own_categories() for name in repeating}
+
+
+def _own_categories() -> pl.Categorical:
+    return pl.Categorical(pl.Categories.random())
 
 
 def as_rows(events: list[Event]) -> bytes:
@@ -42,9 +59,10 @@ def as_rows(events: list[Event]) -> bytes:
     return _encode_lines(fields)
 
 
-def split_by_phase(rows: list[bytes], words: pl.Categories) -> EventFrames:
+def split_by_phase(rows: list[bytes], words: Words) -> EventFrames:
     """Frames from results of `as_rows`. Words stay JSON, as codes, until `concat_frames`."""
     events = _table(b"".join(rows), words).lazy()
+    rows.clear()
     phase = pl.col("phase")
 
     def phases(letters: str) -> pl.Expr:
@@ -52,40 +70,45 @@ def split_by_phase(rows: list[bytes], words: pl.Categories) -> EventFrames:
 
     id2 = pl.col("id2")
     event_id = pl.coalesce(id2.str.extract(_IN_ID2), "id").alias("id")
-    name, counter_id = (field.cast(pl.Categorical(words)) for field in (pl.col("name"), event_id))
-    # A filtered column would keep the text of the whole batch alive, so it is copied.
-    args = pl.concat_str("args", pl.lit(""))
+    name, counter_id = pl.col("name").cast(words["name"]), event_id.cast(words["id"])
     is_sample = (phase == "C") & pl.col("time_ns").is_not_null()
-    point = ("pid", "tid", "category", event_id.str.strip_chars('"'), "time_ns")
-    rest = (*point, "phase", name, args)
+    bare_id, point = event_id.str.strip_chars('"'), ("pid", "tid", "category", "time_ns")
+    rest = (*point, bare_id, "phase", name, _OWN_ARGS)
     spans, *others = pl.collect_all(
         [
             events.filter(phase == "X").select(
                 *("pid", "tid", "category", name),
-                pl.col("args").str.splitn(_STACK_KEY, 2).struct.rename_fields(["args", "tail"]),
+                "args",
                 start_ns="time_ns",
                 dur_ns=_nanoseconds("dur"),
             ),
             # A step of a flow ends one arrow and starts the next.
             pl.concat(
                 events.filter(phases(letters)).select(
-                    *point, is_start=is_start, is_local=id2.str.contains('"local"', literal=True)
+                    *point,
+                    bare_id.hash(),
+                    is_start=is_start,
+                    is_local=id2.str.contains('"local"', literal=True),
                 )
                 for letters, is_start in (("st", True), ("tf", False))
             ),
-            events.filter(is_sample).select("pid", name, counter_id, "time_ns", args),
-            events.filter(phase == "M").select("pid", "tid", name, args),
+            # Readings repeat, so each is kept, decoded and put in order once.
+            events.filter(is_sample)
+            .group_by("pid", name, counter_id, "args")
+            .agg(times_ns="time_ns")
+            .with_columns(_OWN_ARGS),
+            events.filter(phase == "M").select("pid", "tid", name, _OWN_ARGS),
             events.filter(phases(_PAIRED_PHASES)).select(rest),
             events.filter(~is_sample, ~phases(f"XstfM{_PAIRED_PHASES}")).select(rest),
         ]
     )
-    return EventFrames(_split_off_stacks(spans.unnest("args"), words), *others)
+    return EventFrames(_split_off_stacks(spans, words["call_stack"]), *others)
 
 
-def _table(rows: bytes, words: pl.Categories) -> pl.DataFrame:
+def _table(rows: bytes, words: Words) -> pl.DataFrame:
     # A line feed stands on each side of a row break too, which makes two empty columns.
     schema = pl.Schema(dict.fromkeys(("before", *Event.__struct_fields__, "after"), pl.String))
-    schema.update(dict.fromkeys(("pid", "tid", "cat"), pl.Categorical(words)))
+    schema.update(pid=words["pid"], tid=words["tid"], cat=words["category"])
     return (
         pl.scan_csv(
             rows,
@@ -124,51 +147,68 @@ def _with_decimal_points(times: pl.Series) -> pl.Series:
     return times.zip_with(is_ambiguous, times.str.replace(",", ".", literal=True))
 
 
-def _split_off_stacks(spans: pl.DataFrame, words: pl.Categories) -> pl.DataFrame:
+def _split_off_stacks(spans: pl.DataFrame, stacks: pl.Categorical) -> pl.DataFrame:
     """Stacks are most of a trace's bytes and repeat, so only distinct ones are looked into."""
-    tail, stack = pl.col("tail"), pl.col("stack")
+    if not spans["args"].str.contains(_STACK_KEY, literal=True).any():
+        return spans.with_columns(_OWN_ARGS, call_stack=pl.lit(None, stacks))
+    distinct, position = distinct_rows(spans.select("args"))
+    head, tail, stack = pl.col("head"), pl.col("tail"), pl.col("stack")
+    parts = pl.col("args").str.splitn(_STACK_KEY, 2).struct.rename_fields(["head", "tail"])
+    distinct = distinct.select(parts).unnest("args")
     tails = (
-        spans.lazy()
+        distinct.lazy()
         .select(tail.drop_nulls().unique())
         .with_columns(parts=tail.str.extract_groups(_AFTER_STACK_KEY))
         .unnest("parts")
         .select(
             tail,
-            call_stack=stack.cast(pl.Categorical(words)),
+            call_stack=stack.cast(stacks),
             was_last=stack.is_not_null() & pl.col("comma").is_null(),
             rest=pl.coalesce("rest", _STACK_KEY + tail),
         )
     )
-    head = pl.col("args")
     head = pl.when("was_last").then(head.str.strip_chars_end(", \t\r")).otherwise(head)
-    return (
-        spans.lazy()
+    split = (
+        distinct.lazy()
         .join(tails, on="tail", how="left", maintain_order="left")
-        .with_columns(args=pl.concat_str(head, "rest", ignore_nulls=True))
-        .with_columns(sequence=int_arg("External id", "Python id"))
-        .drop("tail", "was_last", "rest")
+        .select("call_stack", args=pl.concat_str(head, "rest", ignore_nulls=True))
         .collect()
     )
+    # Gathered strings share their bytes, so arguments that repeat are kept once.
+    return spans.with_columns(split.select("args", "call_stack")[position])
 
 
-def concat_frames(batches: Sequence[EventFrames], words: pl.Categories) -> EventFrames:
-    """The batches as one, with their words decoded. A missing name or id is empty."""
-    json = pl.lit(words.to_series())
-    is_string = json.str.starts_with('"')
-    text = pl.coalesce(decode_text(pl.when(is_string).then(json)), json.replace("null", ""))
-    # Gathered strings share their bytes, so each word is kept once. The last stands for null.
-    required = pl.select(text.append(pl.lit(""))).to_series()
-    optional = required.replace("", None)
+def concat_frames(batches: list[EventFrames], words: Words) -> EventFrames:
+    """The batches as one, with their words decoded. Empties the list, to free its memory."""
+    events = EventFrames(*map(pl.concat, zip(*batches, strict=True)))
+    batches.clear()
+    texts = {name: _decoded(name, dtype) for name, dtype in words.items()}
+    codes = {name: text.cast(_own_categories()) for name, text in texts.items()}
 
-    def decoded(frame: pl.DataFrame) -> pl.DataFrame:
+    def looked_up(frame: pl.DataFrame, table: dict[str, pl.Series]) -> pl.DataFrame:
         return frame.with_columns(
-            pl.lit(optional if name in ("category", "call_stack") else required)
-            .gather(pl.col(name).to_physical().fill_null(len(required) - 1))
-            .alias(name)
+            table[name].gather(frame[name].to_physical().fill_null(len(table[name]) - 1))
             for name in frame.select(pl.selectors.categorical()).columns
         )
 
-    events = EventFrames(*map(pl.concat, zip(*batches, strict=True)))
-    # Readings repeat, so each is decoded, parsed and put in order once.
-    readings = events.counters.group_by(pl.exclude("time_ns")).agg(times_ns="time_ns")
-    return EventFrames(*map(decoded, events._replace(counters=readings)))
+    readings = events.counters.group_by(pl.exclude("times_ns")).agg(
+        pl.col("times_ns").explode(empty_as_null=False)
+    )
+    spans, flow_points, *others = events._replace(counters=readings)
+    return EventFrames(
+        # Each gather from many chunks would join them again.
+        looked_up(spans, codes).with_columns(spans["args"].rechunk()),
+        looked_up(flow_points, codes),
+        *(looked_up(frame, texts) for frame in others),
+    )
+
+
+def _decoded(name: str, dtype: pl.Categorical) -> pl.Series:
+    """Each category as text, and last what stands for null. A missing name or id is empty."""
+    json = pl.lit(dtype.categories.to_series())
+    is_string = json.str.starts_with('"')
+    text = pl.coalesce(decode_text(pl.when(is_string).then(json)), json.replace("null", ""))
+    text = text.append(pl.lit(""))
+    if name in ("category", "call_stack"):
+        text = text.replace("", None)
+    return pl.select(text.alias(name)).to_series()

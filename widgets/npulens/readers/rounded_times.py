@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from npulens.model.notes import Warn, counted
+from npulens.model.tables import as_text
 
 # Unix microseconds that passed through a float64 are off by up to this much.
 FLOAT_ROUNDING_NS = 250
@@ -25,7 +26,8 @@ def with_exact_starts(
     step_ns = resolution_ns(table["start_ns"])
     if step_ns <= FLOAT_ROUNDING_NS:
         return table
-    spans = spans.select("name", "dur_ns", exact_ns="start_ns").join(table, on="name", how="semi")
+    spans = spans.select(as_text(spans["name"]), "dur_ns", exact_ns="start_ns")
+    spans = spans.join(table, on="name", how="semi")
     if step_ns <= resolution_ns(spans["exact_ns"]) or spans.is_empty():
         return table
     rows, spans = table.with_row_index("row"), spans.with_row_index("span")

@@ -9,14 +9,20 @@ import polars as pl
 
 from npulens.errors import InputError
 from npulens.model.notes import Warn, counted
-from npulens.readers.event_frames import EventFrames, as_rows, concat_frames, split_by_phase
+from npulens.readers.event_frames import (
+    EventFrames,
+    as_rows,
+    concat_frames,
+    new_words,
+    split_by_phase,
+)
 from npulens.readers.json_pieces import EventStream
 from npulens.readers.paired_events import paired_spans
 from npulens.readers.times import lost_times, zero_is_unset
 from npulens.readers.unpacking import Unpacked
 
 # Each batch costs Polars about 10 ms, whatever its size.
-_BATCH_BYTES = 16 << 20
+_BATCH_BYTES = 8 << 20
 _PHASE = r"^[A-Za-z()=]$"
 _ADVICE = "Give the trace_view.json, msprof_*.json or torch.profiler trace of a finished capture."
 
@@ -30,7 +36,7 @@ class Trace:
 
 def read_trace(parts: Sequence[Path], on_progress: Callable[[int], object], warn: Warn) -> Trace:
     """Read the files of one trace, reporting each further count of their bytes that is done."""
-    words = pl.Categories.random()
+    words = new_words()
     batches: list[Future[EventFrames]] = []
     notes: list[str] = []
     envelope = b""
@@ -53,8 +59,9 @@ def read_trace(parts: Sequence[Path], on_progress: Callable[[int], object], warn
                     continue
             envelope += stream.envelope
             notes += [f"{path.name}: {note}" for note in stream.faults.describe(text.gzip_error)]
-    events = concat_frames([batch.result() for batch in batches], words)
+    converted = [batch.result() for batch in batches]
     batches.clear()
+    events = concat_frames(converted, words)
     events = _settled(events, lambda note: notes.append(f"{parts[0].name}: {note}"))
     if events.spans.is_empty():
         raise InputError(" ".join([f"{parts[0]} {_without_slices(events)}", *notes]))
@@ -104,10 +111,12 @@ def _settled(events: EventFrames, warn: Warn) -> EventFrames:
     events = EventFrames(**timed)
     spans = events.spans
     if events.halves.height:
-        spans = pl.concat([spans, paired_spans(events.halves, warn)], how="diagonal")
-    if endless := int((spans["dur_ns"].fill_null(-1) < 0).sum()):
+        paired = paired_spans(events.halves, warn).with_columns(call_stack=None)
+        spans = pl.concat([spans, paired.cast(spans.schema)], how="diagonal")
+    if endless := int((spans["dur_ns"] < 0).fill_null(True).sum()):
         warn(f'{counted(endless, "event")} without a usable "dur" or end given no duration.')
-    events = events._replace(spans=spans.with_columns(pl.col("dur_ns").fill_null(0).clip(0)))
+        spans = spans.with_columns(pl.col("dur_ns").fill_null(0).clip(0))
+    events = events._replace(spans=spans)
     return _without_zero_times(events, warn) if zero_is_unset(events.spans) else events
 
 

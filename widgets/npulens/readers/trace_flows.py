@@ -44,20 +44,22 @@ def bind_flows(points: pl.DataFrame, layout: Layout, warn: Warn) -> pl.DataFrame
         .select("category", source=pl.col("slice").gather(pl.col("source")), target="slice")
         .drop_nulls(["source", "target"])
         .sort("category", "source", "target")
+        .cast({"category": pl.String})
         # The streaming engine takes twice as long over these windows.
         .collect(engine="in-memory")
     )
 
 
 def _with_owners(points: pl.DataFrame, layout: Layout, warn: Warn) -> pl.DataFrame:
-    """Add the process within which each id is unique, or "" for the whole trace."""
+    """Add the process within which each id is unique, or null for the whole trace."""
     category = pl.col("category")
     is_local = pl.col("is_local") | category.is_in(_WITHIN_A_PROCESS)
-    points = points.with_columns(owner=pl.when(is_local).then("pid").otherwise(pl.lit("")))
+    points = points.with_columns(owner=pl.when(is_local).then("pid"))
     is_launch = (category.is_in(_LAUNCHES) & ~pl.col("is_local")).fill_null(False)
     hosts = points.filter(is_launch, "is_start").group_by("category").agg(pl.col("pid").n_unique())
     if not (hosts["pid"] > 1).any():
         return points
+    points = points.cast({"pid": pl.String, "owner": pl.String})
     parts = [points.filter(~is_launch)]
     for launches in points.filter(is_launch).partition_by("category"):
         sides = launches.filter("is_start"), launches.filter(~pl.col("is_start"))
@@ -68,12 +70,13 @@ def _with_owners(points: pl.DataFrame, layout: Layout, warn: Warn) -> pl.DataFra
 def _slices_at(points: pl.DataFrame, layout: Layout) -> pl.Series:
     """The innermost slice at each point of a flow, or null."""
     tracks = layout.tracks.filter(pl.col("kind") != "device_annotation")
+    thread = points.select("pid", "tid").schema
     home = pl.col("category").replace_strict(_FLOW_HOMES, default=None, return_dtype=pl.String)
     options = (
         points.lazy()
         .with_row_index("point")
         .with_columns(home=home)
-        .join(tracks.lazy().select("pid", "tid", "kind", track="id"), on=["pid", "tid"])
+        .join(tracks.lazy().select(*thread, "kind", track="id").cast(thread), on=list(thread))
         .select("point", "track", "time_ns", is_away=pl.col("kind").ne_missing(pl.col("home")))
         .collect()
     )

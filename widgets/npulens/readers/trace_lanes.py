@@ -19,7 +19,8 @@ def describe_lanes(events: EventFrames) -> pl.DataFrame:
         ("thread_name", thread, text_arg("name").str.strip_chars().alias("thread")),
         ("thread_sort_index", thread, int_arg("sort_index").alias("thread_order")),
     ]
-    lanes = with_process(events.spans.select("pid", "tid", "category").unique(), events)
+    lanes = events.spans.lazy().select("pid", "tid", "category").unique().cast(pl.String).collect()
+    lanes = with_process(lanes, events)
     for name, key, value in facts:
         lanes = lanes.join(_metadata(events, name, key, value), on=key, how="left")
     return lanes.with_columns(

@@ -1,7 +1,5 @@
 """Tables that every Chrome-format trace gives, whichever profiler wrote it."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import polars as pl
 
 from npulens.model.layout import lay_out
@@ -17,19 +15,27 @@ from npulens.readers.trace_flows import bind_flows
 def common_profile(
     events: EventFrames, lanes: pl.DataFrame, capture: Capture, warn: Warn
 ) -> Profile:
-    """All but the kernels and collectives, which each profiler marks in its own way."""
-    # Nesting keeps one core busy, so the counters take another.
-    with ThreadPoolExecutor(1) as beside:
-        counters = beside.submit(read_counters, events, warn)
-        layout, _ = lay_out(events.spans, lanes)
+    """All but the kernels and collectives, which each profiler marks in its own way.
+
+    This uses up the spans and flow points, so that their memory serves the later tables.
+    """
+    layout, _ = lay_out(events.spans, lanes)
+    _empty(events.spans)
+    flows = bind_flows(events.flow_points, layout, warn)
+    _empty(events.flow_points)
     return Profile(
         capture=capture,
         origin_ns=layout.origin_ns,
         _layout=layout,
-        flows=bind_flows(events.flow_points, layout, warn),
-        counters=counters.result().with_columns(pl.col("time_ns") - layout.origin_ns),
+        flows=flows,
+        counters=read_counters(events, warn).with_columns(pl.col("time_ns") - layout.origin_ns),
         instants=_instants(events, layout.origin_ns),
     )
+
+
+def _empty(frame: pl.DataFrame) -> None:
+    for name in frame.columns:
+        frame.drop_in_place(name)
 
 
 def _instants(events: EventFrames, origin_ns: int) -> pl.DataFrame:
