@@ -48,7 +48,7 @@ function search(state: GraphState) {
       ? `${formatCount(hits.length)} found`
       : `${formatCount(position + 1)} / ${formatCount(hits.length)}`;
   return html`
-    <input type="search" class="npl-fill" aria-label="Find a node" placeholder="Find by name or op type"
+    <input type="search" class="npl-fill" aria-label="Find a node" placeholder="Find by name, original name or op type"
       .value=${state.query.value}
       @input=${(event: Event) => (state.query.value = typed(event))}
       @keydown=${(event: KeyboardEvent) => event.key === "Enter" && stepBy(event.shiftKey ? -1 : 1)} />

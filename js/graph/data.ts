@@ -8,6 +8,8 @@ export type Side = "before" | "after";
 /** Unknown numbers are NaN, and unknown indices -1. */
 export interface Nodes {
   name: TextColumn;
+  /** The nodes that it replaces and its own tensors, one on each line. */
+  otherNames: TextColumn;
   opType: TextColumn;
   engine: TextColumn;
   /** The first output's shape, and what a pass found out about it. */
@@ -53,12 +55,35 @@ export interface StagePiece extends Omit<Stage, "scene">, Pick<Scene, "nodes" | 
   items: { parent: Int32Array };
 }
 
+/** If `text` is only the start of a value, `whole` is the index to ask `whole_value` for. */
+export interface Value {
+  text: string;
+  whole: number | null;
+  size: string;
+}
+
+export interface PortDetails {
+  name: string;
+  tensor: string;
+  value: Value | null;
+}
+
+export interface InputDetails extends PortDetails {
+  /** The producer's name and output. */
+  source: [string, number] | null;
+  /** What feeds it if no node does, such as "weight". */
+  origin: string;
+}
+
 export interface NodeDetails {
-  /** The producer's name, and the tensor. */
-  inputs: [string | null, string][];
+  device: string | null;
+  replaces: Value;
+  /** Of a constant. */
+  value: Value | null;
+  inputs: InputDetails[];
   controlInputs: string[];
-  outputs: string[];
-  attrs: [string, string][];
+  outputs: PortDetails[];
+  attrs: [string, Value][];
 }
 
 export interface GraphSummary {

@@ -7,11 +7,12 @@ import { remember } from "../core/options";
 import type { Source } from "../core/source";
 import { padded, rounded } from "../core/span";
 import type { Selection } from "../core/store";
-import { listAt, type TextColumn } from "../core/wire";
+import { listAt } from "../core/wire";
 import type { GraphSummary, Scene, Side, Stage } from "./data";
 import { type Label, labelOf } from "./labels";
 import { type Layout, Layouter } from "./layout";
 import { loadStage } from "./pieces";
+import { findNodes } from "./search";
 import { type Folded, Tree } from "./tree";
 
 const TIMELINE_MARGIN = 1;
@@ -50,7 +51,7 @@ export class GraphState {
   readonly failure = signal<string | null>(null);
   readonly scene = computed(() => this.stage.value?.scene ?? this.original);
   readonly tree = computed(() => new Tree(this.scene.value, this.showsConstants.value));
-  readonly hits = computed(() => this.search(this.query.value.trim().toLowerCase()));
+  readonly hits = computed(() => findNodes(this.scene.value.nodes, this.query.value));
   aim: Aim | null = { kind: "start" };
   private readonly open;
   private readonly window = signal<[number, number]>([0, 1]);
@@ -203,17 +204,6 @@ export class GraphState {
 
   private nodesWhere(test: (node: number) => boolean): number[] {
     return [...this.scene.value.nodes.detail.keys()].filter(test);
-  }
-
-  private search(text: string): number[] {
-    if (!text) return [];
-    const tester = ({ codes, values }: TextColumn) => {
-      const fits = values.map((value) => value.toLowerCase().includes(text));
-      return (node: number) => fits[codes[node]];
-    };
-    const { name, opType } = this.scene.value.nodes;
-    const [byName, byType] = [tester(name), tester(opType)];
-    return this.nodesWhere((node) => byName(node) || byType(node));
   }
 
   private async draw(layouter: Layouter, tree: Tree, open: ReadonlySet<number>): Promise<void> {

@@ -19,7 +19,7 @@ from npulens.graphs.sizes import as_shape, dense_strides
         ([1, 6], [4, 6], (0, True)),
         ([4, 6], [4, 6], (0, True)),
         ([-1, 10], [-1, 5], "the size of axis 0 is unknown"),
-        ([4, 6], [4], "the ranks of [4, 6] and [4] differ"),
+        ([4, 6], [4], "[4, 6] and [4] differ in their number of axes"),
     ],
 )
 def test_first_dim(source, result, expected):
@@ -109,7 +109,11 @@ def refusals():
 def test_refusals_say_why_and_change_nothing(graph, cause):
     result = nl.eliminate_split_concat(graph)
     assert result.graph is graph
-    assert result.findings["reason"].str.starts_with(f"Not removable, because {cause}").any()
+    assert (
+        result.findings["reason"]
+        .str.contains(f"Not removable, because {cause}", literal=True)
+        .any()
+    )
 
 
 def test_outside_a_kernel_copies_stay_and_are_judged():

@@ -150,7 +150,7 @@ def test_two_shielded_references_become_two_clusters_of_four():
 @pytest.mark.parametrize(
     ("op_type", "inputs", "dtype", "reason"),
     [
-        ("Assign", ["X"], "fp32", "reference input 0 of 'first'"),
+        ("Assign", ["X"], "fp32", "'first' (Assign) changes its input 0 in place"),
         ("Tf", ["X", None], "fp32", "unconnected input"),
         ("Tf", ["X"], "int4", "INT4 crosses"),
     ],

@@ -10,6 +10,7 @@ from npulens.advice.written_kernels import JOINING_OPS, REDUCING_OPS, is_written
 from npulens.graphs.dtypes import dtype_name
 from npulens.graphs.model import Tensor
 from npulens.graphs.passes.copies import CONCAT_TYPES, COPY_TYPES, data_operands, judge_copy
+from npulens.graphs.passes.reduce_block import in_words
 from npulens.graphs.passes.reduce_nodes import REDUCE_TYPES, possible_blocks
 from npulens.graphs.sizes import as_shape, shape_text
 from npulens.model.profile import Profile
@@ -46,7 +47,7 @@ def _judge_reduce(
         fault = f"{'may waste' if is_ambiguous else 'wastes'} {worst.waste:.0%} on padding"
     else:
         fault = f"{'may need' if is_ambiguous else 'needs'} a reordered load"
-    readings = [" ".join([f"{block}.", *block.advice()]) for block in blocks]
+    readings = list(map(in_words, blocks))
     opening = ["The axes are not recorded, and each of these fits."] if is_ambiguous else []
     title = f"{_subject(op_type, inputs[:1], outputs[:1])} {fault}"
     return title, " ".join([*opening, *readings, _ESTIMATE])

@@ -1,26 +1,13 @@
 """A kernel's operands, as the kernel table records them."""
 
 import math
+import re
 from collections.abc import Sequence
+from functools import cache
 from itertools import zip_longest
 from typing import NamedTuple
 
-# By the profiler's spelling: the usual name, and the bits of an element.
-_DTYPES = {
-    "FLOAT": ("fp32", 32),
-    "FLOAT32": ("fp32", 32),
-    "FLOAT16": ("fp16", 16),
-    "BF16": ("bf16", 16),
-    "BFLOAT16": ("bf16", 16),
-    "DOUBLE": ("fp64", 64),
-    "BOOL": ("bool", 8),
-    "COMPLEX64": ("complex64", 64),
-}
-_DTYPES |= dict.fromkeys(("HIFLOAT8", "FLOAT8_E4M3FN", "FLOAT8_E5M2", "FLOAT8_E8M0"), ("fp8", 8))
-_DTYPES |= dict.fromkeys(("FLOAT4_E2M1", "FLOAT4_E1M2"), ("fp4", 4))
-_DTYPES |= {
-    f"{sign}INT{bits}": (f"int{bits}", bits) for sign in ("", "U") for bits in (1, 4, 8, 16, 32, 64)
-}
+from npulens.graphs.dtypes import dtype_bits, dtype_name
 
 
 class Tensor(NamedTuple):
@@ -50,9 +37,19 @@ def tensors(
     """The three parallel lists as one."""
     found = []
     for shape, dtype, layout in zip_longest(shapes or [], dtypes or [], formats or []):
-        name, bits = _DTYPES.get(_word(dtype), (None, None))
-        found.append(Tensor(shape or [], name, bits, _word(layout)))
+        found.append(Tensor(shape or [], *_short_name_and_bits(dtype), _word(layout)))
     return found
+
+
+@cache
+def _short_name_and_bits(spelling: str | None) -> tuple[str | None, int | None]:
+    """Types that run at one speed share a name: UINT8 is int8, and each 8-bit float is fp8."""
+    name = dtype_name(_word(spelling)) or ""
+    if (bits := dtype_bits(name)) is None:
+        return None, None
+    if re.search("FLOAT|DOUBLE", name):
+        return f"fp{bits}", bits
+    return f"int{bits}" if "INT" in name else name.lower(), bits
 
 
 def _word(text: str | None) -> str:

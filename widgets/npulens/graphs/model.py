@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from npulens.errors import InputError
+from npulens.graphs.constants import Element, Excerpt, element_text
 from npulens.graphs.sizes import Shape, Size, shape_text
 
 ORIGINAL_NAMES = "_datadump_original_op_names"
@@ -35,15 +36,21 @@ class Tensor(NamedTuple):
     layout: str | None = None
     # In elements. Only an auto-fused kernel records them.
     strides: tuple[Size, ...] | None = None
-    # The contents of a short integer constant, such as a list of axes.
-    values: tuple[int, ...] | None = None
+    # The contents of a short constant, in row-major order. A long one has an `excerpt` instead.
+    values: tuple[Element, ...] | None = None
     is_reference: bool = False
+    excerpt: Excerpt | None = None
 
-    def __str__(self) -> str:
+    @property
+    def description(self) -> str:
+        """All but the contents."""
         shape = "?" if self.shape is None else shape_text(self.shape)
         strides = f"strides {shape_text(self.strides)}" if self.strides else None
-        values = f"= {shape_text(self.values)}" if self.values else None
-        return " ".join(filter(None, (shape, self.dtype, self.layout, strides, values)))
+        return " ".join(filter(None, (shape, self.dtype, self.layout, strides)))
+
+    def __str__(self) -> str:
+        values = ", ".join(element_text(value, self.dtype) for value in self.values or ())
+        return f"{self.description} = [{values}]" if values else self.description
 
 
 UNKNOWN_TENSOR = Tensor()
@@ -62,6 +69,12 @@ class Node(NamedTuple):
     kernel_lib: str | None = None
     attrs: Mapping[str, Any] = MappingProxyType({})
     subgraphs: tuple[str, ...] = ()
+    # What the file calls each port, or "": the tensor's name in ONNX, the op's parameter in GE.
+    input_names: tuple[str, ...] = ()
+    output_names: tuple[str, ...] = ()
+    # What feeds each input that no node does, such as "weight" or "graph input", or "".
+    input_origins: tuple[str, ...] = ()
+    device: str | None = None
 
     def input_tensor(self, port: int) -> Tensor:
         return self.input_tensors[port] if 0 <= port < len(self.input_tensors) else UNKNOWN_TENSOR
@@ -151,6 +164,11 @@ class Graph:
             f"{self.edges.height:,} edges{f', {nested:,} subgraphs' if nested else ''}"
             + "".join(f"\n  Warning: {warning}" for warning in self.warnings)
         )
+
+
+def port_text(texts: tuple[str, ...], port: int) -> str:
+    """A port's entry in a node's names or origins, which many formats do not record."""
+    return texts[port] if port < len(texts) else ""
 
 
 def with_attrs(node: Node, **attrs: object) -> Node:

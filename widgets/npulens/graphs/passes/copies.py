@@ -15,9 +15,12 @@ SLICE_TYPES = {"Slice", "SliceD"}
 _UNDECIDED_TYPES = {
     **dict.fromkeys(
         ("StridedSlice", "StridedSliceD", "StridedSliceV2", "StridedSliceV3"),
-        "its steps do not show in the shapes",
+        "it may skip elements, which the shapes do not show",
     ),
-    **dict.fromkeys(("Pack", "Unpack"), "it changes the rank"),
+    **dict.fromkeys(
+        ("Pack", "Unpack"),
+        "it adds or removes an axis, which is not modelled",
+    ),
 }
 COPY_TYPES = CONCAT_TYPES | SPLIT_TYPES | SLICE_TYPES | set(_UNDECIDED_TYPES)
 _MOST_LISTED = 4
@@ -39,7 +42,7 @@ def resolve_diff_dim(source: Shape | None, result: Shape | None) -> DiffDim | st
     if source is None or result is None:
         return "a shape is not recorded"
     if len(source) != len(result):
-        return f"the ranks of {shape_text(source)} and {shape_text(result)} differ"
+        return f"{shape_text(source)} and {shape_text(result)} differ in their number of axes"
     for dim, (before, after) in enumerate(zip(source, result, strict=True)):
         if before is None or after is None:
             return f"the size of axis {dim} is unknown"
@@ -73,17 +76,24 @@ def judge_copy(op_type: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
     outer = math.prod(parts[0][:axis])
     if outer == 1:
         remedy = (
-            "its producers could write in place" if op_type in CONCAT_TYPES else "a view would do"
+            "Let the producers write into parts of one buffer, and this copy can go"
+            if op_type in CONCAT_TYPES
+            else "Use a view of the input, and this copy can go"
         )
         return Copy(
             "could be a view",
-            f"Each part is one contiguous range, so {remedy}. "
+            f"Each part is one unbroken range of memory. {remedy}. "
             "Its time is an upper bound on the gain.",
         )
     element_bytes = dtype_bytes(data[0].dtype)
-    pieces = f"axis {axis} is not outermost: it moves {_grouped(outer)} blocks per part"
+    pieces = f"axis {axis} is not outermost, so each part is copied as {_grouped(outer)} blocks"
+    change = f"Lay the tensor out with axis {axis} first, or " + (
+        "let the next op take the parts one by one."
+        if op_type in CONCAT_TYPES
+        else "compute each part on its own, for example by splitting the weights before it."
+    )
     if element_bytes is None or any(None in part[axis:] for part in parts):
-        return Copy("strided", f"Not removable, because {pieces}.")
+        return Copy("strided", f"Not removable, because {pieces}. {change}")
     blocks = list(dict.fromkeys(math.prod(part[axis:]) * element_bytes for part in parts))
     more = ["…"] if len(blocks) > _MOST_LISTED else []
     sizes = " or ".join([*map(_grouped, blocks[:_MOST_LISTED]), *more])
@@ -93,8 +103,7 @@ def judge_copy(op_type: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
     )
     return Copy(
         "unaligned" if is_unaligned else "strided",
-        f"Not removable, because {pieces}, of {sizes} bytes.{fault} "
-        "Make that axis outermost, or split the producer's weights instead.",
+        f"Not removable, because {pieces} of {sizes} bytes.{fault} {change}",
     )
 
 
@@ -105,7 +114,7 @@ def _moved_axis(op_type: str, data: Sequence[Tensor], outputs: Sequence[Tensor])
     if not data or not outputs or data[0].shape == ():
         return "its tensors are not recorded"
     if is_packed(data[0].layout):
-        return f"the packed format {data[0].layout} hides its axes"
+        return f"its input is stored in tiles (format {data[0].layout}), which hides its axes"
     source, result = data[0].shape, outputs[0].shape
     if op_type not in SLICE_TYPES or source is None or result is None:
         found = resolve_diff_dim(source, result)
@@ -113,11 +122,11 @@ def _moved_axis(op_type: str, data: Sequence[Tensor], outputs: Sequence[Tensor])
             return "a shape is not recorded"
         return found if isinstance(found, str) else found.dim
     if None in result:
-        return f"the output's shape is {shape_text(result)}"
+        return f"its output's shape {shape_text(result)} is not fully known"
     # A slice can cut several axes, and the innermost of them decides.
     found = resolve_diff_dim(source[::-1], result[::-1])
     if isinstance(found, str):
-        return "the input's shape is unknown or of another rank"
+        return "its input's shape is not fully known, or has another number of axes"
     return 0 if source == result else len(source) - 1 - found.dim
 
 

@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 from npulens.graphs.model import Node, Port, Subgraph, Tensor, claim_name, with_attrs
 from npulens.graphs.order import topological
+from npulens.graphs.passes.result import named
 from npulens.graphs.sizes import Size, dense_strides, is_known, provably_equal
 
 Rewrite: TypeAlias = tuple[list[Node], dict[str, list[str]]]
@@ -33,7 +34,7 @@ def remove_split(kernel: Subgraph, split: Node, dim: int) -> Rewrite:
     used = {port for node in kernel.nodes for port in node.inputs}
     for index in range(len(split.output_tensors)):
         if Port(split.name, index) not in used:
-            raise NotRemovableError(f"its output {index} has no consumer")
+            raise NotRemovableError(f"its output {index} has no consumer. Leave that part out")
     if load.output_tensor(0).shape != split.input_tensor(0).shape:
         raise NotRemovableError(f"{load.name!r} gives another shape than it receives")
     strides = _strides(load)
@@ -75,7 +76,7 @@ def remove_concat(kernel: Subgraph, concat: Node, dim: int) -> Rewrite:
             consumers[producer].append(name)
     downstream = _reachable(consumers[concat.name], consumers)
     if not downstream:
-        raise NotRemovableError("its output has no consumer")
+        raise NotRemovableError("its output has no consumer. Delete the node")
     if None in concat.inputs or concat.name in downstream:
         raise NotRemovableError("an input is unconnected, or depends on its output")
     copied = _reachable(downstream, producers | {concat.name: []}) - {concat.name}
@@ -113,7 +114,9 @@ def _check_separable(node: Node, dim: int, total: Size, rank: int) -> None:
         return
     shapes = [_known_shape(node.name, tensor) for tensor in node.output_tensors or [Tensor()]]
     if any(len(shape) != rank for shape in shapes):
-        raise NotRemovableError(f"{node.name!r} has another rank")
+        raise NotRemovableError(
+            f"{node.name!r} after it changes the number of axes. Move that op before it"
+        )
     reads_axis = node.op_type != "Load" and any(
         tensor.shape and len(tensor.shape) == rank and tensor.shape[dim] != 1
         for tensor in node.input_tensors
@@ -121,13 +124,19 @@ def _check_separable(node: Node, dim: int, total: Size, rank: int) -> None:
     is_whole = all(provably_equal(shape[dim], total) for shape in shapes)
     is_broadcast = not reads_axis and all(shape[dim] == 1 for shape in shapes)
     if node.op_type in _MIXING_TYPES or not (is_whole or is_broadcast):
-        raise NotRemovableError(f"{node.name!r} ({node.op_type}) may work across axis {dim}")
+        raise NotRemovableError(
+            f"{named(node)} may work across axis {dim}, so it needs all the parts together. "
+            "Join along an axis that it does not read across"
+        )
 
 
 def _sole_producer(kernel: Subgraph, node: Node, op_type: str) -> Node:
     port = node.inputs[0] if len(node.inputs) == 1 else None
     if port is None or kernel.by_name[port.node].op_type != op_type:
-        raise NotRemovableError(f"{node.name!r} is not fed by a single {op_type}")
+        raise NotRemovableError(
+            f"{node.name!r} is not fed by a single {op_type}. The Split must read "
+            "straight from the kernel's input: split first, and compute afterwards"
+        )
     return kernel.by_name[port.node]
 
 
@@ -143,7 +152,7 @@ def _reachable(starts: Iterable[str], neighbours: Mapping[str, list[str]]) -> se
 
 def _known_shape(owner: str, tensor: Tensor) -> tuple[Size, ...]:
     if not tensor.shape or not is_known(tensor.shape):
-        raise NotRemovableError(f"a size at {owner!r} is unknown")
+        raise NotRemovableError(f"a size at {owner!r} is unknown. Use fixed or named sizes")
     return tensor.shape
 
 
@@ -215,4 +224,6 @@ def _rewired(
         node.kernel_lib,
         node.attrs,
         node.subgraphs,
+        node.input_names,
+        node.output_names,
     )

@@ -82,16 +82,16 @@ class ReduceBlock:
         notes = []
         if self.is_wasteful:
             notes.append(
-                f"The innermost size {self._tile[-1].size} is padded to a multiple of "
-                f"{self._unit}. Choose such a size, or move a long axis innermost."
+                f"Make the size of {_axes_text(self._tile[-1].axes)} a multiple of {self._unit}, "
+                "or put a long axis last."
             )
         if self.is_reordered:
-            notes.append(
-                "Kept and reduced axes alternate, which forces a reordered, strided load. "
-                "Make the reduced axes adjacent."
-            )
+            notes.append(_reordering_advice([g.axes for g in self._groups if g.is_reduced]))
         if self.pattern == "AR" and self._fits(self.last * self._element_bytes) is False:
-            notes.append("One row is longer than the UB, so partial results must be combined.")
+            notes.append(
+                "The values for one result do not fit the on-chip buffer (UB), so they are "
+                "reduced in several rounds."
+            )
         return notes
 
     def _fits(self, size_bytes: Size) -> bool | None:
@@ -106,6 +106,50 @@ class ReduceBlock:
         padding = "padding unknown" if self.waste is None else f"{self.waste:.1%} padding"
         fit = {True: ", fits the UB", False: ", larger than the UB", None: ""}[self.fits_ub]
         return f"{subject}: {self.pattern} {self.first} × {self.last}, {padding}{fit}"
+
+
+def _axes_text(axes: Sequence[int]) -> str:
+    *others, last = map(str, axes)
+    return f"axes {', '.join(others)} and {last}" if others else f"axis {last}"
+
+
+def _reordering_advice(reduced: Sequence[Sequence[int]]) -> str:
+    slowly = "so the data is read in another order than it is stored, which is slower"
+    if len(reduced) > 1:
+        return f"A kept axis lies between reduced ones, {slowly}. Make the reduced axes adjacent."
+    them = "it" if len(reduced[0]) == 1 else "them"
+    return (
+        f"Kept axes lie both before and after the reduced {_axes_text(reduced[0])}, {slowly}. "
+        f"Lay the tensor out with {them} first or last."
+    )
+
+
+def padding_text(block: ReduceBlock) -> str:
+    """The padding of one row, for a block that is no copy and whose rows have a known size."""
+    size = block._tile[-1].size
+    if not block.waste:
+        return f"Its rows of {size:,} elements need no padding."
+    return (
+        f"Each row of {size:,} elements is padded to {round_up(size, block._unit):,}, a multiple "
+        f"of {ALIGNMENT_BYTES} bytes, so {block.waste:.1%} of the block is padding."
+    )
+
+
+def in_words(block: ReduceBlock) -> str:
+    """What the block is and what to change, for a reader who does not know the compiler."""
+    tensor = f"{shape_text(block.shape)} {block.dtype}"
+    if block.pattern == "copy":
+        return f"No reduced axis of {tensor} is longer than 1, so the data is only copied."
+    direction = "along its rows" if block.pattern == "AR" else "down its columns"
+    padding = "The padding depends on the symbolic sizes."
+    is_fine = block.waste is not None and not block.advice()
+    sentences = [
+        f"Reducing {tensor} over {_axes_text(block.axes)} works on a block of "
+        f"{block.first} × {block.last}, {direction}.",
+        padding if block.waste is None else padding_text(block),
+        *(["Nothing needs to change."] if is_fine else block.advice()),
+    ]
+    return " ".join(sentences)
 
 
 def reduce_block(

@@ -12,12 +12,20 @@ from npulens.chips.lookup import ChipLike, as_chip
 from npulens.graphs.collector import collector_paused
 from npulens.graphs.dtypes import dtype_bytes, is_packed
 from npulens.graphs.model import Graph, Node, Subgraph, Tensor, with_attrs
-from npulens.graphs.passes.reduce_block import ReduceBlock, candidate_axes, reduce_block
+from npulens.graphs.passes.lost_shapes import EARLIER_DUMP, LostShapes
+from npulens.graphs.passes.reduce_block import (
+    ReduceBlock,
+    candidate_axes,
+    in_words,
+    padding_text,
+    reduce_block,
+)
 from npulens.graphs.passes.result import (
     Finding,
     PassResult,
     findings_frame,
     mapping_frame,
+    named,
     tally,
 )
 from npulens.graphs.sizes import Shape, is_known, shape_text
@@ -31,6 +39,10 @@ REDUCE_TYPES = r"^(?:Reduce(?:[^S]|S[^c])|Arg(?:Max|Min)|LpNorm(?:$|[^U]))"
 # TensorFlow's and the auto-fuser's names. In ONNX the same ones work element by element.
 _BARE_TYPES = {"Sum", "Mean", "Max", "Min", "Prod", "All", "Any"}
 _AXIS_ATTRS = ("axes", "axis", "dimension", "dim")
+_AMBIGUOUS = (
+    "The file does not give its axes (DUMP_GE_GRAPH=1 keeps them), and this is one choice that "
+    "fits the shapes."
+)
 
 
 @collector_paused()
@@ -44,7 +56,8 @@ def merge_reduce_axes(
     join = join_if_profiled(graph, profile)
     resolved = as_chip(chip)
     blocks_of = cache(lambda *reduce: possible_blocks(*reduce, chip=resolved))
-    describe = cache(lambda block: " ".join([f"{block}.", *block.advice()]))
+    describe = cache(in_words)
+    lost = {part.name: LostShapes(part, graph.format) for part in graph.subgraphs}
     findings: list[Finding] = []
     blocks: list[ReduceBlock | None] = []
 
@@ -53,19 +66,23 @@ def merge_reduce_axes(
             return node
 
         def note(outcome: str, reason: str, block: ReduceBlock | None = None) -> None:
+            reason = f"{named(node)}: {reason}"
             findings.append(
                 Finding(subgraph, node.name, node.op_type, outcome, reason, [node.name])
             )
             blocks.append(block)
 
-        found = blocks_of(
-            node.input_tensor(0), node.output_tensor(0).shape, _axes(node, graph.format)
-        )
+        tensor, axes = node.input_tensor(0), _axes(node, graph.format)
+        found = blocks_of(tensor, node.output_tensor(0).shape, axes)
         if isinstance(found, str):
-            note("unknown", found)
+            details = [_padding_at_any_size(tensor, axes), lost[subgraph].explain(node)]
+            note("unknown", " ".join(filter(None, [found, *details])))
             return node
         for block in found:
-            note("ambiguous" if len(found) > 1 else _outcome(block), describe(block), block)
+            if len(found) > 1:
+                note("ambiguous", f"{_AMBIGUOUS} {describe(block)}", block)
+            else:
+                note(_outcome(block), describe(block), block)
         texts = (f"{block.pattern} {block.first} × {block.last}" for block in found)
         return with_attrs(node, merged_block=" or ".join(texts))
 
@@ -91,21 +108,49 @@ def possible_blocks(
     """The block for each reading of a reduce, or why there is none."""
     shape = tensor.shape
     if shape is None or not is_known(shape):
-        return f"The input's shape is {'not recorded' if shape is None else shape_text(shape)}."
+        written = "" if shape is None else f" {shape_text(shape)}"
+        return f"Not estimated, because its input's shape{written} is not fully known."
     if 0 in shape:
-        return "The input is empty."
+        return "Its input is empty, so there is nothing to reduce."
     if dtype_bytes(tensor.dtype) is None:
-        return f"The size of an element is unknown: the dtype is {tensor.dtype or 'not recorded'}."
+        return (
+            "Not estimated, because the size of an element is unknown: "
+            f"its input's dtype is {tensor.dtype or 'not recorded'}."
+        )
     if is_packed(tensor.layout):
-        return f"The input is in the packed format {tensor.layout}, which hides its axes."
+        return (
+            f"Not estimated, because its input is stored in tiles (format {tensor.layout}), "
+            f"which hides the model's axes. {EARLIER_DUMP}"
+        )
     if axes is not None and all(-len(shape) <= axis < len(shape) for axis in axes):
         candidates = [axes]
     elif output is None:
-        return "Neither the axes nor the output's shape is recorded."
+        return "Not estimated, because neither its axes nor its output's shape is known."
     else:
         candidates = candidate_axes(shape, output)
     blocks = [reduce_block(shape, candidate, tensor.dtype, chip=chip) for candidate in candidates]
-    return blocks or f"No set of axes turns {shape_text(shape)} into {shape_text(output or ())}."
+    return blocks or (
+        f"Not estimated, because its axes are not recorded, and no choice of axes turns "
+        f"{shape_text(shape)} into {shape_text(output or ())}."
+    )
+
+
+def _padding_at_any_size(tensor: Tensor, axes: tuple[int, ...] | None) -> str:
+    """An unknown batch size does not change the padding, as long as it is not part of a row."""
+    if tensor.shape is None or axes is None or is_known(tensor.shape):
+        return ""
+    texts = set()
+    for size in (2, 3):
+        shape = tuple(size if each is None else each for each in tensor.shape)
+        found = possible_blocks(tensor._replace(shape=shape), None, axes)
+        if isinstance(found, str) or found[0].pattern == "copy" or found[0].waste is None:
+            return ""
+        texts.add(padding_text(found[0]))
+    return (
+        f"The padding does not depend on the missing sizes. {texts.pop()}"
+        if len(texts) == 1
+        else ""
+    )
 
 
 def _is_reduce(node: Node, file_format: str) -> bool:
@@ -131,7 +176,10 @@ def _axes(node: Node, file_format: str) -> tuple[int, ...] | None:
     ):
         rank = len(node.input_tensor(0).shape or ())
         return (0,) if node.op_type.startswith("Arg") else tuple(range(rank))
-    return node.input_tensor(1).values
+    axes = node.input_tensor(1).values
+    # In ONNX an empty list may mean all axes or none, which the shapes decide.
+    is_usable = axes is not None and all(isinstance(axis, int) for axis in axes)
+    return axes if is_usable and (axes or file_format.startswith("tf")) else None
 
 
 def _outcome(block: ReduceBlock) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
-from npulens.graphs.model import Graph
+from npulens.graphs.model import Graph, Node
 from npulens.graphs.timing import KernelJoin
 
 # The nodes that take the place of each node that changed, by subgraph and old name.
@@ -40,6 +40,11 @@ class PassResult:
 
     def __repr__(self) -> str:
         return f"{self.title}: {self.summary}"
+
+
+def named(node: Node) -> str:
+    """How a reason names a node."""
+    return f"'{node.name}' ({node.op_type})"
 
 
 def mapping_frame(before: Graph, moves: Moves) -> pl.DataFrame:

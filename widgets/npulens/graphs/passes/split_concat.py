@@ -14,12 +14,14 @@ from npulens.graphs.passes.kernel_rewrites import (
     remove_concat,
     remove_split,
 )
+from npulens.graphs.passes.lost_shapes import LostShapes
 from npulens.graphs.passes.result import (
     Finding,
     Moves,
     PassResult,
     findings_frame,
     mapping_frame,
+    named,
     tally,
 )
 from npulens.graphs.sizes import shape_text
@@ -50,11 +52,14 @@ def eliminate_split_concat(graph: Graph, *, profile: ProfileLike | None = None) 
             subgraphs.append(Subgraph(part.name, tuple(nodes)))
         else:
             copies = (node for node in part.nodes if node.op_type in COPY_TYPES)
-            verdicts = {
-                node.name: _stepped(node)
-                or judge(node.op_type, node.input_tensors, node.output_tensors)
-                for node in copies
-            }
+            lost = LostShapes(part, graph.format)
+            verdicts = {}
+            for node in copies:
+                outcome, reason = _stepped(node) or judge(
+                    node.op_type, node.input_tensors, node.output_tensors
+                )
+                cause = lost.explain(node) if outcome == "undecided" else ""
+                verdicts[node.name] = (outcome, f"{named(node)}: {reason} {cause}".rstrip())
             replaced = {}
             subgraphs.append(part)
         findings += [
@@ -86,7 +91,8 @@ def _stepped(node: Node) -> Copy | None:
     steps = node.input_tensor(_ONNX_STEPS_PORT).values
     if steps and set(steps) == {1}:
         return None
-    return Copy("undecided", f"Undecided, because its steps are {shape_text(steps or [None])}.")
+    cause = f"its steps are {shape_text(steps)}" if steps else "its steps are not constant"
+    return Copy("undecided", f"Undecided, because {cause}, and only steps of 1 are judged.")
 
 
 def _eliminate(kernel: Subgraph) -> tuple[dict[str, tuple[str, str]], Rewrite]:
@@ -96,45 +102,65 @@ def _eliminate(kernel: Subgraph) -> tuple[dict[str, tuple[str, str]], Rewrite]:
     unchanged: Rewrite = (list(kernel.nodes), {})
 
     def refused(nodes: list[Node], cause: object) -> dict[str, tuple[str, str]]:
-        return {node.name: ("not removable", f"Not removable, because {cause}.") for node in nodes}
+        return {
+            node.name: ("not removable", f"{named(node)}: Not removable, because {cause}.")
+            for node in nodes
+        }
 
     if not splits or not concats:
-        cause = "the kernel needs both a Split and a Concat. A lone one is left to the scheduler"
+        cause = (
+            "the kernel needs both a Split and a Concat for this pass. The compiler handles a "
+            "single one in a later step, so nothing needs to change"
+        )
         return refused(splits + concats, cause), unchanged
     if len(concats) > 1:
-        cause = f"the kernel has {len(concats)} Concats, and the pass allows one"
+        cause = (
+            f"the kernel has {len(concats)} Concats ({', '.join(node.name for node in concats)}), "
+            "and the pass allows one. Join all the parts in a single Concat"
+        )
         return refused(splits + concats, cause), unchanged
-    if any(node.control_inputs for node in kernel.nodes):
-        return refused(splits + concats, "the kernel has control edges"), unchanged
+    if waiting := next((node for node in kernel.nodes if node.control_inputs), None):
+        cause = f"{named(waiting)} has a control input, which fixes the order. Remove that input"
+        return refused(splits + concats, cause), unchanged
 
     split, concat = splits[0], concats[0]
-    verdicts = refused(splits[1:], "only the first Split of a kernel is examined")
+    verdicts = refused(
+        splits[1:],
+        f"the pass looks only at the first Split of a kernel, {named(split)}. "
+        "Use a single Split if they cut the same tensor",
+    )
     target = split
     try:
         dim, is_first = _diff_dim(split)
         if is_first:
-            verdicts |= refused([concat], "the pass stops at a first-dim Split")
             rewrite = remove_split(kernel, split, dim)
-            effect = "each part is now a Load of its own"
+            cause = f"the pass removes one node of each kernel, and here that is {named(split)}"
+            verdicts |= refused([concat], cause)
+            effect = "each part is now read straight from the kernel's input"
         else:
-            verdicts |= refused([split], f"it cuts axis {dim}, which is not the first dim")
+            verdicts |= refused([split], f"it cuts {_inner_axis(dim)}")
             target = concat
             dim, is_first = _diff_dim(concat)
             if not is_first:
-                raise NotRemovableError(f"it joins axis {dim}, which is not the first dim")
+                raise NotRemovableError(f"it joins {_inner_axis(dim)}")
             rewrite = remove_concat(kernel, concat, dim)
             effect = "what follows it is now computed and stored once for each part"
     except NotRemovableError as cause:
-        unexamined = refused([concat], "the pass fails on the Split")
+        unexamined = refused([concat], f"the pass stopped earlier, at {named(split)}: {cause}")
         return unexamined | verdicts | refused([target], cause), unchanged
-    return {
-        target.name: ("removed", f"Axis {dim} is the first dim, so {effect}."),
-        **verdicts,
-    }, rewrite
+    reason = f"Removed. Its parts along axis {dim} are unbroken ranges of memory, so {effect}."
+    return {target.name: ("removed", f"{named(target)}: {reason}"), **verdicts}, rewrite
+
+
+def _inner_axis(dim: int) -> str:
+    return (
+        f"axis {dim}, and an earlier axis is longer than 1, so its parts are interleaved in "
+        f"memory. Lay the tensor out with axis {dim} first"
+    )
 
 
 def _diff_dim(node: Node) -> DiffDim:
     found = resolve_diff_dim(node.input_tensor(0).shape, node.output_tensor(0).shape)
     if isinstance(found, str):
-        raise NotRemovableError(found)
+        raise NotRemovableError(f"{found}. Use fixed or named sizes")
     return found

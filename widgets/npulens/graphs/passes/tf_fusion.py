@@ -3,12 +3,15 @@
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
-from npulens.graphs.dtypes import TF_DTYPES
+from npulens.graphs.dtypes import TF_DTYPES, named_dtypes
 from npulens.graphs.engines import TF_ENGINE, TF_KERNEL_LIB
-from npulens.graphs.model import ORIGINAL_NAMES, Node, Port, Subgraph, Tensor
+from npulens.graphs.model import ORIGINAL_NAMES, Node, Port, Subgraph, Tensor, port_text
+from npulens.graphs.passes.result import named
 from npulens.graphs.sizes import is_known
 
-_TF_DTYPE_NUMBERS = {name: number for number, name in TF_DTYPES.items()}
+# Later numbers are TensorFlow's 8-bit floats and packed integers, which are taken to be refused.
+_UINT64 = 23
+_TF_DTYPE_NUMBERS = {name: number for number, name in TF_DTYPES.items() if number <= _UINT64}
 _TENSORFLOW_FRAMEWORK = 3
 _ABORTING_TYPES = ("IteratorGetNext", "DynamicGetNext")
 
@@ -17,12 +20,12 @@ def fused_node(members: Mapping[str, Node], outputs: Sequence[Port]) -> Node:
     """Named after the first member. `outputs` are the members' outputs that are used outside."""
     # A tensor that is used twice takes two ports.
     entering = [
-        (port, node.input_tensor(index))
+        (node, index)
         for node in members.values()
         for index, port in enumerate(node.inputs)
         if port is None or port.node not in members
     ]
-    input_tensors = tuple(tensor for _, tensor in entering)
+    input_tensors = tuple(node.input_tensor(index) for node, index in entering)
     output_tensors = tuple(members[name].output_tensor(index) for name, index in outputs)
     controls = (name for node in members.values() for name in node.control_inputs)
     name = next(iter(members))
@@ -50,25 +53,35 @@ def fused_node(members: Mapping[str, Node], outputs: Sequence[Port]) -> Node:
     return Node(
         name,
         "FunctionOp",
-        tuple(port for port, _ in entering),
+        tuple(node.inputs[index] for node, index in entering),
         tuple(dict.fromkeys(control for control in controls if control not in members)),
         input_tensors,
         output_tensors,
         TF_ENGINE,
         TF_KERNEL_LIB,
         MappingProxyType(attrs | {flag: True for flag, is_set in flags.items() if is_set}),
+        input_names=tuple(port_text(node.input_names, index) for node, index in entering),
+        output_names=tuple(port_text(members[name].output_names, i) for name, i in outputs),
+        input_origins=tuple(port_text(node.input_origins, index) for node, index in entering),
     )
 
 
-def compiler_error(fused: Node) -> str | None:
-    """Why the compiler would fail to build this node, if it would."""
-    # An ONNX weight is no node, so there a described input needs no producer.
-    ports = zip(fused.inputs, fused.input_tensors, strict=True)
-    if any(port is None and tensor.dtype is None for port, tensor in ports):
-        return "a member of its cluster has an unconnected input"
-    for tensor in fused.input_tensors + fused.output_tensors:
+def compiler_error(members: Mapping[str, Node], outputs: Sequence[Port]) -> str | None:
+    """Why the compiler would fail to build the fused node, if it would."""
+    border = [(members[name], members[name].output_tensor(index)) for name, index in outputs]
+    for node in members.values():
+        for index, port in enumerate(node.inputs):
+            # An ONNX weight is no node, so there a described input needs no producer.
+            if port is None and node.input_tensor(index).dtype is None:
+                return f"{named(node)} has an unconnected input, number {index}. Connect it"
+            if port is None or port.node not in members:
+                border.append((node, node.input_tensor(index)))
+    for node, tensor in border:
         if tensor.dtype and tensor.dtype not in _TF_DTYPE_NUMBERS:
-            return f"{tensor.dtype} crosses its cluster's border, and TensorFlow has no such dtype"
+            return (
+                f"{tensor.dtype} crosses the group's border at {named(node)}, and TF kernels "
+                "have no such dtype. Cast that tensor to a common dtype"
+            )
     return None
 
 
@@ -84,8 +97,9 @@ def closes_cycle(members: Mapping[str, Node], span: Sequence[Node]) -> bool:
     return False
 
 
-def _dtype_numbers(tensors: Sequence[Tensor]) -> tuple[int | None, ...]:
-    return tuple(_TF_DTYPE_NUMBERS.get(tensor.dtype or "") for tensor in tensors)
+def _dtype_numbers(tensors: Sequence[Tensor]) -> object:
+    numbers = tuple(_TF_DTYPE_NUMBERS.get(tensor.dtype or "") for tensor in tensors)
+    return named_dtypes(numbers, TF_DTYPES)
 
 
 def _inside(node: Node, members: Mapping[str, Node]) -> Node:

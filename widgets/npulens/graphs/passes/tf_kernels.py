@@ -18,6 +18,7 @@ TfOps: TypeAlias = Iterable[str] | Mapping[str, Any] | str | os.PathLike[str]
 
 # The pass inserts these itself, around reference ports.
 HELPER_TYPES = ("VariableExt", "AssignExt", "IdentityExt")
+_MOVE_AWAY = "Put it before or after the other TF kernels, so that it does not separate them"
 _BARRED_TYPES = {
     "TensorListPushBack",
     "TensorListPopBack",
@@ -48,9 +49,11 @@ class TfKernels:
     def bar(self, node: Node) -> str | None:
         """Why a node may join no cluster, if it may not."""
         if node.op_type in _BARRED_TYPES:
-            return f"{node.op_type} is never fused"
+            return f"the compiler never fuses a {node.op_type}. {_MOVE_AWAY}"
         is_async = node.attrs.get("async_flag") or _looked_up_as(node) in self.async_types
-        return "it is asynchronous" if is_async and not is_function(node) else None
+        if is_async and not is_function(node):
+            return f"it is asynchronous, and the compiler never fuses such an op. {_MOVE_AWAY}"
+        return None
 
     def is_candidate(self, node: Node) -> bool:
         return self.is_tf(node) or self.is_debug(node) or bool(node.attrs.get("_aicpu_private"))
@@ -78,7 +81,7 @@ def find_tf_kernels(
     if any(node.kernel_lib for _, node in graph.walk()):
         return TfKernels("the recorded kernel libraries", lambda n: n.kernel_lib == TF_KERNEL_LIB)
     if any(_has_tf_signature(node) for _, node in graph.walk()):
-        return TfKernels("the dtype lists that the compiler gives them", _has_tf_signature)
+        return TfKernels("their t_in_datatype and t_out_datatype attributes", _has_tf_signature)
     if join and join.nodes["core"].count():
         names = set(join.nodes.filter(pl.col("core") == "AI_CPU")["name"])
         evidence = "the profile's AI_CPU rows, assuming that none is a native AICPU kernel"

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from npulens.graphs.engines import TF_ENGINE, TF_KERNEL_LIB
 from npulens.graphs.model import Node, Port, Tensor, claim_name
+from npulens.graphs.passes.result import named
 from npulens.graphs.passes.tf_kernels import HELPER_TYPES
 
 # How many leading inputs are references.
@@ -18,6 +19,7 @@ _REFERENCE_INPUTS = {
 }
 _REFERENCE_OUTPUT_TYPES = {"FakeQueue", "VariableExt", "ApplyAdam", "RngReadAndSkipV2"}
 _CHAIN_LENGTH = 4
+_AVOID_IN_PLACE = "Use an op that returns a new tensor, or move this one away from the others"
 
 
 def is_reference_input(node: Node, port: int) -> bool:
@@ -86,8 +88,14 @@ def crossing_reference(members: Mapping[str, Node], outputs: Sequence[Port]) -> 
     for node in members.values():
         for index, port in enumerate(node.inputs):
             if port and port.node not in members and is_reference_input(node, index):
-                return f"reference input {index} of {node.name!r} comes from outside its cluster"
+                return (
+                    f"{named(node)} changes its input {index} in place, and that tensor comes from "
+                    f"'{port.node}', outside the group. {_AVOID_IN_PLACE}"
+                )
     for name, index in outputs:
         if is_reference_output(members[name], index):
-            return f"reference output {index} of {name!r} leaves its cluster"
+            return (
+                f"output {index} of {named(members[name])} can be changed in place, and is used "
+                f"outside the group. {_AVOID_IN_PLACE}"
+            )
     return None

@@ -4,10 +4,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from npulens.graphs.model import Node
+from npulens.graphs.passes.result import named
 from npulens.graphs.passes.tf_kernels import TfKernels
 
 BORDER_TYPES = ("PlaceHolder", "End")
 _FFTS_SKIPPED_TYPES = (*BORDER_TYPES, "PhonyConcat")
+_SWITCHED_OFF = (
+    "this fusion is switched off, as it is at optimisation levels O0 and O1. Compile at O2 or O3"
+)
+_SLICED = "the compiler slices it into parallel threads (FFTS)"
+_MANUAL_THREADS = (
+    f"{_SLICED}, and does not fuse such a node in manual mode. Dumps do not record the mode: "
+    "if it is automatic, pass auto_threads=True"
+)
+_LAST_THREADS = (
+    f"{_SLICED}, and then never fuses the last TF kernels before another engine takes over. "
+    "No change to the model avoids this"
+)
 
 
 @dataclass(frozen=True)
@@ -20,8 +33,10 @@ class Settings:
 @dataclass
 class Marks:
     clusters: list[list[Node]] = field(default_factory=list)
-    # Each reason completes "isolated, because".
+    # Each reason completes "Not fused, because".
     isolated: list[tuple[Node, str]] = field(default_factory=list)
+    # The names of those that stay alone only because their neighbours run on other engines.
+    cut_off: set[str] = field(default_factory=set)
 
     def isolate(self, nodes: Sequence[Node], reason: str) -> None:
         self.isolated += [(node, reason) for node in nodes]
@@ -46,9 +61,10 @@ def normal_scan(piece: Sequence[Node], kernels: TfKernels, settings: Settings) -
         if is_forced or (settings.fusion and len(run) >= settings.min_size):
             marks.clusters.append(run.copy())
         elif not settings.fusion:
-            marks.isolate(run, "the fusion switch is off, as at optimisation levels O0 and O1")
+            marks.isolate(run, _SWITCHED_OFF)
         else:
             marks.isolate(run, _too_short(run, closer, settings))
+            marks.cut_off.update(() if closer else (node.name for node in run))
         run.clear()
 
     for node in piece:
@@ -72,7 +88,7 @@ def ffts_scan(piece: Sequence[Node], kernels: TfKernels, settings: Settings) -> 
         if node.op_type in _FFTS_SKIPPED_TYPES:
             continue
         if not settings.is_auto_thread(node):
-            marks.isolate([node], "its FFTS thread mode is manual")
+            marks.isolate([node], _MANUAL_THREADS)
         elif kernels.is_candidate(node) and not kernels.bar(node):
             run.append(node)
         elif len(run) >= settings.min_size:
@@ -81,12 +97,13 @@ def ffts_scan(piece: Sequence[Node], kernels: TfKernels, settings: Settings) -> 
         else:
             marks.isolate(run, _too_short(run, node, settings))
             run = []
-    marks.isolate(run, "the FFTS scan never fuses the run that is open at the end of a piece")
+    marks.isolate(run, _LAST_THREADS)
     return marks
 
 
 def _too_short(run: Sequence[Node], closer: Node | None, settings: Settings) -> str:
-    size = f"its run of {len(run)} is below the minimum of {settings.min_size}"
+    count = "it is the only TF kernel" if len(run) == 1 else f"there are {len(run)} TF kernels"
+    size = f"{count} in a row here, and fusing takes at least {settings.min_size}"
     if closer:
-        return f"{size}: {closer.name!r} ({closer.op_type}) ends the run"
-    return f"{size}: the cut by engine leaves no more TF kernels after it in its piece"
+        return f"{size}. {named(closer)} comes next and cannot be fused: move or replace that op"
+    return size

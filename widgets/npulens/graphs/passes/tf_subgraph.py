@@ -1,13 +1,13 @@
 """AICPU TF clustering of one subgraph: cut, prepare, scan, check, fuse."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from npulens.graphs.engines import TF_ENGINE
+from npulens.graphs.engines import LOCAL_ENGINE, TF_ENGINE
 from npulens.graphs.model import ORIGINAL_NAMES, Node, Port, Subgraph
 from npulens.graphs.order import topological
 from npulens.graphs.passes.engine_cut import cut_by_engine
-from npulens.graphs.passes.result import Finding
+from npulens.graphs.passes.result import Finding, named
 from npulens.graphs.passes.tf_fusion import closes_cycle, compiler_error, fused_node
 from npulens.graphs.passes.tf_kernels import TfKernels, is_function
 from npulens.graphs.passes.tf_references import (
@@ -18,6 +18,8 @@ from npulens.graphs.passes.tf_references import (
 from npulens.graphs.passes.tf_scan import BORDER_TYPES, Settings, ffts_scan, normal_scan, uses_ffts
 from npulens.graphs.sizes import is_known
 from npulens.model.notes import counted
+
+_NOT_CHECKED = "The compiler does not check this. If results are wrong, look here first."
 
 
 class SubgraphClustering:
@@ -111,14 +113,40 @@ class SubgraphClustering:
             if refusal := self._fuse(cluster, span):
                 marks.isolate(cluster, refusal)
         for node, reason in marks.isolated:
+            advice = self._neighbours_text(node, position) if node.name in marks.cut_off else ""
             if is_function(node):
                 originals = node.attrs.get(ORIGINAL_NAMES)
                 what = counted(len(originals), "op") if originals else "several ops"
-                self._note(
-                    [node], "already fused", f"It runs {what}, and joins no more because {reason}."
-                )
+                start = f"It already runs {what} in one launch. No more join it"
+                self._note([node], "already fused", f"{start}, because {reason}.{advice}")
             else:
-                self._note([node], "isolated", f"Isolated, because {reason}.")
+                self._note([node], "isolated", f"Not fused, because {reason}.{advice}")
+
+    def _neighbours_text(self, node: Node, piece: Collection[str]) -> str:
+        """What keeps a node apart from the working nodes before and after it."""
+        before = [port.node for port in node.inputs if port]
+        after = [reader for _, reader in self._readers[node.name]]
+        facts = []
+        for verb, names in (("It reads from", before), ("It feeds", after)):
+            # Another cluster's members are gone from `_nodes` by now.
+            neighbours = filter(None, map(self._subgraph.by_name.get, names))
+            working = (each for each in neighbours if self._kernels.engine(each) != LOCAL_ENGINE)
+            if other := next(working, None):
+                facts.append(f" {verb} {named(other)}, {self._obstacle(node, other, piece)}.")
+        return "".join(facts) + (
+            " To save its launch, put it next to other TF kernels, or use an op or dtype that "
+            "the AI Core supports."
+        )
+
+    def _obstacle(self, node: Node, other: Node, piece: Collection[str]) -> str:
+        engine = self._kernels.engine(other)
+        if engine != TF_ENGINE:
+            return f"which runs on {engine}" if engine else "which is not a TF kernel"
+        if node.attrs.get("_stream_label") != other.attrs.get("_stream_label"):
+            return "which is on another stream"
+        if other.name in piece:
+            return "which is on the AICPU too"
+        return "but another path between the two passes through a different engine or stream"
 
     def _fuse(self, cluster: list[Node], span: list[Node]) -> str | None:
         """Replace a cluster by one node, or say why not."""
@@ -129,17 +157,25 @@ class SubgraphClustering:
             for index in sorted({i for i, reader in self._readers[name] if reader not in members})
         ]
         if len(span) > len(cluster) and closes_cycle(members, span):
-            return "fusing its cluster would create a cycle through a node that the scan skipped"
-        fused = fused_node(members, outputs)
-        if refusal := crossing_reference(members, outputs) or compiler_error(fused):
+            return (
+                f"{named(next(node for node in span if node.name not in members))} or another "
+                "unfused node must run in the middle of the group, which would create a cycle. "
+                "Move that node before or after the group"
+            )
+        if refusal := crossing_reference(members, outputs) or compiler_error(members, outputs):
             return refusal
+        fused = fused_node(members, outputs)
         for node in cluster[1:]:
             del self._nodes[node.name]
         self._nodes[fused.name] = fused
         self.renamed |= dict.fromkeys(members, fused.name)
         self._moved |= {port: Port(fused.name, index) for index, port in enumerate(outputs)}
         helpers = sum(name not in self._subgraph.by_name for name in members)
-        inserted = f" {helpers} of them are inserted to copy reference ports." if helpers else ""
+        inserted = (
+            f" {helpers} of them are added by the compiler, to copy tensors that change in place."
+            if helpers
+            else ""
+        )
         reason = f"{counted(len(cluster), 'TF kernel')} in a row become one launch.{inserted}"
         self._note(cluster, "cluster", reason)
         return None
@@ -159,16 +195,18 @@ class SubgraphClustering:
                     continue
                 producer = by_name[port.node]
                 sent, received = producer.output_tensor(port.output), node.input_tensor(index)
-                edge = f"The edge from {producer.name!r} is not safe to cut into FFTS threads"
+                edge = f"Its input from {named(producer)} may be unsafe to slice into threads"
                 if "PhonyConcat" in (producer.op_type, node.op_type):
-                    yield node, f"{edge}: it touches a PhonyConcat."
+                    yield node, f"{edge}: one end is a PhonyConcat. {_NOT_CHECKED}"
                 elif sent.shape != received.shape or (sent.shape and not is_known(sent.shape)):
-                    yield node, f"{edge}: it sends {sent} and {received} arrives."
+                    yield node, f"{edge}: it sends {sent} and {received} arrives. {_NOT_CHECKED}"
 
     def _note(self, nodes: Sequence[Node], outcome: str, reason: str) -> None:
         is_cluster = outcome == "cluster"
         op_type = "FunctionOp" if is_cluster else nodes[0].op_type
         names = [node.name for node in nodes]
+        last = f" to {named(nodes[-1])}" if len(nodes) > 1 else ""
+        reason = f"{named(nodes[0])}{last}: {reason}"
         self.findings.append(
             Finding(self._subgraph.name, names[0], op_type, outcome, reason, names)
         )

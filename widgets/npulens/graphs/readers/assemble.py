@@ -1,8 +1,8 @@
 """What every reader does last: check the names and complete the ports."""
 
-import struct
 from collections.abc import Iterable, Sequence
 
+from npulens.graphs.constants import contents, unpacked
 from npulens.graphs.model import (
     CONSTANT_TYPES,
     UNKNOWN_TENSOR,
@@ -14,8 +14,7 @@ from npulens.graphs.model import (
     claim_name,
 )
 
-# More than any list of axes or sizes. Longer constants are weights.
-MOST_VALUES = 256
+MOST_PORTS = 100_000
 _CONTROL_PORT = "-1"
 # A port is a 32-bit number.
 _MOST_PORT_DIGITS = 9
@@ -38,15 +37,10 @@ def split_inputs(spelt: Iterable[str]) -> tuple[tuple[Port | None, ...], tuple[s
     return tuple(inputs), tuple(controls)
 
 
-def integer_values(data: bytes, dtype: str | None) -> tuple[int, ...] | None:
-    """The little-endian contents of a short integer constant. Weight-free dumps have none."""
-    code = {"INT32": "<i", "INT64": "<q"}.get(dtype or "")
-    if not code or not data:
-        return None
-    count, stray = divmod(len(data), struct.calcsize(code))
-    if stray or count > MOST_VALUES:
-        return None
-    return tuple(value for (value,) in struct.iter_unpack(code, data))
+def with_contents(tensor: Tensor, data: bytes) -> Tensor:
+    """A constant with its little-endian `data`. Weight-free dumps have none."""
+    values, excerpt = contents(unpacked(data, tensor.dtype))
+    return tensor._replace(values=values, excerpt=excerpt)
 
 
 def assemble(
@@ -65,6 +59,7 @@ def assemble(
                 repeated.append(node.name)
                 node = node._replace(name=claim_name(node.name, taken))
             by_name[node.name] = node
+        _add_read_outputs(by_name)
         linked = tuple(_link(node, by_name, dangling) for node in by_name.values())
         subgraphs.append(Subgraph(claim_name(name, subgraph_names), linked))
 
@@ -83,6 +78,15 @@ def assemble(
     if absent := sorted(called - subgraph_names - {""}):
         notes.append(f"Subgraphs named but not in the file: {len(absent):,}, first {absent[0]!r}.")
     return Graph(tuple(subgraphs), file_format, tuple(notes))
+
+
+def _add_read_outputs(by_name: dict[str, Node]) -> None:
+    """An output that some node reads exists, even if the file does not describe it."""
+    for port in [port for node in by_name.values() for port in node.inputs if port]:
+        producer = by_name.get(port.node)
+        if producer and len(producer.output_tensors) <= port.output < MOST_PORTS:
+            missing = (UNKNOWN_TENSOR,) * (port.output + 1 - len(producer.output_tensors))
+            by_name[port.node] = producer._replace(output_tensors=producer.output_tensors + missing)
 
 
 def _link(node: Node, by_name: dict[str, Node], dangling: list[str]) -> Node:
@@ -118,6 +122,7 @@ def _received(own: Tensor, sent: Tensor) -> Tensor:
         own.dtype or sent.dtype,
         own.layout or sent.layout,
         own.strides or sent.strides,
-        own.values or sent.values,
+        sent.values if own.values is None else own.values,
         own.is_reference,
+        own.excerpt or sent.excerpt,
     )

@@ -7,14 +7,13 @@ from typing import Any
 
 from npulens.graphs.dtypes import dtype_name
 from npulens.graphs.model import UNKNOWN_TENSOR, Graph, Node, Tensor
-from npulens.graphs.readers.assemble import assemble, integer_values
-from npulens.graphs.readers.ge import ge_node, ge_shape
+from npulens.graphs.readers.assemble import MOST_PORTS, assemble
+from npulens.graphs.readers.ge import ge_constant, ge_node, ge_shape
 from npulens.graphs.readers.textproto import Message, parse, readable
 from npulens.graphs.sizes import as_shape
 
 # `output_desc_shape:1`, or `output_desc_1` for a whole description in JSON.
 _PORT_ATTRIBUTE = re.compile(r"(input|output)_desc_(?:(.+):)?(\d+)(?:_\d+)?")
-_MOST_PORTS = 100_000
 
 
 def read_ge_onnx(data: bytes) -> Graph:
@@ -51,11 +50,11 @@ def _read_node(node: Message) -> Node | Message:
             ports[port[1]][int(port[3])].update(json.loads(attribute.text("s")))
     if "value_desc_dtype" in attrs:
         dtype = dtype_name(attrs["value_desc_dtype"])
-        contents = integer_values(attributes.get("value_data", Message()).one("s", b""), dtype)
-        shape = ge_shape(attrs.get("value_desc_shape", ()))
-        attrs["value"] = Tensor(shape, dtype, values=contents)
+        described = Tensor(ge_shape(attrs.get("value_desc_shape", ())), dtype)
+        data = attributes.get("value_data", Message()).one("s", b"")
+        attrs["value"] = ge_constant(described, data)
     inputs, outputs = (
-        [_tensor(side.get(index)) for index in range(min(max(side, default=-1) + 1, _MOST_PORTS))]
+        [("", _tensor(side.get(i))) for i in range(min(max(side, default=-1) + 1, MOST_PORTS))]
         for side in ports.values()
     )
     op_type = node.text("op_type").removeprefix("ge:")

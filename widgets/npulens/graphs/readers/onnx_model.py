@@ -1,19 +1,29 @@
-"""ONNX models, binary or text. Graph inputs and initializers are tensors, not nodes."""
+"""ONNX models, binary or text. Graph inputs and initializers are named tensors, not nodes."""
 
 import math
 from collections import ChainMap
 from types import MappingProxyType, ModuleType
 from typing import Any
 
+import numpy as np
+
 from npulens.errors import InputError
-from npulens.graphs.dtypes import dtype_name
+from npulens.graphs.constants import MOST_VALUES, contents
+from npulens.graphs.dtypes import dtype_name, named_dtypes
 from npulens.graphs.extra import require
 from npulens.graphs.model import UNKNOWN_TENSOR, Graph, Node, Port, Tensor, claim_name
-from npulens.graphs.readers.assemble import MOST_VALUES, assemble, integer_values
+from npulens.graphs.readers.assemble import assemble
 from npulens.graphs.readers.textproto import readable
 from npulens.graphs.sizes import as_shape
 
 _PURPOSE = "Reading an ONNX model"
+_DTYPE_ATTRS = ("to", "dtype", "output_dtype", "output_datatype", "stash_type", "softmax_precision")
+# A Constant may give its value in one of these, in place of a tensor.
+_PLAIN_VALUES = {
+    **dict.fromkeys(("value_int", "value_ints"), "INT64"),
+    **dict.fromkeys(("value_float", "value_floats"), "FLOAT"),
+    **dict.fromkeys(("value_string", "value_strings"), "STRING"),
+}
 
 
 def read_onnx_binary(data: bytes) -> Graph:
@@ -49,16 +59,32 @@ def _size(dim: Any) -> int | str | None:
     return None if (name := _text(dim.dim_param)).startswith("unk__") else name
 
 
+def _plain_value(attrs: dict[str, Any]) -> dict[str, Tensor]:
+    for name in _PLAIN_VALUES.keys() & attrs.keys():
+        elements = np.array(attrs[name], dtype=object)
+        values, excerpt = contents(elements)
+        return {
+            "value": Tensor(elements.shape, _PLAIN_VALUES[name], values=values, excerpt=excerpt)
+        }
+    return {}
+
+
 class _ModelReader:
     def __init__(self, onnx: ModuleType) -> None:
         self._onnx = onnx
         self._parts: dict[str, list[Node]] = {}
         self._graph_names: set[str] = set()
         self._missing: list[str] = []
+        self._dtypes = {
+            number: name
+            for spelling, number in onnx.TensorProto.DataType.items()
+            if (name := dtype_name(spelling))
+        }
 
     def read(self, model: Any) -> Graph:
         count = len(model.functions)
         warnings = [f"The bodies of {count:,} local functions are not read."] if count else []
+        stored = self._weights(model.graph)
         # Inference copies the model twice, and needs no weights.
         for weights in model.graph.initializer:
             if math.prod(weights.dims) > MOST_VALUES:
@@ -69,7 +95,7 @@ class _ModelReader:
         except (inference.InferenceError, self._onnx.checker.ValidationError, ValueError) as error:
             cause = str(error).strip().splitlines()[0]
             warnings.append(f"Only recorded shapes are shown, because inference failed: {cause}")
-        self._read_graph(model.graph, ChainMap(), set())
+        self._read_graph(model.graph, stored, ChainMap(), {})
         if self._missing:
             warnings.append(
                 f"Inputs that name a missing tensor are left unconnected: {len(self._missing):,}, "
@@ -77,7 +103,20 @@ class _ModelReader:
             )
         return assemble(self._parts.items(), "onnx", warnings)
 
-    def _read_graph(self, graph: Any, outer: ChainMap[str, Tensor], outer_names: set[str]) -> str:
+    def _weights(self, graph: Any) -> dict[str, Tensor]:
+        sparse = {
+            each.values.name: Tensor(as_shape(each.dims), self._dtypes.get(each.values.data_type))
+            for each in graph.sparse_initializer
+        }
+        return sparse | {each.name: self._stored(each) for each in graph.initializer}
+
+    def _read_graph(
+        self,
+        graph: Any,
+        weights: dict[str, Tensor],
+        outer: ChainMap[str, Tensor],
+        outer_origins: dict[str, str],
+    ) -> str:
         name = claim_name(_text(graph.name), self._graph_names)
         nodes = self._parts[name] = []
         tensors = outer.new_child(
@@ -85,7 +124,7 @@ class _ModelReader:
                 info.name: self._declared(info)
                 for info in (*graph.input, *graph.value_info, *graph.output)
             }
-            | {stored.name: self._stored(stored) for stored in graph.initializer}
+            | weights
         )
         taken: set[str] = set()
         names = [
@@ -98,18 +137,23 @@ class _ModelReader:
             for index, output in enumerate(node.output)
             if output
         }
-        defined = {"", *ports, *(source.name for source in (*graph.input, *graph.initializer))}
-        defined |= {sparse.values.name for sparse in graph.sparse_initializer} | outer_names
+        origins = outer_origins | {source.name: "graph input" for source in graph.input}
+        origins |= dict.fromkeys(weights, "weight") | dict.fromkeys(ports, "")
+        origins[""] = "optional input, left out"
         for node_name, node in zip(names, graph.node, strict=True):
-            self._missing += [_text(tensor) for tensor in node.input if tensor not in defined]
-            bodies = [
-                body
-                for attribute in node.attribute
-                for body in ([attribute.g] if attribute.HasField("g") else attribute.graphs)
-            ]
+            self._missing += [_text(tensor) for tensor in node.input if tensor not in origins]
             attrs = {_text(attribute.name): self._value(attribute) for attribute in node.attribute}
-            if node.op_type == "Constant" and "value_ints" in attrs:
-                attrs["value"] = Tensor(values=attrs["value_ints"])
+            called: list[str] = []
+            for attribute in node.attribute:
+                if bodies := [attribute.g] if attribute.HasField("g") else attribute.graphs:
+                    inherited = origins | dict.fromkeys(ports, "from the enclosing graph")
+                    called += [
+                        self._read_graph(body, self._weights(body), tensors, inherited)
+                        for body in bodies
+                    ]
+                    attrs[_text(attribute.name)] = ", ".join(called[-len(bodies) :])
+            if node.op_type == "Constant":
+                attrs |= _plain_value(attrs)
             nodes.append(
                 Node(
                     node_name,
@@ -118,31 +162,40 @@ class _ModelReader:
                     input_tensors=tuple(tensors.get(key, UNKNOWN_TENSOR) for key in node.input),
                     output_tensors=tuple(tensors.get(key, UNKNOWN_TENSOR) for key in node.output),
                     attrs=MappingProxyType(attrs),
-                    subgraphs=tuple(self._read_graph(body, tensors, defined) for body in bodies),
+                    subgraphs=tuple(called),
+                    input_names=tuple(map(_text, node.input)),
+                    output_names=tuple(map(_text, node.output)),
+                    input_origins=tuple(origins.get(key, "") for key in node.input),
                 )
             )
         return name
 
-    def _dtype(self, number: int) -> str | None:
-        names = self._onnx.TensorProto.DataType
-        return dtype_name(names.Name(number)) if number in names.values() else None
-
     def _declared(self, info: Any) -> Tensor:
         declared = info.type.tensor_type
         shape = as_shape(map(_size, declared.shape.dim)) if declared.HasField("shape") else None
-        return Tensor(shape, self._dtype(declared.elem_type))
+        return Tensor(shape, self._dtypes.get(declared.elem_type))
 
     def _stored(self, stored: Any) -> Tensor:
-        dtype = self._dtype(stored.data_type)
-        listed = {"INT32": stored.int32_data, "INT64": stored.int64_data}.get(dtype or "", ())
-        values = tuple(listed) if 0 < len(listed) <= MOST_VALUES else None
-        return Tensor(
-            as_shape(stored.dims), dtype, values=values or integer_values(stored.raw_data, dtype)
-        )
+        tensor = Tensor(as_shape(stored.dims), self._dtypes.get(stored.data_type))
+        # The library would go on to open the file that holds external data.
+        if stored.data_location == self._onnx.TensorProto.EXTERNAL:
+            return tensor
+        if tensor.dtype == "STRING":
+            elements = np.array(list(map(readable, stored.string_data)), dtype=object)
+        else:
+            try:
+                elements = self._onnx.numpy_helper.to_array(stored)
+            except (ValueError, TypeError, KeyError):
+                # The weights were stripped, or their dtype is newer than the library.
+                return tensor
+        values, excerpt = contents(elements)
+        return tensor._replace(values=values, excerpt=excerpt)
 
     def _value(self, attribute: Any) -> Any:
         kinds = self._onnx.AttributeProto
         match attribute.type:
+            case kinds.INT if attribute.name in _DTYPE_ATTRS:
+                return named_dtypes(attribute.i, self._dtypes)
             case kinds.INT | kinds.FLOAT:
                 return self._onnx.helper.get_attribute_value(attribute)
             case kinds.INTS | kinds.FLOATS:
@@ -153,4 +206,6 @@ class _ModelReader:
                 return tuple(map(readable, attribute.strings))
             case kinds.TENSOR:
                 return self._stored(attribute.t)
+            case kinds.TENSORS:
+                return tuple(map(self._stored, attribute.tensors))
         return None

@@ -1,24 +1,39 @@
 """TensorFlow's GraphDef, as text or binary, and TorchAir's `.pbtxt`, which borrows its form."""
 
+import math
 from collections.abc import Callable
+from itertools import zip_longest
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from npulens.errors import InputError
+from npulens.graphs.constants import contents, unpacked
 from npulens.graphs.dtypes import TF_DTYPES, dtype_name
 from npulens.graphs.model import Graph, Node, Tensor
-from npulens.graphs.readers.assemble import MOST_VALUES, assemble, integer_values, split_inputs
+from npulens.graphs.readers.assemble import assemble, split_inputs, with_contents
 from npulens.graphs.readers.ge import ge_node, read_attr, read_tensor, without_blank_shapes
-from npulens.graphs.readers.textproto import SCALARS, Message, parse
+from npulens.graphs.readers.textproto import SCALARS, Message, parse, readable
+from npulens.graphs.readers.tf_outputs import output_dtypes
 from npulens.graphs.readers.tf_schema import decode_graph_def
-from npulens.graphs.sizes import Shape, as_shape
+from npulens.graphs.readers.tf_shapes import with_inferred_shapes
+from npulens.graphs.sizes import Shape, as_shape, is_known
 
 _REFERENCE_OFFSET = 100
-# In order of trust. `T` is the type of the inputs, which most ops keep.
-_DTYPE_ATTRS = ("DstT", "out_type", "output_type", "dtype", "Tout", "T")
-_BOOLEAN_TYPES = {"Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual", "All", "Any"}
-_INDEX_TYPES = {"ArgMax": "INT64", "ArgMin": "INT64", "Shape": "INT32", "Size": "INT32"}
-_SHAPED_BY_ATTR = {"Placeholder", "PlaceholderWithDefault", "Variable", "VariableV2"}
+# The fields that list a constant's elements: how each is read, and numpy's type for it.
+_ELEMENT_FIELDS: dict[str, tuple[Callable[[Any], object], str]] = {
+    **dict.fromkeys(("int_val", "int64_val"), (int, "i8")),
+    **dict.fromkeys(("uint32_val", "uint64_val"), (int, "u8")),
+    **dict.fromkeys(("float_val", "scomplex_val"), (float, "<f4")),
+    **dict.fromkeys(("double_val", "dcomplex_val"), (float, "<f8")),
+    "half_val": (int, "<u2"),
+    "bool_val": (SCALARS["b"], "?"),
+    "string_val": (readable, "O"),
+}
+# These hold the bits of a half-precision number, or the two parts of a complex one.
+_ENCODED_FIELDS = ("half_val", "scomplex_val", "dcomplex_val")
 
 
 def read_tf_text(data: bytes) -> Graph:
@@ -38,7 +53,11 @@ def read_torchair_pbtxt(data: bytes) -> Graph:
 def _assemble(graph: Message, file_format: str) -> Graph:
     functions = len(graph.child("library").get("function", ()))
     unread = [f"The bodies of {functions:,} library functions are not read."] if functions else []
-    return assemble([("", graph.each("node", Node))], file_format, unread)
+    nodes = graph.each("node", Node)
+    if file_format != "torchair":
+        version = str(graph.child("versions").one("producer", 0))
+        nodes = with_inferred_shapes(nodes, int(version) if version.isdecimal() else 0)
+    return assemble([("", nodes)], file_format, unread)
 
 
 def _read_node(node: Message) -> Node:
@@ -47,24 +66,18 @@ def _read_node(node: Message) -> Node:
     shapes = attrs.get("_output_shapes")
     if shapes and not (type(shapes) is tuple and all(isinstance(s, Tensor) for s in shapes)):
         raise InputError(f"node {node.text('name')!r}: its _output_shapes is no list of shapes")
-    if not shapes and isinstance(attrs.get("value"), Tensor):
-        shapes = [attrs["value"]]
-    if not shapes and op_type in _SHAPED_BY_ATTR and isinstance(attrs.get("shape"), Tensor):
-        # Old writers give an unknown shape no dims, just as they do a scalar.
-        shapes = [Tensor(attrs["shape"].shape or None)]
-    first, *others = shapes or [Tensor()]
-    outputs = (Tensor(first.shape, _output_dtype(op_type, attrs)), *others)
-    inputs, controls = split_inputs(node.texts("input"))
+    dtypes = output_dtypes(op_type, attrs)
+    if op_type == "Const" and isinstance(attrs.get("value"), Tensor):
+        dtypes = [attrs["value"].dtype]
+    outputs = zip_longest((tensor.shape for tensor in shapes or ()), dtypes)
     return Node(
-        node.text("name"), op_type, inputs, controls, (), outputs, attrs=MappingProxyType(attrs)
+        node.text("name"),
+        op_type,
+        *split_inputs(node.texts("input")),
+        output_tensors=tuple(Tensor(shape, dtype) for shape, dtype in outputs),
+        attrs=MappingProxyType(attrs),
+        device=node.text("device") or None,
     )
-
-
-def _output_dtype(op_type: str, attrs: dict[str, Any]) -> str | None:
-    if op_type in _BOOLEAN_TYPES:
-        return "BOOL"
-    known = attrs | {"T": _INDEX_TYPES[op_type]} if op_type in _INDEX_TYPES else attrs
-    return next((known[name] for name in _DTYPE_ATTRS if isinstance(known.get(name), str)), None)
 
 
 def _dtype(value: str | int) -> str | None:
@@ -79,13 +92,23 @@ def _shape(shape: Message) -> Shape | None:
 
 def _constant(tensor: Message) -> Tensor:
     shape, dtype = _shape(tensor.child("tensor_shape")), _dtype(tensor.one("dtype", ""))
-    values = integer_values(tensor.one("tensor_content", b""), dtype)
-    listed = tensor.integers("int_val") + tensor.integers("int64_val")
-    if listed and shape is not None and len(shape) <= 1:
-        # The last value stands for all that follow it.
-        count = (shape[0] or 0) if shape else 1
-        values = listed + listed[-1:] * (count - len(listed)) if count <= MOST_VALUES else None
-    return Tensor(shape, dtype, values=values)
+    if data := tensor.one("tensor_content"):
+        return with_contents(Tensor(shape, dtype), data)
+    if not is_known(shape):
+        return Tensor(shape, dtype)
+    values, excerpt = contents(_listed_elements(tensor, dtype), math.prod(shape or ()))
+    return Tensor(shape, dtype, values=values, excerpt=excerpt)
+
+
+def _listed_elements(tensor: Message, dtype: str | None) -> NDArray[Any] | None:
+    """The last one stands for all that follow it. A constant that lists none is all zeros."""
+    for field, (read, numpy_type) in _ELEMENT_FIELDS.items():
+        if tensor.get(field):
+            listed = np.array(list(map(read, tensor[field])), numpy_type)
+            return unpacked(listed.tobytes(), dtype) if field in _ENCODED_FIELDS else listed
+    if not tensor.keys() <= {"dtype", "tensor_shape"}:
+        return None
+    return np.array([""], "O") if dtype == "STRING" else unpacked(bytes(16), dtype)
 
 
 _VALUE_READERS: dict[str, Callable[[Any], object]] = {
@@ -106,12 +129,12 @@ def _read_attr(attr: Message) -> Any:
 def _read_torchair_node(node: Message) -> Node:
     """Each attribute is a string that holds GE's own text. Port names can repeat."""
     attrs: dict[str, object] = {}
-    tensors: dict[str, list[Tensor]] = {"[i]": [], "[o]": []}
+    tensors: dict[str, list[tuple[str, Tensor]]] = {"[i]": [], "[o]": []}
     for entry in node.get("attr", ()):
         key = entry.text("key")
         value = parse(entry.child("value").one("s", b""))
         if key[:3] in tensors:
-            tensors[key[:3]].append(read_tensor(value))
+            tensors[key[:3]].append((key[3:], read_tensor(value)))
         else:
             attrs[key] = read_attr(value)
     name, op_type, inputs = node.text("name"), node.text("op"), node.texts("input")

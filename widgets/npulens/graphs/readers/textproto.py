@@ -5,6 +5,7 @@ schema lacks, so it would refuse every dump newer than this package.
 """
 
 import re
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -21,7 +22,6 @@ _OPEN, _NAMED_STRING, _NAMED_WORD, _LIST, _CLOSE, _MORE_STRING, _MORE_WORD, _LIS
     range(2, 11)
 )
 _DEEPEST = 100
-_LONGEST_TEXT = 2000
 _Value = TypeVar("_Value")
 
 
@@ -98,7 +98,7 @@ def parse(data: bytes, readers: Mapping[str, Callable[[Message], object]] | None
                 values[-1] += _unquote(token[kind])
             elif kind is not None:
                 raise InputError(_unexpected(data, token.start(kind)))
-        except (ValueError, TypeError, AttributeError, LookupError) as error:
+        except (ValueError, TypeError, AttributeError, LookupError, OverflowError) as error:
             place = f"line {_line(data, token.end()):,}"
             if isinstance(error, InputError):
                 raise InputError(f"{place}: {error}") from None
@@ -132,9 +132,10 @@ def _unexpected(data: bytes, offset: int) -> str:
 
 def readable(value: bytes) -> str:
     """A string attribute. Compiled kernels and weights are stored in them too, and are not kept."""
-    if len(value) > _LONGEST_TEXT or re.search(rb"[\x00-\x08\x0e-\x1f]", value):
+    if re.search(rb"[\x00-\x08\x0e-\x1f]", value):
         return f"<{len(value):,} bytes>"
-    return value.decode(errors="replace")
+    # Many nodes repeat one long text, such as a kernel's compile information.
+    return sys.intern(value.decode(errors="replace"))
 
 
 # The scalar fields that GE's AttrDef and TensorFlow's AttrValue share.

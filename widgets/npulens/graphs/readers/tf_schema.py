@@ -14,20 +14,32 @@ _VALUE_FIELDS = {"s": (2, "bytes"), "i": (3, "int64"), "f": (4, "float"), "b": (
 }
 # Every field is declared repeated: that reads a single value too, and matches the text reader.
 _MESSAGES = {
-    "Graph": {"node": (1, "Node"), "library": (2, "Library")},
+    "Graph": {"node": (1, "Node"), "library": (2, "Library"), "versions": (4, "Versions")},
+    "Versions": {"producer": (1, "int32")},
     "Library": {"function": (1, "bytes")},
-    "Node": {"name": (1, "bytes"), "op": (2, "bytes"), "input": (3, "bytes"), "attr": (5, "Entry")},
+    "Node": {"name": (1, "bytes"), "op": (2, "bytes"), "input": (3, "bytes"), "attr": (5, "Entry")}
+    | {"device": (4, "bytes")},
     "Entry": {"key": (1, "bytes"), "value": (2, "Value")},
-    "Value": {"list": (1, "List"), **_VALUE_FIELDS},
-    "List": _VALUE_FIELDS,
+    "Value": {"list": (1, "List"), "func": (10, "Function"), **_VALUE_FIELDS},
+    "List": {"func": (9, "Function"), **_VALUE_FIELDS},
+    "Function": {"name": (1, "bytes")},
     "Shape": {"dim": (2, "Dim"), "unknown_rank": (3, "bool")},
     "Dim": {"size": (1, "int64")},
     "Tensor": {
         "dtype": (1, "int32"),
         "tensor_shape": (2, "Shape"),
         "tensor_content": (4, "bytes"),
+        "float_val": (5, "float"),
+        "double_val": (6, "double"),
         "int_val": (7, "int32"),
+        "string_val": (8, "bytes"),
+        "scomplex_val": (9, "float"),
         "int64_val": (10, "int64"),
+        "bool_val": (11, "bool"),
+        "dcomplex_val": (12, "double"),
+        "half_val": (13, "int32"),
+        "uint32_val": (16, "uint32"),
+        "uint64_val": (17, "uint64"),
     },
 }
 _PURPOSE = "Reading a binary TensorFlow graph"

@@ -1,18 +1,18 @@
 """Answers the browser's questions about a graph."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import zip_longest
 from typing import Annotated, Literal, TypeAlias
 
 import polars as pl
 
 from npulens.bundles import STATIC
-from npulens.graphs.model import CONSTANT_TYPES, Graph, Node, Subgraph
+from npulens.graphs.model import CONSTANT_TYPES, Graph, Node
 from npulens.graphs.passes.result import PassResult
 from npulens.graphs.timing import join_kernels
 from npulens.model.profile import Profile
 from npulens.views.core.questions import Answers, Arguments, Questions, Requests, TypeScript
+from npulens.views.graph.details import NodeReader, other_names
 from npulens.views.graph.groups import fold
 from npulens.views.graph.pieces import in_pieces
 
@@ -20,7 +20,6 @@ Side = Literal["before", "after"]
 
 _PAGE_NODES = 100
 _MOST_KERNELS_PER_NODE = 1000
-_LONGEST_VALUE = 400
 _DATA_EDGE, _CONTROL_EDGE, _CALL_EDGE = range(3)
 _LISTED_FINDINGS = pl.Schema(
     dict.fromkeys(("node", "op_type", "outcome", "reason"), pl.String()) | {"device_ns": pl.Int64()}
@@ -48,6 +47,8 @@ class GraphSource:
         # Passes share the nodes that they leave alone, so each one's details travel once.
         self._pages: list[list[Node]] = []
         self._detail_of: dict[int, int] = {}
+        self._reader = NodeReader()
+        self._details = cache(lambda page: list(map(self._reader.details, self._pages[page])))
 
     def summary(self) -> dict[str, object]:
         graph, profile = self._graph, self._profile
@@ -84,6 +85,11 @@ class GraphSource:
     def _every_page(self) -> list[Arguments]:
         return [{"page": page} for page in range(len(self._pages))]
 
+    def _values_for_a_page(self) -> list[Arguments]:
+        for page in range(len(self._pages)):
+            self._details(page)
+        return [{"index": index} for index in self._reader.fitting_a_page()]
+
     def graph_at(self, step: int | None, side: Side) -> Graph:
         if step is None:
             return self._graph
@@ -106,7 +112,11 @@ class GraphSource:
 
     @GRAPH_QUESTIONS.declare(recorded=_every_page)
     def node_details(self, page: int) -> list[NodeDetails]:
-        return list(map(_details, self._pages[page]))
+        return self._details(page)
+
+    @GRAPH_QUESTIONS.declare(recorded=_values_for_a_page)
+    def whole_value(self, index: int) -> str:
+        return self._reader.whole(index)
 
     def _cut_stage(self, step: int | None, side: Side) -> list[dict[str, pl.DataFrame]]:
         graph = self.graph_at(step, side)
@@ -163,6 +173,7 @@ class GraphSource:
             else pl.DataFrame({"start_ns": [0], "dur_ns": [0]})
         )
         notes = pl.Series([_note(node) for _, node in graph.walk()], dtype=pl.String)
+        others = ["\n".join(other_names(node)) for _, node in graph.walk()]
         return {
             "nodes": nodes.select(
                 "name",
@@ -172,6 +183,7 @@ class GraphSource:
                 "device_ns",
                 pl.col("slices").list.head(_MOST_KERNELS_PER_NODE).cast(pl.List(pl.Int32)),
                 note=pl.concat_str("shape", pl.lit(notes), separator=" ", ignore_nulls=True),
+                other_names=pl.Series(others, dtype=pl.String),
                 is_constant=pl.col("op_type").is_in(CONSTANT_TYPES),
                 detail=pl.Series(self._detail_ids(graph), dtype=pl.Int32),
                 finding="finding" if "finding" in nodes.columns else pl.lit(None, pl.Int32),
@@ -235,27 +247,3 @@ def _note(node: Node) -> str | None:
         return f"from {node.attrs['merged_block']}"
     is_access = node.op_type in ("Load", "Store") and "offset" in node.attrs
     return f"at offset {node.attrs['offset']}" if is_access else None
-
-
-def _details(node: Node) -> dict[str, object]:
-    ports = zip_longest(node.inputs, node.input_tensors)
-    return {
-        "inputs": [(port and port.node, str(tensor)) for port, tensor in ports],
-        "control_inputs": node.control_inputs,
-        "outputs": list(map(str, node.output_tensors)),
-        "attrs": _attr_texts({**node.attrs, "subgraphs": node.subgraphs}),
-    }
-
-
-def _attr_texts(attrs: Mapping[str, object]) -> list[tuple[str, str]]:
-    def text(value: object) -> str:
-        if isinstance(value, Subgraph):
-            return " › ".join(member.op_type for member in value.nodes)
-        return ", ".join(map(str, value)) if type(value) is tuple else str(value)
-
-    # The op's own attributes come before the compiler's, which start with an underscore.
-    names = sorted(attrs, key=lambda name: (name.startswith("_"), name.lower()))
-    texts = ((name, text(attrs[name])) for name in names if attrs[name] not in (None, "", ()))
-    return [
-        (name, t if len(t) <= _LONGEST_VALUE else f"{t[:_LONGEST_VALUE]}…") for name, t in texts
-    ]
