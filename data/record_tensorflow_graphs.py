@@ -6,6 +6,7 @@ installed: `python data/record_tensorflow_graphs.py`.
 
 import gzip
 import json
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -80,18 +81,22 @@ def many_ops() -> Any:
     return graph.as_graph_def()
 
 
-def outputs_of(graph_def: Any) -> dict[str, list[object]]:
+def outputs_of(graph_def: Any) -> list[list[object]]:
+    """For each op by name, its outputs' dtype, shape, and a checksum of a constant's values."""
+
     def described(tensor: Any) -> object:
         dtype = types_pb2.DataType.Name(tensor.dtype.base_dtype.as_datatype_enum)
         shape = None if tensor.shape.rank is None else tensor.shape.as_list()
         if tensor.op.type != "Const":
             return [dtype, shape, None]
         values = tf.make_ndarray(tensor.op.get_attr("value")).ravel()[:KEPT_VALUES].tolist()
-        return [dtype, shape, [v.decode() if isinstance(v, bytes) else str(v) for v in values]]
+        texts = [v.decode() if isinstance(v, bytes) else str(v) for v in values]
+        return [dtype, shape, zlib.crc32(json.dumps(texts).encode())]
 
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(graph_def, name="")
-    return {op.name: list(map(described, op.outputs)) for op in graph.get_operations()}
+    ops = sorted(graph.get_operations(), key=lambda op: op.name)
+    return [list(map(described, op.outputs)) for op in ops]
 
 
 def write(name: str, data: bytes) -> None:

@@ -4,6 +4,7 @@ import ast
 import gzip
 import json
 import re
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -35,12 +36,10 @@ def elements(tensor):
 def compare_with_tensorflow(graph, key):
     """Returns the ops of the outputs for which TensorFlow knows more of the shape."""
     expected = json.loads(content(RECORDED / "outputs.json.gz"))[key]
-    assert set(graph.nodes["name"]) == set(expected)
+    nodes = sorted((node for _, node in graph.walk()), key=lambda node: node.name)
     vaguer = set()
-    for _, node in graph.walk():
-        for tensor, (dtype, shape, values) in zip(
-            node.output_tensors, expected[node.name], strict=True
-        ):
+    for node, outputs in zip(nodes, expected, strict=True):
+        for tensor, (dtype, shape, checksum) in zip(node.output_tensors, outputs, strict=True):
             assert tensor.dtype == dtype_name(dtype), node.name
             if tensor.shape is not None and shape is not None:
                 for ours, theirs in zip(tensor.shape, shape, strict=True):
@@ -49,8 +48,9 @@ def compare_with_tensorflow(graph, key):
                 tensor.shape is None or tensor.shape.count(None) > shape.count(None)
             ):
                 vaguer.add(node.op_type)
-            if values is not None:
-                assert list(map(str, elements(node.attrs["value"]))) == values, node.name
+            if checksum is not None:
+                texts = json.dumps(list(map(str, elements(node.attrs["value"]))))
+                assert zlib.crc32(texts.encode()) == checksum, (node.name, texts)
     return vaguer
 
 

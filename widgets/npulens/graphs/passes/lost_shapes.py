@@ -6,13 +6,16 @@ from npulens.graphs.sizes import is_known, shape_text
 
 EARLIER_DUMP = "A dump from before the formats are chosen shows them: DUMP_GRAPH_LEVEL=4."
 _INPUT_TYPES = {"Placeholder", "PlaceholderV2", "Data", "RefData", "_Arg", "IteratorGetNext"}
+_SIZED_BY_VALUES = {"Unique", "UniqueV2", "UniqueWithCounts", "NonZero", "NonMaxSuppression"} | {
+    *("DynamicPartition", "MaskedSelect", "Compress")
+}
 _FIX_INPUT = "Give that input a fixed shape, and export the graph again."
 _RECORD_SHAPES = {
     **dict.fromkeys(("tf_pbtxt", "tf_pb"), "Export the graph with as_graph_def(add_shapes=True)."),
     "onnx": "Export the model with fixed input sizes, or fold its constants first.",
     "torchair": "Open the ge_proto_*_Build.txt dump, which is written after shapes are worked out.",
 }
-_USE_PROFILE = "If the size changes from run to run, nl.advise(profile) uses the recorded sizes."
+_USE_PROFILE = "nl.advise(profile) uses the sizes that a run really had."
 
 
 class LostShapes:
@@ -25,6 +28,8 @@ class LostShapes:
         if all(is_known(t.shape) for t in (*node.input_tensors, *node.output_tensors)):
             return ""
         origin = self._origin(node)
+        if origin.op_type in _SIZED_BY_VALUES:
+            return f"The size of the result of {named(origin)} depends on the data. {_USE_PROFILE}"
         port = _first_unknown_input(origin)
         if port is not None and port_text(origin.input_origins, port) == "graph input":
             shape = origin.input_tensor(port).shape
@@ -47,6 +52,8 @@ class LostShapes:
         return origin
 
     def _producer_of_unknown(self, node: Node) -> Node | None:
+        if node.op_type in _SIZED_BY_VALUES:
+            return None
         producers = [port and self._subgraph.by_name[port.node] for port in node.inputs]
         if (port := _first_unknown_input(node)) is not None:
             return producers[port]

@@ -12,6 +12,7 @@ from npulens.chips.lookup import ChipLike, as_chip
 from npulens.graphs.collector import collector_paused
 from npulens.graphs.dtypes import dtype_bytes, is_packed
 from npulens.graphs.model import Graph, Node, Subgraph, Tensor, with_attrs
+from npulens.graphs.passes import shape_arithmetic
 from npulens.graphs.passes.lost_shapes import EARLIER_DUMP, LostShapes
 from npulens.graphs.passes.reduce_block import (
     ReduceBlock,
@@ -72,6 +73,9 @@ def merge_reduce_axes(
             )
             blocks.append(block)
 
+        if shape_arithmetic.is_shape_arithmetic(node):
+            note(shape_arithmetic.OUTCOME, shape_arithmetic.REASON)
+            return node
         tensor, axes = node.input_tensor(0), _axes(node, graph.format)
         found = blocks_of(tensor, node.output_tensor(0).shape, axes)
         if isinstance(found, str):

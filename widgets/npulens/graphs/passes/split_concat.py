@@ -7,6 +7,7 @@ import polars as pl
 
 from npulens.graphs.collector import collector_paused
 from npulens.graphs.model import Graph, Node, Subgraph
+from npulens.graphs.passes import shape_arithmetic
 from npulens.graphs.passes.copies import COPY_TYPES, Copy, DiffDim, judge_copy, resolve_diff_dim
 from npulens.graphs.passes.kernel_rewrites import (
     NotRemovableError,
@@ -55,7 +56,7 @@ def eliminate_split_concat(graph: Graph, *, profile: ProfileLike | None = None) 
             lost = LostShapes(part, graph.format)
             verdicts = {}
             for node in copies:
-                outcome, reason = _stepped(node) or judge(
+                outcome, reason = _settled(node) or judge(
                     node.op_type, node.input_tensors, node.output_tensors
                 )
                 cause = lost.explain(node) if outcome == "undecided" else ""
@@ -82,6 +83,13 @@ def _summary(findings: pl.DataFrame) -> str:
     if findings.is_empty():
         return "The graph has no Split, Concat or Slice."
     return f"{counted(findings.height, 'copy', 'copies')}: {tally(findings)}."
+
+
+def _settled(node: Node) -> Copy | None:
+    """The verdict, if the shapes of the data have no part in it."""
+    if shape_arithmetic.is_shape_arithmetic(node):
+        return Copy(shape_arithmetic.OUTCOME, shape_arithmetic.REASON)
+    return _stepped(node)
 
 
 def _stepped(node: Node) -> Copy | None:

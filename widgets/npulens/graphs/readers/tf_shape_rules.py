@@ -5,7 +5,9 @@ unknown. `values` are those of integer vectors and scalars, and hold None for an
 """
 
 import math
+import operator
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import zip_longest
 from typing import Any, NamedTuple, TypeAlias
 
@@ -111,11 +113,28 @@ def _merge(inputs: Operands, attrs: Attrs) -> Operands:
 
 
 @_rule(
-    "Add AddV2 Sub Mul Div RealDiv DivNoNan FloorDiv FloorMod Mod Pow Maximum Minimum Equal "
-    "NotEqual Less LessEqual Greater GreaterEqual LogicalAnd LogicalOr SquaredDifference SelectV2"
+    "Div RealDiv DivNoNan FloorDiv FloorMod Mod Pow Maximum Minimum Equal NotEqual Less LessEqual "
+    "Greater GreaterEqual LogicalAnd LogicalOr SquaredDifference SelectV2"
 )
 def _elementwise(inputs: Operands, attrs: Attrs) -> Operands:
     return _shaped(_broadcast(*(each.shape for each in inputs)))
+
+
+def _arithmetic(apply: Callable[[int, int], int], inputs: Operands, attrs: Attrs) -> Operands:
+    """Axes and sizes are often computed, as in `rank - 1`."""
+    [result] = _elementwise(inputs, attrs)
+    left, right = (each.values for each in inputs)
+    if not left or not right or len(result.shape) > 1:
+        return [result]
+    pairs = (
+        (left[at % len(left)], right[at % len(right)]) for at in range(math.prod(result.shape))
+    )
+    return [Operand(result.shape, [None if None in pair else apply(*pair) for pair in pairs])]
+
+
+_rule("Add AddV2")(partial(_arithmetic, operator.add))
+_rule("Sub")(partial(_arithmetic, operator.sub))
+_rule("Mul")(partial(_arithmetic, operator.mul))
 
 
 @_rule("AddN")
