@@ -1,3 +1,5 @@
+import re
+
 import polars as pl
 import pytest
 
@@ -36,7 +38,7 @@ def test_ambiguous_axes_show_every_candidate():
         load_kernels(kernel("a", "ReduceMax", inputs="3,3;1", outputs="3"))
     ).to_dicts()
     assert "may waste" in row["title"]
-    assert ["axes [0]: RA" in row["advice"], "axes [1]: AR" in row["advice"]] == [True, True]
+    assert re.findall(r"over axis (\d)", row["advice"]) == ["0", "1"]
 
 
 def test_aligned_packed_and_undecidable_kernels_are_left_alone():

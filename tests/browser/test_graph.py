@@ -1,8 +1,13 @@
+import re
+
+import numpy as np
+import onnx
 import pytest
 from playwright.sync_api import expect
 
 import npulens as nl
 from npulens.views.graph import pieces as graph_pieces
+from tests.graphs.files import load_graph_text
 
 LINKED = """import ipywidgets
 profile = nl.sample("synthetic_graph")
@@ -104,3 +109,36 @@ def test_a_large_graph_opens_folded_and_names_stay_text(open_saved, tmp_path, mo
     expect(graph.selected).to_contain_text("<img src=x>")
     graph.find("n1999")
     expect(graph.details).to_contain_text("n1998")
+
+
+def test_a_node_shows_its_weights_and_constants_and_opens_a_long_value(open_saved, tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 17]>
+        net (float[2, 300] image) => (float[2, 300] out) {
+            [scale] half = Constant <value = float {0.1}> ()
+            [add_again] sum = Add (image, bias)
+            [add] out = Add (sum, half)
+        }""")
+    bias = np.arange(300, dtype=np.float32)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(bias, "bias"))
+    view = nl.GraphView(load_graph_text(model.SerializeToString()))
+    graph = GraphPage(open_saved(view.save(tmp_path / "net.html")))
+    graph.find("add")
+    expect(graph.selected).to_have_attribute("data-name", "add")
+    expect(graph.details).to_contain_text("= 0.1 ")
+    graph.find("bias")
+    expect(graph.details).to_contain_text(re.compile(r"image graph input\s+\[2, 300\] FLOAT"))
+    expect(graph.details).to_contain_text(re.compile(r"bias weight\s+\[300\] FLOAT"))
+    expect(graph.details).not_to_contain_text("299.0")
+    graph.press("Show 300 values")
+    expect(graph.details).to_contain_text("298.0, 299.0]")
+
+
+def test_a_fused_node_is_found_by_an_original_name_and_no_name_is_cut(open_saved, tmp_path):
+    name = "encoder/layer_11/attention/self/" * 3 + "fused"
+    builder = nl.GraphBuilder()
+    builder.add(name, "Conv2D", attrs={"_datadump_original_op_names": ("conv", "relu")})
+    graph = GraphPage(open_saved(nl.GraphView(builder.build()).save(tmp_path / "fused.html")))
+    graph.find("relu")
+    row = graph.root.locator(".npl-row")
+    expect(row).to_contain_text(f"{name} (has relu)")
+    assert row.evaluate("row => [row, ...row.children].every(e => e.scrollWidth <= e.clientWidth)")

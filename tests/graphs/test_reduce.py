@@ -162,3 +162,38 @@ def test_the_pass_annotates_reduces_and_ranks_them_by_time():
 def test_axes_come_from_a_constant_input():
     findings = nl.merge_reduce_axes(load_graph_text(TF_TEXT)).findings
     assert findings.select("pattern", "block", "waste").rows() == [("AR", "8 × 16", 0.8125)]
+
+
+@pytest.mark.parametrize(
+    ("axes", "advice"),
+    [(1, "Lay the tensor out with it first or last."), ([0, 2], "Make the reduced axes adjacent.")],
+)
+def test_only_a_reduce_over_several_axes_is_told_to_make_them_adjacent(axes, advice):
+    [said] = nl.reduce_block([8, 8, 8], axes, "fp32").advice()
+    assert said.endswith(advice)
+
+
+def test_an_unknown_shape_is_traced_to_the_node_that_lost_it():
+    builder = nl.GraphBuilder()
+    builder.add("x", "Data", shape=[-1, 4], dtype="fp32")
+    builder.add("ids", "Data", shape=[64], dtype="int64")
+    builder.add("from_input", "ReduceSum", builder.add("abs", "Abs", "x"))
+    builder.add("from_data", "ReduceSum", builder.add("unique", "Unique", "ids", shape=[-1]))
+    builder.add(
+        "sizes", "ReduceProd", builder.add("s", "Const", shape=[2], dtype="int32"), shape=[]
+    )
+    findings = nl.merge_reduce_axes(builder.build()).findings
+    reasons = dict(findings.select("node", "reason").rows())
+    assert "the input 'x' (Data), which has the shape [?, 4]. Give" in reasons["from_input"]
+    assert "'unique' (Unique) depends on the data" in reasons["from_data"]
+    assert findings["outcome"].to_list() == ["unknown", "unknown", "sizes only"]
+
+
+@needs_corpus
+def test_in_a_real_tensorflow_graph_only_what_follows_an_unshaped_input_is_unknown():
+    graph = nl.load_graph(CORPUS / "graphs/tf_mnist_train.pbtxt.gz")
+    for node, outcome, reason in (
+        nl.merge_reduce_axes(graph).findings.select("node", "outcome", "reason").rows()
+    ):
+        assert (outcome == "merged") == ("/summaries/" in node)
+        assert outcome != "unknown" or "-input' (Placeholder), which has no shape" in reason
