@@ -26,8 +26,8 @@ def add_constants() -> None:
         for value in (-0.1, [1.5, -2.25]):
             tf.constant(value, dtype)
     for dtype in ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"):
-        for value in (7, [[1, 2], [3, 4]]):
-            tf.constant(value, dtype)
+        for whole in (7, [[1, 2], [3, 4]]):
+            tf.constant(whole, dtype)
     for other in (True, [True, False], "", "权重", ["a", 'b "c"'], np.zeros((0, 3)), np.inf):
         tf.constant(other)
     tf.constant(0.5, shape=[20, 30])

@@ -1,6 +1,7 @@
 """Sizes of axes: integers, sympy expressions, or None where unknown."""
 
 import ast
+import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
@@ -91,6 +92,11 @@ def dense_strides(shape: Sequence[Size], *, row_unit: int = 1) -> tuple[Size, ..
 
 def is_known(shape: Shape | None) -> bool:
     return shape is not None and None not in shape
+
+
+def element_count(shape: Sequence[Size] | None) -> Size:
+    """For a shape that `is_known`."""
+    return math.prod(shape or ())
 
 
 def shape_text(shape: Sequence[Size | None]) -> str:

@@ -33,7 +33,7 @@ class DiffDim(NamedTuple):
 
 
 class Copy(NamedTuple):
-    outcome: Literal["could be a view", "unaligned", "strided", "undecided"]
+    outcome: Literal["could be a view", "unaligned", "strided", "undecided", "sizes only"]
     reason: str
 
 

@@ -1,8 +1,10 @@
 """Recognises nodes that compute sizes and axes, for which advice on layout is of no use."""
 
+from typing import Final
+
 from npulens.graphs.model import Node, Tensor
 
-OUTCOME = "sizes only"
+OUTCOME: Final = "sizes only"
 REASON = "It works on a few integers, such as the sizes of a shape. Its layout does not matter."
 # The most axes that a tensor has on an NPU.
 _MOST_SIZES = 8

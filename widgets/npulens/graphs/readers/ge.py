@@ -1,6 +1,5 @@
 """GE's own text dumps: `ge_proto_*.txt`, and TorchAir's `.txt`, which is a bare GraphDef."""
 
-import math
 import re
 import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,7 +16,7 @@ from npulens.graphs.engines import engine_and_lib
 from npulens.graphs.model import Graph, Node, Tensor
 from npulens.graphs.readers.assemble import assemble, split_inputs, with_contents
 from npulens.graphs.readers.textproto import SCALARS, Message, parse, readable
-from npulens.graphs.sizes import Shape, as_shape, is_known
+from npulens.graphs.sizes import Shape, as_shape, element_count, is_known
 
 _UNKNOWN_RANK = -2
 # Each string of a constant has a header: its address and its length.
@@ -142,7 +141,7 @@ def _read_constant(constant: Message) -> Tensor:
 def ge_constant(tensor: Tensor, data: bytes) -> Tensor:
     if tensor.dtype != "STRING" or not is_known(tensor.shape):
         return with_contents(tensor, data)
-    end = math.prod(tensor.shape or ()) * _STRING_HEADER.size
+    end = element_count(tensor.shape) * _STRING_HEADER.size
     if not 0 < end <= len(data):
         return tensor
     lengths = [length for _, length in _STRING_HEADER.iter_unpack(data[:end])]

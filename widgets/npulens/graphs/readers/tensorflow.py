@@ -1,6 +1,5 @@
 """TensorFlow's GraphDef, as text or binary, and TorchAir's `.pbtxt`, which borrows its form."""
 
-import math
 from collections.abc import Callable
 from itertools import zip_longest
 from types import MappingProxyType
@@ -19,7 +18,7 @@ from npulens.graphs.readers.textproto import SCALARS, Message, parse, readable
 from npulens.graphs.readers.tf_outputs import output_dtypes
 from npulens.graphs.readers.tf_schema import decode_graph_def
 from npulens.graphs.readers.tf_shapes import with_inferred_shapes
-from npulens.graphs.sizes import Shape, as_shape, is_known
+from npulens.graphs.sizes import Shape, as_shape, element_count, is_known
 
 _REFERENCE_OFFSET = 100
 # The fields that list a constant's elements: how each is read, and numpy's type for it.
@@ -96,7 +95,7 @@ def _constant(tensor: Message) -> Tensor:
         return with_contents(Tensor(shape, dtype), data)
     if not is_known(shape):
         return Tensor(shape, dtype)
-    values, excerpt = contents(_listed_elements(tensor, dtype), math.prod(shape or ()))
+    values, excerpt = contents(_listed_elements(tensor, dtype), element_count(shape))
     return Tensor(shape, dtype, values=values, excerpt=excerpt)
 
 
