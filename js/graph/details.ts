@@ -75,7 +75,12 @@ function facts(heading: string, pairs: (readonly [unknown, unknown])[]) {
   </div>`;
 }
 
-function nodeDetails(state: GraphState, node: number, details: NodeDetails | undefined, showValue: ShowValue) {
+function nodeDetails(
+  state: GraphState,
+  node: number,
+  details: NodeDetails | undefined,
+  showValue: ShowValue,
+) {
   const { nodes, edges } = state.scene.value;
   const tree = state.tree.value;
   const producers = [...edges.source.filter((_, edge) => edges.target[edge] === node)];

@@ -32,7 +32,11 @@ export function findNodes({ name, otherNames, opType }: Searched, query: string)
 }
 
 /** The other name that found a node, if its own name does not show why it was found. */
-export function foundAs({ name, otherNames }: Searched, node: number, query: string): string | null {
+export function foundAs(
+  { name, otherNames }: Searched,
+  node: number,
+  query: string,
+): string | null {
   const text = query.trim().toLowerCase();
   if (textAt(name, node)?.toLowerCase() === text) return null;
   const others = textAt(otherNames, node)?.split("\n") ?? [];
