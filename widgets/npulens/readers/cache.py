@@ -73,7 +73,7 @@ def _schema_version() -> str:
     """A digest of the code that makes the tables, so that no change to it can be forgotten."""
     package = Path(__file__).parents[1]
     digest = hashlib.sha256(pl.__version__.encode())
-    for source in sorted([*package.glob("model/*.py"), *package.glob("readers/**/*.py")]):
+    for source in sorted([*package.glob("model/**/*.py"), *package.glob("readers/**/*.py")]):
         digest.update(source.read_bytes())
     return digest.hexdigest()
 

@@ -1,0 +1,137 @@
+"""The attention blocks of a sequence, and the passes through the model that they make up."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from npulens.model.layers.roles import Role
+from npulens.model.layers.sequence import Flags, Places, Sequence
+from npulens.model.tables import Ints
+
+# An output projection, an MLP and the next input projection take at least this many.
+_WORK_BETWEEN_LAYERS = 3
+_ALWAYS_OUTSIDE = (Role.EMBEDDING, Role.HEAD, Role.OPTIMIZER)
+# Between two lookups of this distance in layers, one is taken to be part of a layer.
+_ALTERNATION = 2
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """One entry for each attention block, in order."""
+
+    first: Ints
+    last: Ints
+    is_backward: Flags
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+
+@dataclass(frozen=True)
+class Passes:
+    """For each of the blocks."""
+
+    # Blocks of one pass through the layers share this. A recomputed one has its backward pass's.
+    number: Ints
+    is_recomputed: Flags
+
+
+def attention_blocks(sequence: Sequence) -> Blocks:
+    """Attention kernels make one block unless the rest of a layer lies between them."""
+    cores = np.flatnonzero(_is_core(sequence))
+    if not len(cores):
+        return Blocks(cores, cores, cores > 0)
+    start, stop = cores[:-1] + 1, cores[1:]
+    parts = sequence.places(Role.NORM, Role.ACTIVATION).count(start, stop) > 0
+    parts |= sequence.work.count(start, stop) >= _WORK_BETWEEN_LAYERS
+    if len(parts) and not parts.any():
+        # Names say nothing here, so the long gaps are taken to be the rest of a layer.
+        parts = stop - start >= max(np.quantile(stop - start, 0.75) / 2, _WORK_BETWEEN_LAYERS)
+    opens = np.flatnonzero(np.append(True, parts))
+    return Blocks(
+        first=cores[opens],
+        last=cores[np.append(parts, True)],
+        is_backward=np.logical_or.reduceat(sequence.is_gradient[cores], opens),
+    )
+
+
+def _is_core(sequence: Sequence) -> Flags:
+    """Fused attention, a softmax between two matmuls, or a state-space block's time step."""
+    is_core = sequence.has(Role.ATTENTION)
+    roles = np.append(sequence.roles, np.int8(Role.OTHER))
+    softmax = sequence.places(Role.SOFTMAX).all
+    telling = (Role.MATMUL, Role.EXPERTS, Role.HEAD, Role.NORM, Role.ACTIVATION)
+    near = sequence.places(*telling)
+    # The gradient of a router's softmax follows a scatter, which is that of its top-k.
+    earlier = np.where(
+        sequence.is_gradient[softmax],
+        sequence.places(*telling, Role.SCATTER).before(softmax),
+        near.before(softmax),
+    )
+    is_core[softmax] = (roles[earlier] == Role.MATMUL) & (roles[near.after(softmax)] == Role.MATMUL)
+
+    steps = sequence.places(Role.SOFTPLUS).all
+    near = sequence.places(Role.CONVOLUTION, Role.SOFTPLUS, Role.ATTENTION)
+    beside = np.where(sequence.is_gradient[steps], near.after(steps), near.before(steps))
+    is_core[steps] = roles[beside] == Role.CONVOLUTION
+    return is_core
+
+
+def passes_of(sequence: Sequence, blocks: Blocks, steps: Ints) -> Passes:
+    """A pass ends with its step or its direction, and where the model's head or input runs."""
+    is_cut = np.append(True, (steps[1:] != steps[:-1]) | _leaves_the_layers(sequence, blocks))
+    is_recomputed = _is_recomputed(blocks.is_backward, is_cut)
+    is_backward = blocks.is_backward | is_recomputed
+    opens = is_cut | (is_backward != np.roll(is_backward, 1))
+    if is_backward.any():
+        opens |= _further_micro_batches(opens, is_backward, is_recomputed)
+    return Passes(np.cumsum(opens), is_recomputed)
+
+
+def _leaves_the_layers(sequence: Sequence, blocks: Blocks) -> Flags:
+    """For each gap between blocks, whether it runs something that the gaps beside it do not."""
+    gaps = len(blocks) - 1
+    always = sequence.has(*_ALWAYS_OUTSIDE)
+    # A lookup is the embedding only if it also ran before the first layer.
+    is_early = np.zeros(sequence.symbols.max() + 1, bool)
+    is_early[sequence.symbols[: blocks.first[0]]] = True
+    places = Places(always | (sequence.has(Role.LOOKUP) & is_early[sequence.symbols])).all
+    gap = blocks.first.searchsorted(places) - 1
+    keys = sequence.symbols[places] * (gaps + 2 * _ALTERNATION + 2) + gap
+    # What lies outside the first and the last block is in no gap.
+    known = keys[(gap >= 0) & (gap < gaps)]
+    same_way = np.append(blocks.is_backward[1:] == blocks.is_backward[:-1], [False] * _ALTERNATION)
+
+    def recurs(distance: int) -> Flags:
+        before, after = (
+            np.isin(keys + way, known) & same_way.take(gap + way, mode="clip")
+            for way in (-distance, distance)
+        )
+        return before | after
+
+    is_own = ~recurs(1) & (always[places] | ~recurs(_ALTERNATION))
+    return np.isin(np.arange(gaps), gap[is_own])
+
+
+def _is_recomputed(is_backward: Flags, is_cut: Flags) -> Flags:
+    """A forward block that runs just before its own backward block, within a backward pass."""
+    joins_backward = np.append(is_backward[1:] & ~is_cut[1:], False) & ~is_backward
+    is_inside = joins_backward & np.append(False, is_backward[:-1]) & ~is_cut
+    return is_inside | (joins_backward & np.append(is_inside, [False, False])[2:])
+
+
+def _further_micro_batches(opens: Flags, is_backward: Flags, is_recomputed: Flags) -> Flags:
+    """A middle stage of a pipeline runs micro-batches with nothing between them.
+
+    Its passes show their length where the direction changes, and longer ones are multiples.
+    """
+    first, number = np.flatnonzero(opens), np.cumsum(opens) - 1
+    lengths = np.add.reduceat(~is_recomputed, first)
+    forward, backward = lengths[~is_backward[first]], lengths[is_backward[first]]
+    shared = np.intersect1d(forward, backward)
+    if not len(shared) or (length := shared.min()) < 2 or is_recomputed.any():
+        return np.zeros(len(opens), bool)
+    # An encoder may have a fraction of its decoder's layers, but then each is cut by its own input.
+    is_multiple = (lengths % length == 0) & (np.mean(lengths == length) > 0.5)
+    further: Flags = is_multiple[number] & ((np.arange(len(opens)) - first[number]) % length == 0)
+    return further
