@@ -44,7 +44,10 @@ def layer_runs(profile: Profile) -> pl.DataFrame:
         .sort("start_ns", "run")
         .select(
             "step",
-            pl.when("is_backward").then(pl.lit("backward")).otherwise(pl.lit("forward")).alias("phase"),
+            pl.when("is_backward")
+            .then(pl.lit("backward"))
+            .otherwise(pl.lit("forward"))
+            .alias("phase"),
             *("layer", "start_ns", "dur_ns"),
             pl.when(on_device).then(pl.col("device_ns", "kernels")),
             *(f"{part}_ns" for part in PART_NAMES),
@@ -75,7 +78,9 @@ def layer_members(profile: Profile) -> pl.DataFrame:
         .filter(pl.col("end_ns") > _START)
         .select("run", "slice", "start_ns", "dur_ns", part=communication)
     )
-    own = found.members.with_columns(part=pl.when(is_collective).then(communication).otherwise("part"))
+    own = found.members.with_columns(
+        part=pl.when(is_collective).then(communication).otherwise("part")
+    )
     return pl.concat([own, beside])
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from npulens.model.layers.roles import Role
-from npulens.model.layers.sequence import Flags, Places, Sequence
+from npulens.model.layers.sequence import Flags, Sequence
 from npulens.model.tables import Ints
 
 # An output projection, an MLP and the next input projection take at least this many.
@@ -62,13 +62,12 @@ def _is_core(sequence: Sequence) -> Flags:
     softmax = sequence.places(Role.SOFTMAX).all
     telling = (Role.MATMUL, Role.EXPERTS, Role.HEAD, Role.NORM, Role.ACTIVATION)
     near = sequence.places(*telling)
-    # The gradient of a router's softmax follows a scatter, which is that of its top-k.
-    earlier = np.where(
-        sequence.is_gradient[softmax],
-        sequence.places(*telling, Role.SCATTER).before(softmax),
-        near.before(softmax),
-    )
-    is_core[softmax] = (roles[earlier] == Role.MATMUL) & (roles[near.after(softmax)] == Role.MATMUL)
+    # A router picks from its softmax with a lookup, whose gradient is a scatter.
+    is_gradient = sequence.is_gradient[softmax]
+    scatter_or, lookup_or = (sequence.places(*telling, r) for r in (Role.SCATTER, Role.LOOKUP))
+    earlier = np.where(is_gradient, scatter_or.before(softmax), near.before(softmax))
+    later = np.where(is_gradient, near.after(softmax), lookup_or.after(softmax))
+    is_core[softmax] = (roles[earlier] == Role.MATMUL) & (roles[later] == Role.MATMUL)
 
     steps = sequence.places(Role.SOFTPLUS).all
     near = sequence.places(Role.CONVOLUTION, Role.SOFTPLUS, Role.ATTENTION)
@@ -92,10 +91,11 @@ def _leaves_the_layers(sequence: Sequence, blocks: Blocks) -> Flags:
     """For each gap between blocks, whether it runs something that the gaps beside it do not."""
     gaps = len(blocks) - 1
     always = sequence.has(*_ALWAYS_OUTSIDE)
-    # A lookup is the embedding only if it also ran before the first layer.
+    # A lookup is the embedding only if it also ran before the first layer, and a norm follows.
     is_early = np.zeros(sequence.symbols.max() + 1, bool)
     is_early[sequence.symbols[: blocks.first[0]]] = True
-    places = Places(always | (sequence.has(Role.LOOKUP) & is_early[sequence.symbols])).all
+    places = np.flatnonzero(always | (sequence.has(Role.LOOKUP) & is_early[sequence.symbols]))
+    places = places[always[places] | (sequence.norms.after(places) < sequence.work.after(places))]
     gap = blocks.first.searchsorted(places) - 1
     keys = sequence.symbols[places] * (gaps + 2 * _ALTERNATION + 2) + gap
     # What lies outside the first and the last block is in no gap.

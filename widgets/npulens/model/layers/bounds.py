@@ -116,11 +116,12 @@ class _Reading:
         closing = np.where(varies, last_work, np.where(count > 0, work.after(last, count), last))
         closing = np.minimum(closing, self._limit - 1)
         copied = closing + self._like(cut - last_work, is_known).clip(1)
-        following = np.minimum(work.after(closing), self._limit)
-        norm = self._norm_starts.before(np.minimum(following, self._outside.after(closing)))
         if self._is_mirrored:
             return copied
-        return np.where((norm > closing) & is_whole, norm, np.minimum(copied, following))
+        following = np.minimum(work.after(closing), self._outside.after(copied - 1))
+        final_norm = self._norm_starts.after(copied - 1)
+        is_next = (final_norm < following) & is_whole & varies
+        return np.where(is_next, final_norm, np.minimum(copied, following))
 
     def _like(self, values: Ints, is_known: Flags) -> Ints:
         """For each block, the value of a nearby one that has the same attention kernel."""

@@ -110,7 +110,7 @@ def _spans(
         found = periods(sequence, steps).with_columns(found_by=pl.lit("period"))
         least = _LEAST_COVER * len(sequence)
         ways = [commonest(found.filter(is_backward=way), least / 2) for way in (False, True)]
-        if sum((way["stop"] - way["start"]).sum() for way in ways) >= least:
+        if ways[0].height and sum((way["stop"] - way["start"]).sum() for way in ways) >= least:
             spans = conform(pl.concat(ways), _SPANS).select(*_SPANS)
     if frames.height and (framed := framed_layers(profile, frames, sequence, blocks)).height:
         spans = _with_frames(spans, framed, blocks)
@@ -127,7 +127,9 @@ def _with_frames(spans: pl.DataFrame, framed: pl.DataFrame, blocks: Blocks) -> p
         start=np.maximum(as_ints(spans["start"]), np.append(stop, 0)[before]),
         stop=np.minimum(as_ints(spans["stop"]), np.append(first, 2**62)[before + 1]),
     )
-    recomputed = spans.filter("is_recomputed").unique("frame").select("frame", "chain", "is_recomputed")
+    recomputed = (
+        spans.filter("is_recomputed").unique("frame").select("frame", "chain", "is_recomputed")
+    )
     framed = (
         framed.with_columns(frame=pl.int_range(pl.len()), chain=-pl.col("chain").cast(pl.Int64))
         .join(recomputed, on="frame", how="left", suffix="_again")

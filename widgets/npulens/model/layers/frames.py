@@ -55,12 +55,19 @@ def framed_layers(
     frames = frames.join(items.select("thread").unique(), on="thread", how="semi")
     cores = items[blocks.first[~blocks.is_backward]].drop_nulls()
     layers = _layer_frames(frames, cores).select(
-        "id", "thread", "start_ns", "name", root=pl.when(pl.col("caller").is_not_null()).then("root"), end_ns=_END
+        "id",
+        "thread",
+        "start_ns",
+        "name",
+        root=pl.when(pl.col("caller").is_not_null()).then("root"),
+        end_ns=_END,
     )
     # The same instance twice in a row is a shared layer, but after others it begins a new pass.
     name = pl.col("name")
     begins_again = (name == name.first()) & (name != name.shift())
-    layers = layers.with_columns(turn=begins_again.fill_null(False).cum_sum().over("thread", "root"))
+    layers = layers.with_columns(
+        turn=begins_again.fill_null(False).cum_sum().over("thread", "root")
+    )
     return (
         items.drop_nulls()
         .sort("start_ns")

@@ -18,7 +18,6 @@ Flags: TypeAlias = NDArray[np.bool_]
 
 # A written-out RMSNorm is a cast, a power, a mean, a sum, a root, and up to three more items.
 _POWER_TO_ROOT, _AFTER_ROOT = 6, 3
-_POWER_TO_TANH = 8
 _HOST_OP = r"^(?:_?[A-Za-z0-9]\w*::\w+$|Optimizer\.step#)"
 
 
@@ -122,7 +121,7 @@ def _sequences(items: pl.DataFrame, by: str) -> Iterator[Sequence]:
 
 def _with_written_norms(sequence: Sequence) -> Sequence:
     """All the items of a norm that is written out get the role of a norm."""
-    powers, tanh = sequence.places(Role.POWER), sequence.places(Role.TANH)
+    powers = sequence.places(Role.POWER)
     roots = sequence.places(Role.ROOT).all
     roles = np.append(sequence.roles, np.int8(Role.OTHER))
     first = powers.before(roots)
@@ -131,7 +130,8 @@ def _with_written_norms(sequence: Sequence) -> Sequence:
     stop = roots + 1
     for _ in range(_AFTER_ROOT):
         stop += np.isin(roles[stop], [Role.MULTIPLY, Role.CAST])
-    # The gradient of a root is a power.
-    is_gelu = tanh.count(powers.all - _POWER_TO_TANH, powers.all + _POWER_TO_TANH) > 0
-    roles[np.append(powers.all[~is_gelu], expand_ranges(first, stop)[1])] = Role.NORM
+    # The gradient of a root is a power. So is a part of a GELU, and of a squared ReLU.
+    around = sequence.work.before(powers.all), sequence.work.after(powers.all)
+    is_lone = sequence.places(Role.TANH, Role.ACTIVATION).count(*around) == 0
+    roles[np.append(powers.all[is_lone], expand_ranges(first, stop)[1])] = Role.NORM
     return replace(sequence, roles=roles[:-1])
