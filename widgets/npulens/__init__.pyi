@@ -5,6 +5,7 @@ from .analysis.layers import layers as layers
 from .analysis.memory import peak_allocations as peak_allocations
 from .analysis.operators import operator_stats as operator_stats
 from .analysis.roofline import roofline as roofline
+from .analysis.utilisation import utilisation as utilisation
 from .chips.chip import Chip as Chip
 from .chips.lookup import chip as chip
 from .errors import InputError as InputError

@@ -22,6 +22,7 @@ from npulens.advice.advisors.affinity_sites import affinity_sites
 from npulens.advice.advisors.idle_gaps import idle_gaps
 from npulens.advice.advisors.kernel_sequences import KERNEL_SEQUENCE, kernel_sequences
 from npulens.advice.findings import DESCRIPTION, IDENTITY, Advisor
+from npulens.advice.in_layers import with_layer_counts
 from npulens.advice.layouts import avoidable_copies, padded_reduces
 from npulens.advice.matches import matches
 from npulens.advice.rulebook import Rules
@@ -110,6 +111,7 @@ def ranked(profile: Profile, found: pl.DataFrame) -> pl.DataFrame:
             assumption=pl.when(saving.is_not_null()).then("assumption"),
         )
     )
+    findings = with_layer_counts(profile, findings, found)
     return by_saving(
         findings.sort("start_ns", "advisor", "title", "source", "fit", nulls_last=True)
     )

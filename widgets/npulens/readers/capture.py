@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from npulens.errors import InputError, printable
+from npulens.model.inferred_steps import with_inferred_steps
 from npulens.model.notes import Warn
 from npulens.model.profile import Profile
 from npulens.readers.capture_files import CaptureFiles, part_number
@@ -42,6 +43,7 @@ def read_capture(files: CaptureFiles, on_progress: Callable[[int], object]) -> P
         others = [f"{path} can also be opened by itself." for path in files.timelines[1:]]
         raise InputError(" ".join([str(error), *warnings, *others])) from None
     profile = with_graph_replays(_with_side_files(profile, reading))
+    profile = with_inferred_steps(profile, reading.warn)
     return replace(profile, warnings=list(dict.fromkeys(map(printable, warnings))))
 
 

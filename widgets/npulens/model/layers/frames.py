@@ -9,6 +9,7 @@ from npulens.model.profile import Profile
 _MODULE = "nn.Module: "
 _ANNOTATION = r"(?i)^[\w. ]*(?:layer|block)s?[ _.#\[-]*\d+\]?$"
 _LAYER_CLASS = r"(?:Layer|Block)(?:V?\d+)?$"
+_LAYER = "layer"
 # These repeat inside a layer or around several.
 _OTHER_CLASS = r"(?:Attention|Attn|Sequential|MLP|Experts?|Linear|Norm)\w?$"
 _START = pl.col("start_ns")
@@ -33,7 +34,7 @@ def named_frames(profile: Profile) -> pl.DataFrame:
             family=pl.when(is_module, ~family.str.contains(_LAYER_CLASS))
             .then(family)
             .when(is_module)
-            .then(pl.lit("layer"))
+            .then(pl.lit(_LAYER))
             .otherwise(family),
         )
         .collect()
@@ -125,6 +126,8 @@ def _layer_frames(frames: pl.DataFrame, cores: pl.DataFrame) -> pl.DataFrame:
     # With no caller, one instance that runs again is the model in its next step.
     repeats = pl.when(pl.col("caller").is_null()).then(pl.n_unique("name").over(siblings))
     repeated = candidates.filter(repeats.otherwise(pl.len().over(siblings)) > 1)
+    if _LAYER in repeated["family"]:
+        repeated = repeated.filter(family=_LAYER)
     classes = pl.col("name").str.replace(r"\d+\]?$", "")
     own = candidates.filter(classes.is_in(repeated.select(classes.unique()).to_series().implode()))
     own = own.sort("thread", "start_ns", -_END)
