@@ -67,7 +67,10 @@ def _is_core(sequence: Sequence) -> Flags:
     scatter_or, lookup_or = (sequence.places(*telling, r) for r in (Role.SCATTER, Role.LOOKUP))
     earlier = np.where(is_gradient, scatter_or.before(softmax), near.before(softmax))
     later = np.where(is_gradient, near.after(softmax), lookup_or.after(softmax))
+    # A classifier's softmax also lies between matmuls, but those have activations beside them.
+    beyond = roles[near.before(earlier)], roles[near.after(later)]
     is_core[softmax] = (roles[earlier] == Role.MATMUL) & (roles[later] == Role.MATMUL)
+    is_core[softmax] &= (beyond[0] != Role.ACTIVATION) & (beyond[1] != Role.ACTIVATION)
 
     steps = sequence.places(Role.SOFTPLUS).all
     near = sequence.places(Role.CONVOLUTION, Role.SOFTPLUS, Role.ATTENTION)
@@ -91,11 +94,7 @@ def _leaves_the_layers(sequence: Sequence, blocks: Blocks) -> Flags:
     """For each gap between blocks, whether it runs something that the gaps beside it do not."""
     gaps = len(blocks) - 1
     always = sequence.has(*_ALWAYS_OUTSIDE)
-    # A lookup is the embedding only if it also ran before the first layer, and a norm follows.
-    is_early = np.zeros(sequence.symbols.max() + 1, bool)
-    is_early[sequence.symbols[: blocks.first[0]]] = True
-    places = np.flatnonzero(always | (sequence.has(Role.LOOKUP) & is_early[sequence.symbols]))
-    places = places[always[places] | (sequence.norms.after(places) < sequence.work.after(places))]
+    places = np.union1d(np.flatnonzero(always), _embedding_lookups(sequence, blocks))
     gap = blocks.first.searchsorted(places) - 1
     keys = sequence.symbols[places] * (gaps + 2 * _ALTERNATION + 2) + gap
     # What lies outside the first and the last block is in no gap.
@@ -111,6 +110,23 @@ def _leaves_the_layers(sequence: Sequence, blocks: Blocks) -> Flags:
 
     is_own = ~recurs(1) & (always[places] | ~recurs(_ALTERNATION))
     return np.isin(np.arange(gaps), gap[is_own])
+
+
+def _embedding_lookups(sequence: Sequence, blocks: Blocks) -> Ints:
+    """Such a lookup also ran before the first layer, and a norm follows it at once.
+
+    Or else a layer's opening norm and projection follow it, and its gap has one norm too many: the
+    model's final one. That also holds where the capture begins inside a pass.
+    """
+    lookups = sequence.places(Role.LOOKUP).all
+    norm, following = sequence.norms.after(lookups), blocks.first.searchsorted(lookups)
+    is_early = np.isin(sequence.symbols[lookups], sequence.symbols[: blocks.first[0]])
+    is_early &= norm < sequence.work.after(lookups)
+    norms = sequence.norm_starts.count(blocks.last[:-1], blocks.first[1:])
+    beside = np.maximum(np.append(0, norms)[:-1], np.append(norms, 0)[1:])
+    has_more = np.concatenate([[False], (norms > beside) & (beside > 0), [False]])
+    opens_layer = sequence.work.after(norm) < np.append(blocks.first, 0)[following]
+    return lookups[is_early | (has_more[following] & opens_layer)]
 
 
 def _is_recomputed(is_backward: Flags, is_cut: Flags) -> Flags:

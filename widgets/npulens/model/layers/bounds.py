@@ -9,7 +9,7 @@ import polars as pl
 
 from npulens.model.layers.attention import Blocks, Passes
 from npulens.model.layers.roles import Role
-from npulens.model.layers.sequence import Flags, Places, Sequence
+from npulens.model.layers.sequence import Flags, Sequence
 from npulens.model.tables import Ints, as_ints
 
 _OUTSIDE = (Role.EMBEDDING, Role.HEAD, Role.OPTIMIZER, Role.LOOKUP)
@@ -59,8 +59,7 @@ class _Reading:
         self._is_mirrored = is_mirrored
         self._work, self._norms = sequence.work, sequence.norms
         self._limit = np.append(first[1:], len(sequence))
-        is_norm = sequence.has(Role.NORM)
-        self._norm_starts = Places(is_norm & ~np.append(False, is_norm[:-1]))
+        self._norm_starts = sequence.norm_starts
         self._outside = sequence.places(*_OUTSIDE)
 
     def bounds(self, joins: Flags, is_whole: Flags) -> tuple[Ints, Ints]:

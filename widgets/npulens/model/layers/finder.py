@@ -9,7 +9,7 @@ import polars as pl
 from npulens.model.layers.attention import Blocks, attention_blocks, passes_of
 from npulens.model.layers.bounds import layer_bounds, second_norm
 from npulens.model.layers.frames import framed_layers, named_frames
-from npulens.model.layers.period import commonest, periods
+from npulens.model.layers.period import commonest, from_their_beginning, periods
 from npulens.model.layers.roles import Role
 from npulens.model.layers.sequence import Sequence, host_sequences, kernel_sequences
 from npulens.model.once import once_per_profile
@@ -107,11 +107,12 @@ def _spans(
 ) -> pl.DataFrame:
     spans = attention_spans(sequence, blocks, steps)
     if spans.is_empty():
-        found = periods(sequence, steps).with_columns(found_by=pl.lit("period"))
+        found = periods(sequence, steps)
         least = _LEAST_COVER * len(sequence)
         ways = [commonest(found.filter(is_backward=way), least / 2) for way in (False, True)]
         if ways[0].height and sum((way["stop"] - way["start"]).sum() for way in ways) >= least:
-            spans = conform(pl.concat(ways), _SPANS).select(*_SPANS)
+            moved = from_their_beginning(sequence, steps, pl.concat(ways))
+            spans = conform(moved.with_columns(found_by=pl.lit("period")), _SPANS).select(*_SPANS)
     if frames.height and (framed := framed_layers(profile, frames, sequence, blocks)).height:
         spans = _with_frames(spans, framed, blocks)
     return spans.with_columns(pl.col("is_recomputed").fill_null(False)).sort("start")

@@ -5,7 +5,7 @@ import polars as pl
 
 from npulens.model.layers.roles import Role
 from npulens.model.layers.sequence import Places, Sequence
-from npulens.model.tables import Ints
+from npulens.model.tables import Ints, as_ints, expand_ranges
 
 # Shorter periods, and those with less work, are loops over tensors or parts of a block.
 _SHORTEST, _LEAST_WORK = 5, 2
@@ -55,5 +55,40 @@ def commonest(found: pl.DataFrame, least_items: float) -> pl.DataFrame:
         .filter(pl.col("covered") >= least_items)
     )
     best = symbols.sort("len", "start", descending=[True, False]).head(1)
-    own = found.join(best, on="symbol", how="semi").sort("start")
-    return own.filter(pl.col("start") >= pl.col("stop").cum_max().shift(fill_value=0))
+    return _apart(found.join(best, on="symbol", how="semi"))
+
+
+def from_their_beginning(sequence: Sequence, steps: Ints, found: pl.DataFrame) -> pl.DataFrame:
+    """Moves each chain of periods to where its repeats begin, which may add one to them.
+
+    The item that shows a period can lie anywhere in it.
+    """
+    chains = found.group_by("chain").agg(
+        pl.min("start"), pl.max("stop"), pl.first("is_backward"), pl.len()
+    )
+    start, stop = as_ints(chains["start"]), as_ints(chains["stop"])
+    length = (stop - start) // as_ints(chains["len"])
+    owner, distance = expand_ranges(np.zeros_like(length), length)
+
+    def repeating(edge: Ints, way: int) -> Ints:
+        """How many items beyond each edge still repeat those one period further in."""
+        outer = edge[owner] + way * (distance + 1)
+        within = outer.clip(0, len(sequence) - 1)
+        differs = (outer != within) | (steps[within] != steps[edge[owner]])
+        differs |= sequence.symbols[within] != sequence.symbols[outer - way * length[owner]]
+        count = length - 1
+        np.minimum.at(count, owner[differs], distance[differs])
+        return count
+
+    first = start - repeating(start, -1)
+    repeats, spare = np.divmod(stop + repeating(stop - 1, 1) - first, length)
+    opening = sequence.places(Role.NORM, Role.MATMUL, Role.CONVOLUTION).after(first - 1)
+    first = np.where(opening - first <= spare, opening, first)
+    chain, turn = expand_ranges(np.zeros_like(repeats), repeats)
+    start = first[chain] + turn * length[chain]
+    return _apart(chains[chain].with_columns(start=start, stop=start + length[chain]))
+
+
+def _apart(spans: pl.DataFrame) -> pl.DataFrame:
+    reached = pl.col("stop").cum_max().shift(fill_value=0)
+    return spans.sort("start").filter(pl.col("start") >= reached)

@@ -68,6 +68,12 @@ class Sequence:
         return self.places(Role.NORM)
 
     @cached_property
+    def norm_starts(self) -> Places:
+        """The first item of each norm, which has several if it is written out."""
+        is_norm = self.has(Role.NORM)
+        return Places(is_norm & ~np.append(False, is_norm[:-1]))
+
+    @cached_property
     def mirrored(self) -> "Sequence":
         """From last to first. Read so, a backward pass has the order of a forward pass."""
         return Sequence(self.items, self.symbols[::-1], self.roles[::-1], self.is_gradient[::-1])

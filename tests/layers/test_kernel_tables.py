@@ -1,0 +1,80 @@
+import pytest
+
+import npulens as nl
+from tests.layers.tables import DENSE, EXPERTS, LATENT, QUANTISED, served, table
+
+FORWARD = "RmsNorm MatMulV3 FlashAttentionScore MatMulV3 Add RmsNorm MatMulV3 SwiGlu MatMulV3 Add"
+BACKWARD = """MatMulV3 MatMulV3 SwiGluGrad MatMulV3 MatMulV3 RmsNormGrad Add MatMulV3 MatMulV3
+    FlashAttentionScoreGrad MatMulV3 MatMulV3 RmsNormGrad Add"""
+LOSS = "RmsNorm MatMulV3 LogSoftmaxV2 NLLLoss NLLLossGrad LogSoftmaxGrad MatMulV3 RmsNormGrad"
+TRAINING = " ".join(["GatherV2", *[FORWARD] * 3, LOSS, *[BACKWARD] * 3, "ApplyAdamW ApplyAdamW"])
+
+
+@pytest.mark.parametrize(
+    "layer", [DENSE, EXPERTS, LATENT, QUANTISED], ids=["dense", "experts", "latent", "quantised"]
+)
+def test_a_served_layer_holds_its_own_kernels(layer):
+    layers = nl.layers(table(*[served(*[layer] * 5)] * 2))
+    assert layers.select("step", "layer").rows() == [(s, n) for s in range(2) for n in range(5)]
+    assert layers["kernels"].to_list() == [len(layer.split())] * 10
+
+
+def test_time_by_part_worked_out_by_hand():
+    layer = DENSE.replace("Score MatMulV2", "Score:100 MatMulV2 hcom_allReduce_:30")
+    first = nl.layers(table(served(*[layer] * 3))).row(0, named=True)
+    parts = ("attention", "mlp", "experts", "norm", "communication")
+    assert [first[f"{part}_ns"] // 1000 for part in parts] == [150, 30, 0, 40, 30]
+    assert (first["device_ns"], first["kernels"], first["dur_ns"]) == (220_000, 13, 276_000)
+
+
+def test_dense_layers_may_come_before_experts():
+    layers = nl.layers(table(served(DENSE, DENSE, *[EXPERTS] * 3)))
+    assert (layers["experts_ns"] > 0).to_list() == [False, False, True, True, True]
+    assert layers["kernels"].to_list() == [13, 13, 16, 16, 16]
+
+
+def test_a_middle_stage_runs_micro_batches_with_nothing_between_them():
+    forward, backward = " ".join([FORWARD] * 3), " ".join([BACKWARD] * 3)
+    order = [forward, forward, backward, forward, backward, forward, backward, backward]
+    layers = nl.layers(table(" ".join(order)))
+    assert layers.filter(phase="forward")["layer"].to_list() == [0, 1, 2] * 4
+    assert layers.filter(phase="backward")["layer"].to_list() == [2, 1, 0] * 4
+
+
+def test_blocks_without_attention_are_found_by_their_period():
+    block = "Conv2D BNTrainingUpdate Relu Conv2D BNTrainingUpdate Add Relu"
+    layers = nl.layers(table(" ".join(["TransData MaxPool", *[block] * 4, "AvgPool MatMulV2"])))
+    assert layers.select("layer", "kernels", "found_by").rows() == [
+        (n, 7, "period") for n in range(4)
+    ]
+
+
+@pytest.mark.parametrize(
+    "kernels",
+    ["MatMulV2 Relu MatMulV2 Softmax", served(DENSE), "Mul Add Sqrt Div Sub " * 40 + "Cast"],
+)
+def test_what_repeats_no_block_has_no_layers(kernels):
+    with pytest.warns(UserWarning, match="no repeating block"):
+        assert nl.layers(table(kernels, kernels)).is_empty()
+
+
+@pytest.mark.parametrize(
+    ("step", "evidence"), [(served(*[DENSE] * 3), "passes through"), (TRAINING, "optimizer")]
+)
+def test_unmarked_steps_are_inferred_and_said_to_be(step, evidence):
+    marked, bare = table(*[step] * 4), table(*[step] * 4, marked=False)
+    columns = ("step", "start_ns", "dur_ns")
+    assert bare.steps.select(columns).rows() == marked.steps.select(columns).rows()
+    assert (bare.steps["is_inferred"].all(), marked.steps["is_inferred"].any()) == (True, False)
+    assert [evidence in each for each in bare.warnings if "inferred" in each] == [True]
+    assert nl.layers(bare).equals(nl.layers(marked))
+
+
+def test_a_period_is_a_step_only_after_a_pause():
+    step = "Cast MatMulV2 Relu MatMulV2 Relu MatMulV2 Softmax"
+    assert table(*[step] * 4, marked=False).steps.height == 4
+    assert table(*[step] * 4, marked=False, pause_us=0).steps.is_empty()
+
+
+def test_micro_batches_with_no_update_between_them_are_no_steps():
+    assert table(*[TRAINING.replace("ApplyAdamW", "")] * 3, marked=False).steps.is_empty()
