@@ -42,5 +42,6 @@ def test_each_family_has_its_layers_and_other_blocks_have_none(runs):
 
 
 def test_the_layers_with_experts_are_found(runs):
-    found = runs.filter("has_experts", ~pl.col("is_backward")).group_by("family").len()
-    assert dict(found.iter_rows()) == EXPERT_LAYERS
+    for is_backward in (False, True):
+        found = runs.filter("has_experts", is_backward=is_backward).group_by("family").len()
+        assert dict(found.iter_rows()) == EXPERT_LAYERS

@@ -48,7 +48,7 @@ def with_layer_counts(
 
 
 def _spans(profile: Profile) -> pl.DataFrame:
-    """Each run's time on each track: that of its kernels, and that of the ops that launched them."""
+    """Each run's time on each track: that of its kernels, and of the ops that launched them."""
     members = layers_of(profile).members.select("run", "slice")
     launchers = members.join(profile.kernels, on="slice").select("run", slice="launcher")
     own = pl.concat([members, launchers.drop_nulls()])

@@ -75,7 +75,7 @@ def _after_updates(sequence: Sequence) -> tuple[Ints, str]:
 
 
 def _between_passes(sequence: Sequence, spans: pl.DataFrame) -> Ints:
-    """Each pass has as much before it as the first, unless its input or the last output says less."""
+    """Each pass has as much before it as the first, or less if its input or a head says so."""
     passes = spans.group_by("chain").agg(pl.min("start"), pl.max("stop"), pl.len()).sort("start")
     # Shorter ones are an encoder's or a draft model's, or were cut by the capture.
     passes = passes.filter(pl.col("len") == pl.col("len").mode().max())

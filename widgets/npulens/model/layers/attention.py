@@ -125,6 +125,7 @@ def _embedding_lookups(sequence: Sequence, blocks: Blocks) -> Ints:
     norms = sequence.norm_starts.count(blocks.last[:-1], blocks.first[1:])
     beside = np.maximum(np.append(0, norms)[:-1], np.append(norms, 0)[1:])
     has_more = np.concatenate([[False], (norms > beside) & (beside > 0), [False]])
+    has_more[:-1] &= ~blocks.is_backward
     opens_layer = sequence.work.after(norm) < np.append(blocks.first, 0)[following]
     return lookups[is_early | (has_more[following] & opens_layer)]
 

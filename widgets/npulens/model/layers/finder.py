@@ -167,6 +167,9 @@ def _members(sequence: Sequence, blocks: Blocks, spans: pl.DataFrame) -> pl.Data
         mirrored = _mlp_start(sequence.mirrored, end - first, end + 1 - start)
         mlp_stop = np.where(is_backward, end + 1 - mirrored, stop)
     has_experts = sequence.places(Role.EXPERTS).count(mlp_start, mlp_stop) > 0
+    # The gradient of a loop over experts has no name of its own, so the forward layer tells.
+    layer = as_ints(spans["layer"])
+    has_experts |= is_backward & np.isin(layer, layer[has_experts])
     attention, mlp, experts, norm, _, other = range(len(PARTS.categories))
     part = np.where(
         (place >= mlp_start[owner]) & (place < mlp_stop[owner]),

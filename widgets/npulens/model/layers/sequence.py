@@ -20,6 +20,8 @@ Flags: TypeAlias = NDArray[np.bool_]
 _POWER_TO_ROOT, _AFTER_ROOT = 6, 3
 _HOST_OP = r"^(?:_?[A-Za-z0-9]\w*::\w+$|Optimizer\.step#)"
 
+_WHOLE_LAYER = "aten::_transformer_encoder_layer_fwd"
+
 
 class Places:
     """Where some items lie in a sequence. A search that finds none gives -1 or the length."""
@@ -106,7 +108,7 @@ def host_sequences(profile: Profile) -> Iterator[Sequence]:
     ops = (
         slices_on(profile, pl.col("kind") == "host_ops")
         .select("track", "name", "start_ns", "dur_ns", slice="id", launch="id")
-        .filter(pl.col("name").str.contains(_HOST_OP))
+        .filter(pl.col("name").str.contains(_HOST_OP), pl.col("name") != _WHOLE_LAYER)
         .filter((reached <= start).fill_null(True))
     )
     return _sequences(ops, "track")
