@@ -106,7 +106,8 @@ def _leaves_the_layers(sequence: Sequence, blocks: Blocks) -> Flags:
             np.isin(keys + way, known) & same_way.take(gap + way, mode="clip")
             for way in (-distance, distance)
         )
-        return before | after
+        either: Flags = before | after
+        return either
 
     is_own = ~recurs(1) & (always[places] | ~recurs(_ALTERNATION))
     return np.isin(np.arange(gaps), gap[is_own])
@@ -127,14 +128,15 @@ def _embedding_lookups(sequence: Sequence, blocks: Blocks) -> Ints:
     has_more = np.concatenate([[False], (norms > beside) & (beside > 0), [False]])
     has_more[:-1] &= ~blocks.is_backward
     opens_layer = sequence.work.after(norm) < np.append(blocks.first, 0)[following]
-    return lookups[is_early | (has_more[following] & opens_layer)]
+    return lookups.compress(is_early | (has_more[following] & opens_layer))
 
 
 def _is_recomputed(is_backward: Flags, is_cut: Flags) -> Flags:
     """A forward block that runs just before its own backward block, within a backward pass."""
     joins_backward = np.append(is_backward[1:] & ~is_cut[1:], False) & ~is_backward
     is_inside = joins_backward & np.append(False, is_backward[:-1]) & ~is_cut
-    return is_inside | (joins_backward & np.append(is_inside, [False, False])[2:])
+    is_first: Flags = joins_backward & np.append(is_inside, [False, False])[2:]
+    return np.where(is_first, True, is_inside)
 
 
 def _further_micro_batches(opens: Flags, is_backward: Flags, is_recomputed: Flags) -> Flags:

@@ -103,8 +103,8 @@ class _Reading:
         copied = opening - self._like(np.minimum(work.after(start - 1), first) - start, is_known)
         earliest = np.maximum(work.before(opening), self._outside.before(opening)) + 1
         norm = self._norm_starts.before(opening)
-        found = copied if self._is_mirrored else np.where(norm >= earliest, norm, copied)
-        return np.maximum(found, np.maximum(earliest, floor))
+        found: Ints = copied if self._is_mirrored else np.where(norm >= earliest, norm, copied)
+        return found.clip(np.maximum(earliest, floor))
 
     def _outer_stop(self, cut: Ints, last_work: Ints, is_known: Flags, is_whole: Flags) -> Ints:
         work, last = self._work, self._last
@@ -114,7 +114,7 @@ class _Reading:
         varies = (has_experts | (self._like(has_experts * 1, is_known) > 0)) & is_whole
         closing = np.where(varies, last_work, np.where(count > 0, work.after(last, count), last))
         closing = np.minimum(closing, self._limit - 1)
-        copied = closing + self._like(cut - last_work, is_known).clip(1)
+        copied: Ints = closing + self._like(cut - last_work, is_known).clip(1)
         if self._is_mirrored:
             return copied
         following = np.minimum(work.after(closing), self._outside.after(copied - 1))
