@@ -44,5 +44,5 @@ export function changeCells(row: Change) {
 }
 
 export const CHANGE_HEADINGS = html`<span class="npl-number">Change</span><span></span>
-  <span class="npl-number npl-noise" title="A smaller change is called noise: the 95% interval from the spread between steps, and at least 2%.">Noise</span>
+  <span class="npl-number npl-noise" title="A smaller change is called noise: what the spread between steps and the drift between the runs can explain, and at least 2%.">Noise</span>
   <span></span>`;

@@ -6,6 +6,7 @@ import polars as pl
 
 from npulens.analysis.operators import Subject
 from npulens.chips.identify import identify
+from npulens.comparison.drift import Drift
 from npulens.comparison.side import Side
 from npulens.model.lookup import recorded_stacks
 from npulens.model.profile import Profile
@@ -13,6 +14,8 @@ from npulens.model.step_kinds import step_kinds, steps_of_kind
 
 # A rewrite drops or adds a few shapes. Another batch size replaces many, in both directions.
 _RESHAPED_SHARE = 0.1
+# A change of this share of the step is worth finding.
+_NOTABLE_SHARE = 0.05
 
 
 def caveats(before: Side, after: Side) -> list[str]:
@@ -37,6 +40,28 @@ def caveats(before: Side, after: Side) -> list[str]:
             "change. Record five or more."
         )
     return found
+
+
+def undecided(breakdown: pl.DataFrame, drift: Drift | None) -> list[str]:
+    """A warning, if the step has no verdict and noise could hide a change that matters."""
+    step = breakdown.filter(pl.col("part") == "step", pl.col("verdict") == "noise")
+    share = step.select((pl.col("noise_ns") / pl.col("before_ns")).first()).item()
+    if share is None or not share >= _NOTABLE_SHARE:
+        return []
+    if drift and abs(drift.shift) >= _NOTABLE_SHARE:
+        way = "more" if drift.shift > 0 else "less"
+        cause = (
+            f"Ops that do the same work in both runs typically take {abs(drift.shift):.0%} {way} "
+            "time after. Unless your change affects every op, that is the machine."
+        )
+    elif drift and drift.whole >= _NOTABLE_SHARE:
+        cause = "The host's speed varies, even in ops that do the same work in both runs."
+    else:
+        cause = "The steps vary in length."
+    return [
+        f"This pair of runs cannot tell whether the step changed: noise is ±{share:.0%}. {cause} "
+        "Record both again, on a quiet machine or with more steps."
+    ]
 
 
 def _kinds(before: Side, after: Side) -> Iterator[str]:

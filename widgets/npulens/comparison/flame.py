@@ -6,7 +6,7 @@ import polars as pl
 from npulens.analysis.flame import CallTree, Over, call_tree
 from npulens.analysis.trees import ROOT, merge_paths, with_descendants
 from npulens.comparison.changes import Samples, changes
-from npulens.comparison.side import Side, without_places
+from npulens.comparison.side import Side, host_drift, without_places
 from npulens.errors import InputError
 from npulens.model.device_tasks import device_tasks
 from npulens.model.tables import Ints, as_ints, expand_ranges
@@ -26,7 +26,9 @@ def flame_changes(before: Side, after: Side, over: Over, time: str) -> pl.DataFr
     both = pl.concat([first.nodes, moved]).with_columns(without_places(pl.col("name")))
     node, nodes = merge_paths(both["name"], as_ints(both["parent"]))
     table = changes(
-        _samples(before, first, node[:offset], time), _samples(after, second, node[offset:], time)
+        _samples(before, first, node[:offset], time),
+        _samples(after, second, node[offset:], time),
+        drift=host_drift(before, after) if time == "host" else None,
     )
     return nodes.join(table.rename({"group": "node"}), on="node").sort("node")
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from npulens.analysis.operators import GroupBy, Subject, members
 from npulens.comparison.changes import Samples
+from npulens.comparison.drift import Drift, drift_between, steady_ops
 from npulens.model.lookup import slices_on
 from npulens.model.profile import Profile
 from npulens.model.step_kinds import StepKind, step_kinds, steps_of_kind
@@ -26,6 +27,10 @@ def sides_of(before: Profile, after: Profile, kind: StepKind | None) -> tuple["S
     shared = (each for each in step_kinds(before) if each in step_kinds(after))
     kind = kind or next(shared, None)
     return Side(before, kind), Side(after, kind)
+
+
+def host_drift(before: "Side", after: "Side") -> Drift | None:
+    return drift_between(before.steady_ops, after.steady_ops)
 
 
 class Side:
@@ -56,6 +61,10 @@ class Side:
         """The slices of PyTorch's own ops, as opposed to annotations, each with its `step`."""
         ops = slices_on(self.profile, pl.col("kind") == "host_ops").filter(is_torch_op())
         return self.on_host(ops.select("start_ns", "dur_ns"))
+
+    @cached_property
+    def steady_ops(self) -> pl.DataFrame:
+        return steady_ops(self.members("ops", "shape"), self.steps.height)
 
     def members(self, of: Subject, by: GroupBy) -> pl.DataFrame:
         """The ops or kernels of the steps that count, each with its `step`."""

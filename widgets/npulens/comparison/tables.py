@@ -8,7 +8,7 @@ from npulens.advice.advise import all_occurrences
 from npulens.analysis.breakdown import breakdown
 from npulens.analysis.operators import GroupBy, Subject
 from npulens.comparison.changes import Samples, changes
-from npulens.comparison.side import Side, without_places
+from npulens.comparison.side import Side, host_drift, without_places
 from npulens.errors import InputError
 from npulens.model.intervals import union
 
@@ -22,8 +22,29 @@ _FINDING = ["advisor", "title"]
 
 
 def breakdown_changes(before: Side, after: Side) -> pl.DataFrame:
-    table = changes(_parts(before), _parts(after), absent_is_zero=False).rename({"group": "part"})
+    parts = _parts(before), _parts(after)
+    table = changes(
+        *parts,
+        absent_is_zero=False,
+        drift=host_drift(before, after),
+        most_drift_ns=_host_bound_ns(),
+    ).rename({"group": "part"})
     return table.drop("before_count", "after_count").sort(pl.col("part").cast(_PARTS))
+
+
+def _host_bound_ns() -> pl.Expr:
+    """How much of each part the host's speed can change. Null is all of it.
+
+    A slower host lengthens a step only by leaving the device with nothing to do.
+    """
+    part = pl.col("group")
+    free_ns = pl.max_horizontal("before_ns", "after_ns").filter(part == "free").first()
+    return (
+        pl.when(part.is_in(["step", "device_step", "free"]))
+        .then(free_ns)
+        .when(part != "host_ops")
+        .then(0)
+    )
 
 
 def _parts(side: Side) -> Samples:
@@ -52,7 +73,8 @@ def operator_changes(
         rows = side.members(of, by)
         return side.samples(rows.select("group", "step", count=1, ns=TIME_COLUMNS[time]))
 
-    table = changes(samples(before), samples(after))
+    drift = host_drift(before, after) if of == "ops" and time != "device" else None
+    table = changes(samples(before), samples(after), drift=drift)
     for name, side in (("before", before), ("after", after)):
         longest = pl.col("id").get(pl.col("dur_ns").arg_max()).alias(f"{name}_slice")
         calls = side.members(of, by).group_by("group").agg(longest)

@@ -228,12 +228,18 @@ def detached_maximum(x: Any) -> Any:
     return top
 
 
-@handles("max", "maximum", "clamp", "clamp_min")
-def floored(x: Any, min: Any = None, *more: Any, **other: Any) -> Any:
+@handles("max", "maximum")
+def floored(x: Any, floor: Any = None, *more: Any, by: Any = torch.maximum, **other: Any) -> Any:
     """A floor that only masked scores reach."""
-    is_number = isinstance(min, float) or (isinstance(min, Tensor) and min.numel() == 1)
-    fits = is_scores(x) and is_number and not (more or other) and x.covers(min)
-    return x.then(torch.clamp_min, float(min)) if fits and float(min) < HIDES else None
+    is_number = isinstance(floor, float) or (isinstance(floor, Tensor) and floor.numel() == 1)
+    fits = is_scores(x) and is_number and not (more or other) and x.covers(floor)
+    return x.then(by, floor) if fits and float(floor) < HIDES else None
+
+
+@handles("clamp", "clamp_min")
+def clamped(x: Any, min: Any = None, *more: Any, **other: Any) -> Any:
+    """At the floor itself, its gradient is not that of `maximum`."""
+    return floored(x, min, *more, by=torch.clamp_min, **other)
 
 
 @handles("nan_to_num")

@@ -8,9 +8,9 @@ import polars as pl
 
 from npulens.analysis.flame import Over
 from npulens.analysis.operators import GROUPINGS, GroupBy, Subject
-from npulens.comparison.caveats import caveats
+from npulens.comparison.caveats import caveats, undecided
 from npulens.comparison.flame import WEIGHTS, flame_changes
-from npulens.comparison.side import sides_of
+from npulens.comparison.side import host_drift, sides_of
 from npulens.comparison.tables import (
     TIME_COLUMNS,
     Time,
@@ -54,7 +54,7 @@ class ComparisonSource:
         self.embedded = before, after
         self.sides = sides_of(before.profile, after.profile, kind)
         self.breakdown = breakdown_changes(*self.sides)
-        self.warnings = caveats(*self.sides)
+        self.warnings = caveats(*self.sides) + undecided(self.breakdown, host_drift(*self.sides))
         self._found = [
             findings_of(side, shown.matches)
             for side, shown in zip(self.sides, self.embedded, strict=True)
