@@ -4,11 +4,12 @@ export interface PagePiece {
   fileName: string;
   data: Uint8Array<ArrayBuffer>;
   isLast: boolean;
+  removed: string;
 }
 
 declare module "./source" {
   interface Questions {
-    page: [{ redact: boolean; piece: number }, PagePiece];
+    page: [{ redact: boolean | Array<string>; piece: number }, PagePiece];
     summary: [Record<string, never>, import("./source").Summary];
   }
 }

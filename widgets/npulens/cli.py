@@ -25,6 +25,12 @@ JOB_HELP = f"{PROFILE_HELP} Or a job: a folder with a capture for each rank."
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The .html file to write.")]
 Redact = Annotated[bool, typer.Option("--redact", help="Remove directories, user and host names.")]
+RedactWords = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--redact-word", metavar="WORD", help="Redact, and remove this too. May be repeated."
+    ),
+]
 Scheduler = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers read the ranks."),
@@ -71,6 +77,7 @@ def report(
     path: Annotated[Path, typer.Argument(help=JOB_HELP)],
     output: Output,
     redact: Redact = False,
+    words: RedactWords = None,
     max_mb: MaxMb = DEFAULT_MAX_MB,
     stack: Annotated[
         list[int] | None,
@@ -91,7 +98,7 @@ def report(
         view.stacked = stack or sorted({by_lateness[0], by_lateness[-1]})
     elif stack:
         raise InputError(f"--stack chooses among the ranks of a job, and {path} is one profile.")
-    announce(view.save(target, redact=redact, max_mb=max_mb))
+    announce(view.save(target, redact=words or redact, max_mb=max_mb))
 
 
 @contextmanager
@@ -119,6 +126,7 @@ def compare(
     after: Annotated[Path, typer.Argument(help="The same model's profile after a change.")],
     output: Output,
     redact: Redact = False,
+    words: RedactWords = None,
     max_mb: MaxMb = DEFAULT_MAX_MB,
     communication: CommunicationFiles = None,
 ) -> None:
@@ -130,7 +138,7 @@ def compare(
     comparison = npulens.compare(*runs)
     for warning in comparison.warnings:
         say(f"Warning: {warning}", style="yellow")
-    announce(comparison.save(target, redact=redact, max_mb=max_mb))
+    announce(comparison.save(target, redact=words or redact, max_mb=max_mb))
 
 
 @app.command()
@@ -138,6 +146,7 @@ def export(
     notebook: Annotated[Path, typer.Argument(help="An .ipynb file. It is run, and not changed.")],
     output: Output,
     redact: Redact = False,
+    words: RedactWords = None,
     max_mb: MaxMb = DEFAULT_MAX_MB,
     kernel: Annotated[str | None, typer.Option(help="In place of the notebook's own.")] = None,
     code: Annotated[bool, typer.Option(help="Show the cells' code.")] = True,
@@ -146,7 +155,9 @@ def export(
     from npulens.sharing import exporter
 
     announce(
-        exporter.export(notebook, output, redact=redact, max_mb=max_mb, kernel=kernel, code=code)
+        exporter.export(
+            notebook, output, redact=words or redact, max_mb=max_mb, kernel=kernel, code=code
+        )
     )
 
 

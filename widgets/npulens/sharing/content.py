@@ -40,6 +40,10 @@ class ViewContent:
     # Each is a question, its arguments and its answer.
     answers: Iterable[tuple[str, dict[str, object], object]]
     profiles: Sequence[ShownProfile]
+    # For redaction, beside what the profiles give: the names or paths of the captures and jobs on
+    # show, and the names of ops, which may look like paths.
+    sources: Iterable[str] = ()
+    op_names: Iterable[str] = ()
 
 
 @runtime_checkable

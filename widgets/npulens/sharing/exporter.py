@@ -14,7 +14,7 @@ from nbconvert.preprocessors import ExecutePreprocessor
 from nbformat import NotebookNode
 from traitlets.config import Config
 
-from npulens.errors import InputError
+from npulens.errors import InputError, printable
 from npulens.sharing.files import page_path, write_atomically
 from npulens.sharing.notebook_run import executed, record_in_kernel
 from npulens.sharing.outputs import Slots
@@ -22,23 +22,33 @@ from npulens.sharing.page import Page
 from npulens.sharing.page_limit import DEFAULT_MAX_MB
 from npulens.sharing.parts import cost, pack
 from npulens.sharing.recording import Recording
-from npulens.sharing.redaction import Redactor
+from npulens.sharing.redaction import Redact, Redactor, words_of
 
 _CLOSED = Recording("closed", "", {}, {}, ["The notebook closed this view before it ended."])
 
 
 def export(
-    notebook: Path, output: Path, *, redact: bool, max_mb: float, kernel: str | None, code: bool
+    notebook: Path, output: Path, *, redact: Redact, max_mb: float, kernel: str | None, code: bool
 ) -> Path:
+    words = words_of(redact)
     target = page_path(output)
     try:
         content = nbformat.reads(notebook.read_text(encoding="utf-8-sig"), as_version=4)
     except (ValueError, AttributeError, nbformat.ValidationError) as error:
         raise InputError(f"{notebook} is not a Jupyter notebook. {error}") from error
     config = Config({"ExecutePreprocessor": {"kernel_name": kernel or ""}})
-    exporter = NpulensExporter(config=config, redact=redact, max_mb=max_mb, exclude_input=not code)
+    exporter = NpulensExporter(
+        config=config,
+        redact=words is not None,
+        words=words or [],
+        max_mb=max_mb,
+        exclude_input=not code,
+    )
     resources = {"metadata": {"name": notebook.stem, "path": str(notebook.parent)}}
-    write_atomically(target, exporter.from_notebook_node(content, resources)[0].encode())
+    html, results = exporter.from_notebook_node(content, resources)
+    write_atomically(target, html.encode())
+    if "removed" in results:
+        print(printable(results["removed"]))
     return target
 
 
@@ -48,6 +58,9 @@ class NpulensExporter(HTMLExporter):
     export_from_notebook = "Offline HTML (npulens)"
 
     redact = traitlets.Bool(False, help="Remove directories, user and host names.").tag(config=True)
+    words = traitlets.List(traitlets.Unicode(), help="Redact, and remove these too.").tag(
+        config=True
+    )
     max_mb = traitlets.Float(DEFAULT_MAX_MB, help="Thin profiles to fit this.").tag(config=True)
 
     def __init__(self, config: Config | None = None, **options: Any) -> None:
@@ -72,10 +85,10 @@ class NpulensExporter(HTMLExporter):
         self, notebook: NotebookNode, resources: dict[str, Any], options: dict[str, Any]
     ) -> tuple[str, dict[str, Any]]:
         title = resources["metadata"]["name"]
-        page = Page(self.max_mb)
+        page, words = Page(self.max_mb), words_of(self.words or self.redact)
         client = ExecutePreprocessor(parent=self, coalesce_streams=True)
         client.nb, client.resources = notebook, resources
-        with executed(client, title):
+        with executed(client, title, whole_texts=words is not None):
             notebook.metadata.pop("widgets", None)
             slots = Slots(client.widget_state)
             for cell in notebook.cells:
@@ -86,15 +99,19 @@ class NpulensExporter(HTMLExporter):
             figures_bytes = sum(cost(*_of_figure(each).all_parts()) for each in slots.figures)
             views = record_in_kernel(client, slots.view_ids, page.room_bytes - figures_bytes)
         contents = slots.contents
-        if self.redact:
-            redactor = Redactor(list(views.values()), [title, notebook.cells, slots.figures])
+        if words is not None:
+            path = Path(resources["metadata"].get("path", ""), title).absolute()
+            redactor = Redactor(list(views.values()), words, [notebook.cells, slots.figures], path)
             views = dict(zip(views, redactor.recordings(), strict=True))
-            title = redactor.clean(title)
+            title = "Notebook"
             contents = [
                 each if isinstance(each, str) else redactor.clean(each) for each in contents
             ]
             notebook.cells = nbformat.from_dict(redactor.clean(notebook.cells))
-            page = replace(page, body=super().from_notebook_node(notebook, resources, **options)[0])
+            body, _ = super().from_notebook_node(notebook, resources, **options)
+            page = replace(page, body=body, footnote=redactor.report(with_names=False))
+            resources["removed"] = redactor.report(with_names=True)
+            self.log.info(printable(resources["removed"]))
         recordings = [
             views.get(each, _CLOSED) if isinstance(each, str) else _of_figure(each)
             for each in contents

@@ -5,8 +5,11 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import msgspec
+import polars as pl
+from IPython.core.getipython import get_ipython
 from ipywidgets import widget_serialization
 from jupyter_client.kernelspec import NoSuchKernel, find_kernel_specs
 from nbclient import NotebookClient
@@ -17,10 +20,12 @@ from npulens.errors import InputError
 from npulens.sharing.content import Saveable
 from npulens.sharing.recording import Recording, record
 
+_LONGEST_TEXT = 1000
+
 
 @contextmanager
-def executed(client: NotebookClient, name: str) -> Iterator[None]:
-    """Run every cell, and keep the kernel until the block ends."""
+def executed(client: NotebookClient, name: str, *, whole_texts: bool) -> Iterator[None]:
+    """Run every cell, and keep the kernel until the block ends. See `show_whole_texts`."""
     running = "The start of the kernel"
 
     def note_cell(cell: NotebookNode, cell_index: int) -> None:
@@ -33,6 +38,9 @@ def executed(client: NotebookClient, name: str) -> Iterator[None]:
     environment = os.environ | {"PLOTLY_RENDERER": "plotly_mimetype"}
     try:
         with client.setup_kernel(env=environment):
+            if whole_texts and client.kc:
+                setup = f"from {__name__} import show_whole_texts\nshow_whole_texts()"
+                client.kc.execute(setup, silent=True)
             client.execute(cleanup_kc=False)
             client.set_trait("on_cell_start", None)
             running = f"Saving the views of {name}"
@@ -47,6 +55,18 @@ def executed(client: NotebookClient, name: str) -> Iterator[None]:
     except (CellTimeoutError, DeadKernelError) as error:
         cause = "its kernel died" if isinstance(error, DeadKernelError) else "it took too long"
         raise InputError(f"{running} failed: {cause}.") from error
+
+
+def show_whole_texts() -> None:
+    """Runs in the kernel. Of a path that a table has cut short, redaction could keep nothing."""
+
+    def whole(frame: pl.DataFrame | pl.Series) -> str:
+        with pl.Config(fmt_str_lengths=_LONGEST_TEXT):
+            return frame._repr_html_()
+
+    shell: Any = get_ipython()
+    for kind in (pl.DataFrame, pl.Series):
+        shell.display_formatter.formatters["text/html"].for_type(kind, whole)
 
 
 def record_in_kernel(

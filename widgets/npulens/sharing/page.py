@@ -33,6 +33,8 @@ class Page:
     max_mb: float
     body: str = ""
     needs_all_of_plotly: bool = False
+    # What redaction took out.
+    footnote: str = ""
 
     def __post_init__(self) -> None:
         if not 0 < self.max_mb < math.inf:
@@ -78,6 +80,7 @@ class Page:
         html = _TEMPLATES.get_template("page.html.j2").render(
             title=title,
             body=self.body,
+            footnote=self.footnote,
             style=_static("page.css"),
             manifest=manifest,
             parts={name: base64.b64encode(part).decode() for name, part in parts.items()},

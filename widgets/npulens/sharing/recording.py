@@ -28,6 +28,9 @@ class Recording:
     notes: list[str] = field(default_factory=list)
     # By trait. Linked views have the same id.
     state_ids: dict[str, str] = field(default_factory=dict)
+    # As in `ViewContent`. Neither goes into the page.
+    sources: list[str] = field(default_factory=list)
+    op_names: list[str] = field(default_factory=list)
 
     def all_parts(self) -> list[bytes]:
         return [*self.parts.values(), *self.answers.values()]
@@ -57,6 +60,8 @@ def record(views: Sequence[Saveable], room_bytes: int) -> list[Recording]:
 
 
 def _record_answers(content: ViewContent) -> Recording:
+    profiles = [shown.profile for shown in content.profiles]
+    kernel_names = (name for each in profiles for name in each.kernels["name"].unique())
     return Recording(
         kind=content.kind,
         title=content.title,
@@ -66,4 +71,6 @@ def _record_answers(content: ViewContent) -> Recording:
             for question, arguments, answer in content.answers
         },
         state_ids=content.state_ids,
+        sources=[*content.sources, *(each.capture.name for each in profiles)],
+        op_names=[name for name in (*content.op_names, *kernel_names) if "/" in (name or "")],
     )

@@ -79,6 +79,9 @@ class ClusterView(View):
     def _title(self) -> str:
         return self.ranks.name
 
+    def _sources(self) -> list[str]:
+        return [self.ranks.name, *self.ranks.captures["path"], *self.ranks.failures["path"]]
+
     @traitlets.observe("collective")
     def _tell_source(self, _: object) -> None:
         self._source.collective = self.collective

@@ -1,7 +1,7 @@
 """What every npulens widget shares: its models, the answering of questions, and saving."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +18,7 @@ from npulens.errors import InputError
 from npulens.sharing import saving
 from npulens.sharing.content import FALLBACK, ShownProfile, ViewContent
 from npulens.sharing.page_limit import DEFAULT_MAX_MB
+from npulens.sharing.redaction import Redact
 from npulens.views.core.models import Connection, bundle
 from npulens.views.core.questions import Answers, BackgroundAnswer, Questions, Requests
 from npulens.views.core.reruns import note_cell
@@ -97,11 +98,16 @@ class View(anywidget.AnyWidget):
             self.__dict__.pop(name, None)
 
     def save(
-        self, path: str | os.PathLike[str], *, redact: bool = False, max_mb: float = DEFAULT_MAX_MB
+        self,
+        path: str | os.PathLike[str],
+        *,
+        redact: Redact = False,
+        max_mb: float = DEFAULT_MAX_MB,
     ) -> Path:
         """Write this view, as it is now, to one HTML file that needs no kernel and no network.
 
-        `redact` removes directories, user names and host names from all of it. A profile that
+        `redact=True` removes directories and the names of users, hosts and runs from all of it, and
+        prints what it removed. A list of words in place of True removes those too. A profile that
         would take more than `max_mb` megabytes is thinned, and the page says how.
         """
         self._require_open()
@@ -117,6 +123,14 @@ class View(anywidget.AnyWidget):
 
     def _shown_profiles(self) -> Sequence[ShownProfile]:
         """The profiles whose slices a saved page should hold."""
+        return ()
+
+    def _sources(self) -> Iterable[str]:
+        """The names or paths of any other captures and jobs on show, for redaction to remove."""
+        return ()
+
+    def _op_names(self) -> Iterable[str]:
+        """Any other names of ops, which redaction must not take for paths."""
         return ()
 
     def _snapshot(self) -> Snapshot:
@@ -137,6 +151,8 @@ class View(anywidget.AnyWidget):
                 for question, arguments in self._source.recorded()
             ),
             profiles=profiles,
+            sources=self._sources(),
+            op_names=self._op_names(),
         )
 
     def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]] | None:
@@ -169,7 +185,7 @@ class View(anywidget.AnyWidget):
         )
 
     @VIEW_QUESTIONS.declare(name="page")
-    def _piece_of_page(self, redact: bool, piece: int) -> saving.PagePiece:
+    def _piece_of_page(self, redact: bool | list[str], piece: int) -> saving.PagePiece:
         if piece == 0:
             self._download = saving.pieces(self, redact=redact, max_mb=DEFAULT_MAX_MB)
         return next(self._download)

@@ -1,7 +1,7 @@
 """The graph view."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -21,6 +21,7 @@ from npulens.model.notes import format_duration
 from npulens.views.core.base import View
 from npulens.views.core.profile_view import Window
 from npulens.views.core.snapshot import SERIES_COLORS, Picture, Snapshot
+from npulens.views.graph.details import other_names
 from npulens.views.graph.source import GraphSource
 
 _SNAPSHOT_ROWS, _ROW_PX, _LABEL_PX, _BAR_PX = 8, 20, 200, 560
@@ -90,6 +91,10 @@ class GraphView(View):
 
     def _title(self) -> str:
         return f"Graph {self.graph.name}".strip()
+
+    def _op_names(self) -> Iterator[str]:
+        for _, node in self.graph.walk():
+            yield from (node.name, *node.input_names, *other_names(node))
 
     def _snapshot(self) -> Snapshot:
         """The layout needs a browser, so this shows the op types by time or by number."""
