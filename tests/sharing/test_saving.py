@@ -6,6 +6,7 @@ import pytest
 
 import npulens as nl
 from npulens.sharing.page import Page
+from npulens.sharing.parts import cost
 from npulens.sharing.recording import record
 from npulens.sharing.thinning import by_importance, thinned
 from npulens.views.core.base import View
@@ -68,7 +69,8 @@ def test_a_long_trace_fits_its_limit_and_keeps_the_saved_window(tmp_path):
 def test_many_views_of_a_thinned_profile_fit_together():
     profile = load_events([span(f"op{i}", 10 * i, 1 + i % 7) for i in range(5000)])
     views = [nl.Timeline(profile) for _ in range(12)]
-    page = Page(limit_leaving(250_000))
+    answers_bytes = cost(*record(views[:1], 0)[0].all_parts(), views=len(views))
+    page = Page(limit_leaving(answers_bytes + 60_000))
     recordings = record(views, page.room_bytes)
     assert "thinned" in recordings[-1].notes[0]
     assert len(page.html(recordings, "study")) <= page.max_mb * 1e6
@@ -128,3 +130,22 @@ def test_a_full_disk_leaves_the_old_page(tmp_path, monkeypatch):
     with pytest.raises(nl.InputError, match="No space left"):
         View(Greeter()).save(path)
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
+
+
+def test_saving_over_a_page_keeps_its_mode_and_a_link_to_it(tmp_path):
+    page, link = tmp_path / "page.html", tmp_path / "latest.html"
+    page.write_text("old")
+    page.chmod(0o600)
+    link.symlink_to(page.name)
+    View(Greeter()).save(link)
+    assert link.is_symlink()
+    assert page.read_text().startswith("<!doctype html>")
+    assert page.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_link_does_not_lead_a_page_over_a_profile(tmp_path):
+    (tmp_path / "trace.json").write_text("[]")
+    (tmp_path / "page.html").symlink_to("trace.json")
+    with pytest.raises(nl.InputError, match=r"a link to .*trace\.json"):
+        View(Greeter()).save(tmp_path / "page.html")
+    assert (tmp_path / "trace.json").read_text() == "[]"

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeAlias
 
+from tqdm import tqdm
+
 from npulens.errors import InputError
 from npulens.model.progress import has_live_stderr
 from npulens.ranks.summary import RankSummary
@@ -49,9 +51,6 @@ class Workers:
             )
 
     def run(self, task: Task, paths: Sequence[Path]) -> dict[Path, Outcome]:
-        # In a notebook this import loads ipywidgets.
-        from tqdm.auto import tqdm
-
         outcomes: dict[Path, Outcome] = {}
         is_quiet = not (self.shows_progress and has_live_stderr())
         with tqdm(

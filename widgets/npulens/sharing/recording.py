@@ -41,7 +41,8 @@ def record(views: Sequence[Saveable], room_bytes: int) -> list[Recording]:
     contents = [view._content() for view in views]
     recordings = list(map(_record_answers, contents))
     room_bytes -= cost(*(part for each in recordings for part in each.all_parts()))
-    room_bytes -= _VIEW_BYTES * len(views)
+    questions = [list(each.answers) for each in recordings]
+    room_bytes -= _VIEW_BYTES * len(views) + len(msgspec.json.encode(questions))
     by_profile: dict[Profile, dict[ShownProfile, Recording]] = defaultdict(dict)
     for content, recording in zip(contents, recordings, strict=True):
         for shown in content.profiles:

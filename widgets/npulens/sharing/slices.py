@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from npulens.model.device_tasks import task_index
 from npulens.model.progress import has_live_stderr
