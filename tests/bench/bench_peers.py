@@ -30,7 +30,6 @@ _PATIENCE_MS = 600_000
 def installed(requirement, *options):
     """A folder with the package in it, apart from our own environment."""
     pip = [sys.executable, "-m", "pip", "install", "--quiet", *options, requirement, "--target"]
-    # msprof-analyze silently skips its own rule files if their path holds an equals sign.
     name = requirement.replace("==", "-")
     return inputs.kept(name, lambda folder: subprocess.run([*pip, folder], check=True))
 
@@ -108,13 +107,14 @@ def against_perfetto():
 
 def against_msprof_analyze():
     folder = installed(_MSPROF_ANALYZE)
+    # With missing or stale bytecode, as in a copied folder, the peer takes three times as long.
+    for packages in (folder, Path(nl.__file__).parent):
+        compileall.compile_dir(packages, quiet=2)
     # -S keeps our own packages out of its sight.
     command = [sys.executable, "-S", folder / "bin/msprof-analyze", "advisor", "all", "-l", "en"]
     theirs_s = advise_seconds(
         [*command, "-d"], env=os.environ | {"PYTHONPATH": str(folder)}, runs=3
     )
-    # pip compiled the peer, as it does our wheel. A checkout may never have been.
-    compileall.compile_dir(Path(nl.__file__).parent, quiet=1)
     ours_s = advise_seconds([sys.executable, "-c", _CONSOLE_SCRIPT, "advise"], runs=3)
     compare("Advice on one rank, msprof-analyze / ours", ours_s, theirs_s, at_least=8)
 

@@ -1,10 +1,13 @@
 """Hardware counters, under the names that a trace gives them."""
 
+from collections.abc import Iterator
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import polars as pl
 
-from npulens.model.tables import COUNTERS
+from npulens.model.tables import COUNTERS, distinct_rows
 from npulens.readers.database.sqlite import Database, Kind
 
 
@@ -44,7 +47,11 @@ _COUNTERS = (
 
 
 def read_counters(database: Database, origin_ns: int) -> pl.DataFrame:
-    samples = pl.concat(_samples(database, counter) for counter in _COUNTERS)
+    samples = pl.concat(
+        samples
+        for _, counters in groupby(_COUNTERS, attrgetter("table"))
+        for samples in _samples(database, list(counters))
+    )
     if samples["device"].n_unique() > 1:
         of_device = pl.format("{} (NPU {})", "process", "device")
         samples = samples.with_columns(process=pl.coalesce(of_device, "process"))
@@ -56,24 +63,29 @@ def read_counters(database: Database, origin_ns: int) -> pl.DataFrame:
     )
 
 
-def _samples(database: Database, counter: _Counter) -> pl.DataFrame:
-    labels = {source[0]: source for source in counter.labels}
+def _samples(database: Database, counters: list[_Counter]) -> Iterator[pl.DataFrame]:
+    """Of the counters of one table, which have the same labels."""
+    labels = {source[0]: source for source in counters[0].labels}
+    values: dict[str, tuple[str, Kind]] = {c.column: (c.column, "float") for c in counters}
     rows = database.read(
-        counter.table,
+        counters[0].table,
         time_ns=("timestampNs", "int"),
         device=("deviceId", "int"),
-        value=(counter.column, "float"),
+        **values,
         **labels,
     )
-    words = (
+    words = [
         pl.col(name).cast(pl.String).str.to_titlecase().replace("App", "APP").fill_null("?")
         for name in labels
-    )
-    return rows.select(
-        "time_ns",
-        "device",
-        pl.col("value") * counter.scale,
-        process=pl.lit(counter.process),
-        name=pl.format(counter.name, *words) if labels else pl.lit(counter.name),
-        series=pl.lit(counter.series),
-    )
+    ]
+    distinct, position = distinct_rows(rows.select("device", *labels))
+    for counter in counters:
+        name = pl.format(counter.name, *words) if labels else pl.lit(counter.name)
+        yield rows.select(
+            "time_ns",
+            "device",
+            value=pl.col(counter.column) * counter.scale,
+            process=pl.lit(counter.process),
+            name=distinct.with_columns(name=name)["name"].gather(position),
+            series=pl.lit(counter.series),
+        )

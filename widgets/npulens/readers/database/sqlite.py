@@ -11,50 +11,53 @@ from typing import Literal, TypeAlias
 import polars as pl
 
 from npulens.errors import InputError
+from npulens.readers.database.columns import read_columns, row_ranges
 from npulens.readers.unpacking import head_of, is_gzip, whole_chunks
 
 # A `string_id` is an integer that stands for a row of STRING_IDS.
 Kind: TypeAlias = Literal["int", "float", "text", "string_id"]
 
 SQLITE_MAGIC = b"SQLite format 3\0"
-_BATCH_ROWS = 100_000
-_DTYPES = {"int": pl.Int64, "float": pl.Float64, "text": pl.String, "string_id": pl.Int64}
+_DTYPES = {"int": pl.Int64, "float": pl.Float64, "text": pl.Binary, "string_id": pl.Int64}
 # SQLite casts any text to 0, so numbers are checked first.
 _READ_INT = "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS INTEGER) END"
 _SQL = {
     "int": _READ_INT,
     "string_id": _READ_INT,
     "float": "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) END",
-    "text": "CAST({0} AS TEXT)",
+    "text": "CAST({0} AS BLOB)",
 }
 
 
 class Database:
     """Tables and columns come and go between versions, so an absent one is read as empty."""
 
-    def __init__(self, connection: sqlite3.Connection, on_rows: Callable[[int], object]) -> None:
+    def __init__(
+        self, connection: sqlite3.Connection, uri: str, on_rows: Callable[[int], object]
+    ) -> None:
         connection.text_factory = lambda text: text.decode(errors="replace")
-        self._connection = connection
-        self._on_rows = on_rows
+        self._connection, self._uri, self._on_rows = connection, uri, on_rows
         names = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
         self.tables: set[str] = {name for (name,) in names}
 
     def read(self, table: str, **columns: tuple[str, Kind]) -> pl.DataFrame:
         """For each keyword, a column of the table. `a|b` takes whichever of the two exists."""
-        schema = {name: _DTYPES[kind] for name, (_, kind) in columns.items()}
-        batches = [pl.DataFrame(schema=schema)]
+        schema = pl.Schema({name: _DTYPES[kind] for name, (_, kind) in columns.items()})
+        batches = [schema.to_frame()]
         if table in self.tables:
             present = self._columns_of(table)
             terms = []
             for spellings, kind in columns.values():
                 found = (present.get(_plain(name)) for name in spellings.split("|"))
                 terms.append(_SQL[kind].format(next(filter(None, found), "NULL")))
-            cursor = self._connection.execute(f"SELECT {', '.join(terms)} FROM {table}")
-            while rows := cursor.fetchmany(_BATCH_ROWS):
-                batches.append(pl.DataFrame(rows, schema, orient="row"))
-                self._on_rows(len(rows))
-        return pl.concat(batches, rechunk=True).with_columns(
-            self.text_of(pl.col(name)) for name, (_, kind) in columns.items() if kind == "string_id"
+            ranges = row_ranges(self._connection, table)
+            for batch in read_columns(self._uri, table, terms, schema, ranges):
+                batches.append(batch)
+                self._on_rows(batch.height)
+        rows = pl.concat(batches, rechunk=True)
+        return rows.with_columns(
+            *(self.text_of(pl.col(n)) for n, (_, kind) in columns.items() if kind == "string_id"),
+            *map(_decoded, rows.select(pl.col(pl.Binary))),
         )
 
     def text_of(self, string_id: pl.Expr) -> pl.Expr:
@@ -79,6 +82,12 @@ class Database:
 def _plain(name: str) -> str:
     """Older versions spell `blockDim` as `block_dim`."""
     return name.lower().replace("_", "")
+
+
+def _decoded(texts: pl.Series) -> pl.Series:
+    """Polars has no decoding that replaces bytes which are not UTF-8."""
+    decoded = [None if text is None else text.decode(errors="replace") for text in texts]
+    return pl.Series(texts.name, decoded, pl.String)
 
 
 def _look_up(code: pl.Expr, entries: pl.DataFrame) -> pl.Expr:
@@ -114,15 +123,17 @@ def open_database(
         with ExitStack() as stack:
             # Even read-only access creates WAL files. `immutable` does not, but it ignores
             # pending writes, so those are settled in a copy.
-            opened, uri = path, f"{path.absolute().as_uri()}?immutable=1"
+            opened = path
             with path.open("rb") as file:
                 is_packed = is_gzip(file)
             if (pending := pending_writes(path)) or is_packed:
                 folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
                 opened, *_ = [_unpacked_copy(each, folder) for each in (path, *pending)]
-                uri = opened.as_uri()
+                with closing(sqlite3.connect(opened)) as settling:
+                    settling.execute("PRAGMA schema_version")
+            uri = f"{opened.absolute().as_uri()}?immutable=1"
             connection = stack.enter_context(closing(sqlite3.connect(uri, uri=True)))
-            database = Database(connection, on_rows)
+            database = Database(connection, uri, on_rows)
             # SQLite would fill the rest of a cut-off last page with zeros.
             (page_bytes,) = connection.execute("PRAGMA page_size").fetchone()
             if opened.stat().st_size % page_bytes:
