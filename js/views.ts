@@ -6,7 +6,7 @@ import { mountComparison } from "./comparison";
 import type { Feature } from "./core/feature";
 import type { MountView } from "./core/host";
 import { alone, profileView } from "./core/profile-view";
-import { mountExplorer, mountTimelineAlone } from "./explorer";
+import { mountExplorer, mountOpening, mountTimelineAlone } from "./explorer";
 import { titled } from "./explorer/header";
 import { FEATURES } from "./features";
 import { mountGraph } from "./graph";
@@ -22,6 +22,7 @@ export const VIEWS: Record<string, MountView<any>> = {
   ...Object.fromEntries(panels),
   explorer: profileView(mountExplorer),
   timeline: profileView(mountTimelineAlone),
+  opening: profileView(mountOpening),
   comparison: mountComparison,
   cluster: mountCluster,
   chip: mountChip,

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -16,7 +17,7 @@ from pathlib import Path
 import npulens as nl
 from tests.bench import inputs
 from tests.bench.report import report, seconds
-from tests.browser.explorer import explore
+from tests.browser.explorer import ExplorerPage
 from tests.browser.lab import chromium, jupyter_lab
 from tests.corpus import ALEXNET
 
@@ -70,11 +71,18 @@ def perfetto_seconds(browser, trace):
 
 
 def explorer_seconds(browser, trace):
+    """Until the start of the trace is painted, and until the whole explorer is."""
     nl.clear_cache()
     with tempfile.TemporaryDirectory() as home, jupyter_lab(browser, Path(home)) as lab:
         lab.page.set_default_timeout(_PATIENCE_MS)
         lab.python(run="from npulens import Explorer")
-        return seconds(lambda: explore(lab, repr(str(trace))))
+        started = time.perf_counter()
+        output = lab.start_cell(f"nl.explore({str(trace)!r})")
+        times = []
+        for view in ("opening", "explorer"):
+            ExplorerPage(output, f"[data-npulens={view}]")
+            times.append(time.perf_counter() - started)
+        return times
 
 
 def advise_seconds(arguments, *, env=None, runs):
@@ -98,11 +106,12 @@ def against_perfetto():
     with chromium() as browser:
         for name, trace in (("Ascend", inputs.large_trace()), ("Kineto", inputs.kineto_trace())):
             runs = [
-                (explorer_seconds(browser, trace), perfetto_seconds(browser, trace))
+                (*explorer_seconds(browser, trace), perfetto_seconds(browser, trace))
                 for _ in range(3)
             ]
-            times = map(statistics.median, zip(*runs, strict=True))
-            compare(f"{name}: first painted timeline, Perfetto UI / ours", *times, at_least=3)
+            first_s, whole_s, theirs_s = map(statistics.median, zip(*runs, strict=True))
+            compare(f"{name}: first painted timeline, Perfetto UI / ours", first_s, theirs_s, 6)
+            compare(f"{name}: the whole trace, Perfetto UI / ours", whole_s, theirs_s, None)
 
 
 def against_msprof_analyze():

@@ -113,20 +113,25 @@ class Lab:
 
     def run_cell(self, code):
         """Replace the first cell, run it, and return the locator of its output."""
+        output = self.start_cell(code)
+        self.page.evaluate("window.cellRun")
+        assert "Traceback" not in output.inner_text(), output.inner_text()
+        return output
+
+    def start_cell(self, code):
+        """The same, without waiting for the cell to finish."""
         self.wait_until_idle()
         self.page.evaluate(
-            """async (code) => {
+            """(code) => {
                 const notebook = jupyterapp.shell.currentWidget.content;
                 notebook.activeCellIndex = 0;
                 notebook.activeCell.model.sharedModel.setSource(code);
                 notebook.activeCell.model.outputs.clear();
-                await jupyterapp.commands.execute("notebook:run-cell");
+                window.cellRun = jupyterapp.commands.execute("notebook:run-cell");
             }""",
             f"import npulens as nl; {code}",
         )
-        output = self.page.locator(".jp-Cell-outputArea").first
-        assert "Traceback" not in output.inner_text(), output.inner_text()
-        return output
+        return self.page.locator(".jp-Cell-outputArea").first
 
     def python(self, expression="None", *, run=""):
         """Run statements in the notebook's kernel, and evaluate an expression to a literal."""

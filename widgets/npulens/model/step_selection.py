@@ -20,9 +20,16 @@ _SLICE_COLUMNS = pl.col("^(slice|launcher|launch_call|source|target)$")
 _TIME_COLUMNS = pl.col("^(start|end|time)_ns$")
 
 
+def step_numbers(steps: int | Iterable[int]) -> set[int]:
+    try:
+        return set(map(operator.index, steps if isinstance(steps, Iterable) else [steps]))
+    except TypeError:
+        raise InputError(f"steps={steps!r} is not a step number or a list of them.") from None
+
+
 def only_steps(profile: Profile, steps: int | Iterable[int]) -> Profile:
     """The slices that start in these steps, and the device work they launched, however late."""
-    chosen = _chosen(profile, steps)
+    chosen = _chosen(profile, step_numbers(steps))
     is_kept, covered = _kept_slices(profile, chosen)
     if not is_kept.any():
         raise InputError(f"{profile.capture.name} has no slices in steps {steps}. Choose others.")
@@ -38,6 +45,9 @@ def only_steps(profile: Profile, steps: int | Iterable[int]) -> Profile:
             _TIME_COLUMNS - shift_ns, *(ids.gather(pl.col(name)).alias(name) for name in names)
         )
 
+    def kept_work(work: pl.DataFrame) -> pl.DataFrame:
+        return moved(_keeping_steps(profile, work.filter(is_kept.gather(work["slice"]))))
+
     def during(frame: pl.DataFrame, column: str, spans: pl.DataFrame) -> pl.DataFrame:
         return moved(frame.filter(_within(frame[column], spans)))
 
@@ -46,8 +56,8 @@ def only_steps(profile: Profile, steps: int | Iterable[int]) -> Profile:
         profile,
         _layout=layout,
         origin_ns=profile.origin_ns + shift_ns,
-        kernels=moved(_keeping_steps(profile, profile.kernels)).drop_nulls("slice"),
-        collectives=moved(_keeping_steps(profile, profile.collectives)).drop_nulls("slice"),
+        kernels=kept_work(profile.kernels),
+        collectives=kept_work(profile.collectives),
         flows=moved(profile.flows).drop_nulls(["source", "target"]),
         counters=during(profile.counters, "time_ns", covered),
         instants=during(profile.instants, "time_ns", chosen),
@@ -58,11 +68,7 @@ def only_steps(profile: Profile, steps: int | Iterable[int]) -> Profile:
     )
 
 
-def _chosen(profile: Profile, steps: int | Iterable[int]) -> pl.DataFrame:
-    try:
-        numbers = set(map(operator.index, steps if isinstance(steps, Iterable) else [steps]))
-    except TypeError:
-        raise InputError(f"steps={steps!r} is not a step number or a list of them.") from None
+def _chosen(profile: Profile, numbers: set[int]) -> pl.DataFrame:
     known = profile.steps["step"].unique().sort().to_list()
     if not known:
         raise InputError(

@@ -18,6 +18,7 @@ from npulens.readers.communication import (
 )
 from npulens.readers.completeness import check_collectives, check_memory, check_memory_files
 from npulens.readers.device_info import with_device_info
+from npulens.readers.excerpts import Excerpt
 from npulens.readers.formats import reader_of
 from npulens.readers.graph_replay import with_graph_replays
 from npulens.readers.memory import read_allocations, read_records, with_memory
@@ -26,10 +27,12 @@ from npulens.readers.timelines import Reading, from_communication
 from npulens.readers.unpacking import MAX_TEXT_BYTES
 
 
-def read_capture(files: CaptureFiles, on_progress: Callable[[int], object]) -> Profile:
+def read_capture(
+    files: CaptureFiles, on_progress: Callable[[int], object], excerpt: Excerpt | None = None
+) -> Profile:
     """`on_progress` is told of each further count of a trace's bytes, or a database's rows."""
     warnings = list(files.warnings)
-    reading = Reading(files, on_progress, warnings.append)
+    reading = Reading(files, on_progress, warnings.append, excerpt)
     for path in files.paths:
         if path.stat().st_size > MAX_TEXT_BYTES:
             limit = f"{MAX_TEXT_BYTES >> 30} GiB"
@@ -62,6 +65,8 @@ def _with_side_files(profile: Profile, reading: Reading) -> Profile:
         profile = replace(profile, capture=capture)
     timings = side_file(files.collective_timings, read_timings)
     if files.collective_timings and timings is not None:
+        if reading.excerpt:
+            timings = timings.join(profile.collectives, on="name", how="semi")
         check_collectives(profile, timings, files.collective_timings.name, warn)
         profile = with_timings(profile, timings)
     if (traffic := side_file(files.traffic, read_traffic)) is not None:

@@ -9,13 +9,14 @@ from tqdm import tqdm
 from npulens.errors import input_errors
 from npulens.model.profile import Profile
 from npulens.model.progress import has_live_stderr
-from npulens.model.step_selection import only_steps
+from npulens.model.step_selection import only_steps, step_numbers
 from npulens.readers.cache import default_folder, entry_for, fetch, store
 from npulens.readers.capture import read_capture
 from npulens.readers.capture_files import CaptureFiles, as_path
 from npulens.readers.collectives import with_collectives
 from npulens.readers.communication_table import Communication, users_entries
 from npulens.readers.locate import locate
+from npulens.readers.partial import read_opening, read_steps
 
 
 def load(
@@ -36,24 +37,31 @@ def load(
     Damage that leaves the rest usable is listed in `Profile.warnings`; worse raises `InputError`.
     """
     entries = users_entries(communication)
+    numbers = None if steps is None else step_numbers(steps)
     with input_errors(path):
         files = locate(as_path(path, "A profile"))
-        if cache:
-            folder = default_folder() if cache is True else as_path(cache, "The cache folder")
-            profile = _read_through_cache(files, folder, progress)
-        else:
-            profile = _read(files, progress)
+        folder = as_path(cache, "The cache folder") if cache and cache is not True else None
+        entry = entry_for(files, folder or default_folder()) if cache else None
+        profile = (
+            (fetch(entry) if entry else None)
+            or (read_steps(files, numbers) if numbers else None)
+            or _read_and_store(files, entry, progress)
+        )
     profile = with_collectives(profile, entries)
-    return profile if steps is None else only_steps(profile, steps)
+    return profile if numbers is None else only_steps(profile, sorted(numbers))
 
 
-def _read_through_cache(files: CaptureFiles, folder: Path, progress: bool) -> Profile:
-    entry = entry_for(files, folder)
-    if profile := fetch(entry):
-        return profile
+def load_opening(path: str | os.PathLike[str]) -> Profile | None:
+    """The start of a large trace, or None if `load` will soon have all of it."""
+    with input_errors(path):
+        files = locate(as_path(path, "A profile"))
+        return None if entry_for(files, default_folder()).exists() else read_opening(files)
+
+
+def _read_and_store(files: CaptureFiles, entry: Path | None, progress: bool) -> Profile:
     profile = _read(files, progress)
     # The profiler may still have been writing.
-    if entry == entry_for(files, folder):
+    if entry and entry == entry_for(files, entry.parent):
         store(profile, entry)
     return profile
 

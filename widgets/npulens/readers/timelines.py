@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
+import polars as pl
+
 from npulens.errors import InputError
 from npulens.model.notes import Warn
 from npulens.model.profile import Capture, Profile
@@ -15,6 +17,7 @@ from npulens.readers.completeness import check_kernel_counts, check_kernel_rows
 from npulens.readers.database.profile import database_profile, described_by
 from npulens.readers.database.sqlite import open_database
 from npulens.readers.device_only import device_only_profile
+from npulens.readers.excerpts import Excerpt
 from npulens.readers.kernel_table import read_kernel_count, read_kernel_table
 from npulens.readers.kineto import kineto_profile
 from npulens.readers.rounded_times import with_exact_starts
@@ -33,6 +36,8 @@ class Reading:
     # Told of each further count of a trace's bytes, or a database's rows.
     on_progress: Callable[[int], object]
     warn: Warn
+    # The only part of a trace to read.
+    excerpt: Excerpt | None = None
 
     def side_file(self, source: Source | None, read: Callable[[Source], Content]) -> Content | None:
         """A side file that cannot be read costs only what it would add."""
@@ -48,12 +53,14 @@ class Reading:
 
 def from_trace(reading: Reading) -> Profile:
     files, warn = reading.files, reading.warn
-    trace = read_trace(files.traces, reading.on_progress, warn)
+    trace = read_trace(files.traces, reading.on_progress, warn, reading.excerpt)
     if not is_ascend(trace):
         return kineto_profile(trace, files.name, warn)
     capture = _ascend_capture(reading)
     table = reading.side_file(files.kernel_tables, lambda parts: read_kernel_table(parts, warn))
     if table is not None:
+        if reading.excerpt:
+            table = table.filter(reading.excerpt.holds(pl.col("start_ns")))
         table = with_exact_starts(table, trace.events.spans, files.kernel_tables[0], warn)
     profile = ascend_profile(trace, capture, table, warn)
     check_kernel_rows(profile, table, files, warn)

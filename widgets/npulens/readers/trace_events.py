@@ -16,6 +16,7 @@ from npulens.readers.event_frames import (
     new_words,
     split_by_phase,
 )
+from npulens.readers.excerpts import Excerpt
 from npulens.readers.json_pieces import EventStream
 from npulens.readers.paired_events import paired_spans
 from npulens.readers.times import lost_times, zero_is_unset
@@ -34,7 +35,12 @@ class Trace:
     envelope: str
 
 
-def read_trace(parts: Sequence[Path], on_progress: Callable[[int], object], warn: Warn) -> Trace:
+def read_trace(
+    parts: Sequence[Path],
+    on_progress: Callable[[int], object],
+    warn: Warn,
+    excerpt: Excerpt | None = None,
+) -> Trace:
     """Read the files of one trace, reporting each further count of their bytes that is done."""
     words = new_words()
     batches: list[Future[EventFrames]] = []
@@ -44,7 +50,7 @@ def read_trace(parts: Sequence[Path], on_progress: Callable[[int], object], warn
         for path in parts:
             with path.open("rb") as file:
                 text = Unpacked(file, on_progress)
-                stream = EventStream(text.read)
+                stream = EventStream(excerpt.text_from(text.read) if excerpt else text.read)
                 try:
                     for batch in _batched(stream):
                         # Polars sorts out one batch while msgspec parses the next. No more pile up.
@@ -63,11 +69,24 @@ def read_trace(parts: Sequence[Path], on_progress: Callable[[int], object], warn
     batches.clear()
     events = concat_frames(converted, words)
     events = _settled(events, lambda note: notes.append(f"{parts[0].name}: {note}"))
+    if excerpt:
+        events = _only(events, excerpt)
     if events.spans.is_empty():
         raise InputError(" ".join([f"{parts[0]} {_without_slices(events)}", *notes]))
     for note in notes:
         warn(note)
     return Trace(events, envelope.decode(errors="replace"))
+
+
+def _only(events: EventFrames, excerpt: Excerpt) -> EventFrames:
+    is_inside = excerpt.holds(pl.col("time_ns"))
+    samples = pl.col("times_ns").list.filter(excerpt.holds(pl.element()))
+    return events._replace(
+        spans=events.spans.filter(excerpt.holds(pl.col("start_ns"))),
+        flow_points=events.flow_points.filter(is_inside),
+        instants=events.instants.filter(is_inside),
+        counters=events.counters.with_columns(samples),
+    )
 
 
 def _without_slices(events: EventFrames) -> str:

@@ -17,11 +17,18 @@ _LARGEST_SEARCHED = 1_000
 _cells: WeakKeyDictionary[ipywidgets.Widget, set[str]] = WeakKeyDictionary()
 
 
-def note_cell(view: ipywidgets.Widget) -> None:
-    """Record that the running cell made or displays this view."""
+def running_cell() -> str | None:
+    """The id of the cell that a front end is running."""
     shell: Any = get_ipython()
     request = shell.get_parent() if hasattr(shell, "get_parent") else {}
-    if cell_id := request.get("metadata", {}).get("cellId"):
+    cell_id: str | None = request.get("metadata", {}).get("cellId")
+    return cell_id
+
+
+def note_cell(view: ipywidgets.Widget) -> None:
+    """Record that the running cell made or displays this view."""
+    if cell_id := running_cell():
+        shell: Any = get_ipython()
         _cells.setdefault(view, set()).add(cell_id)
         shell.events.register("pre_run_cell", _forget_cell)
         shell.events.register("post_run_cell", _close_orphans)

@@ -11,6 +11,7 @@ from npulens.errors import InputError
 from npulens.ranks.job import Ranks, is_job
 from npulens.views.advice.widget import ShowsAdvice
 from npulens.views.cluster.widget import ClusterView
+from npulens.views.explorer.opening import opening_shown
 from npulens.views.timeline.widget import ShowsTimeline
 
 
@@ -36,4 +37,5 @@ def explore(
                 "chip is for one profile. Give it with ranks[0] or ranks.stack([0, 1])."
             )
         return ClusterView(profile, rules=rules)
-    return Explorer(profile, rules=rules, chip=chip)
+    with opening_shown(profile):
+        return Explorer(profile, rules=rules, chip=chip)
