@@ -33,7 +33,7 @@ SIZES = {
     96: "intermediate_size d_ff d_inner ffn_dim hidden_dim encoder_ffn_dim decoder_ffn_dim",
     128: "vocab_size",
 }
-KEPT_ARGUMENTS = ("Input Dims", "Input type", "Sequence number")
+KEPT_ARGUMENTS = ("Input Dims", "Input type", "Input Strides", "Concrete Inputs", "Sequence number")
 
 Event = dict[str, Any]
 
@@ -45,7 +45,9 @@ def model_run(name: str, family: dict[str, Any]) -> Callable[[], object]:
     sizes = {key: size for size, keys in SIZES.items() for key in keys.split() if key in known}
     config = AutoConfig.for_model(model_type, **sizes | family.get("config", {}))
     model = (AutoModelForCausalLM if mode == "generate" else AutoModel).from_config(
-        config, attn_implementation=family.get("attention", "eager"), experts_implementation="eager"
+        config,
+        attn_implementation=family.get("attention", "eager"),
+        experts_implementation=family.get("experts", "eager"),
     )
     tokens = torch.randint(3, 128, (2, 12))
     inputs = {"input_ids": tokens, "attention_mask": torch.ones_like(tokens).tril(10)}
@@ -55,7 +57,8 @@ def model_run(name: str, family: dict[str, Any]) -> Callable[[], object]:
         inputs["decoder_input_ids"] = tokens[:, :10]
     if mode == "generate":
         model.eval().to(torch.bfloat16)
-        return partial(model.generate, tokens[:1], min_new_tokens=2, max_new_tokens=2)
+        options = {"min_new_tokens": 2, "max_new_tokens": 2} | family.get("generate", {})
+        return partial(model.generate, tokens[:1], **options)
     if mode == "checkpoint":
         model.gradient_checkpointing_enable()
 
@@ -109,22 +112,24 @@ def as_thread(events: list[Event], tid: int, name: str) -> list[Event]:
     ]
 
 
+def write(path: Path, runs: dict[str, Callable[[], object]], **labels: object) -> None:
+    events = [
+        event
+        for tid, (name, run) in enumerate(runs.items())
+        for event in as_thread(list(thinned(record(run))), tid, name)
+    ]
+    text = json.dumps(labels | {"traceEvents": events}, separators=(",", ":"))
+    path.write_bytes(gzip.compress(text.encode(), mtime=0))
+
+
 def main() -> None:
     torch.set_num_threads(1)
     torch.manual_seed(0)
     families = msgspec.toml.decode((HERE / "families.toml").read_bytes())
     runs = {name: model_run(name, family) for name, family in families.items()}
     runs |= {name: partial(train_block, block) for name, (block, _) in BLOCKS.items()}
-    trace = {
-        "writtenOut": {name: rules for name, (_, rules) in BLOCKS.items()},
-        "traceEvents": [
-            event
-            for tid, (name, run) in enumerate(runs.items())
-            for event in as_thread(list(thinned(record(run))), tid, name)
-        ],
-    }
-    text = json.dumps(trace, separators=(",", ":"))
-    (HERE / "families.json.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
+    written_out = {name: rules for name, (_, rules) in BLOCKS.items()}
+    write(HERE / "families.json.gz", runs, writtenOut=written_out)
 
 
 if __name__ == "__main__":
