@@ -36,6 +36,11 @@ def recorded_stacks(profile: Profile) -> pl.Series:
     return profile._layout.recorded["call_stack"]
 
 
+def tensor_uses(profile: Profile) -> pl.DataFrame:
+    """What the outermost ops took and made. Empty without an execution trace."""
+    return profile._tensor_uses
+
+
 def call_stacks(profile: Profile, ids: Ints) -> pl.Series:
     """Each slice's Python frames, innermost first, or null."""
     return stacks.call_stacks(profile._layout, ids)

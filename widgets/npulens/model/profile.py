@@ -22,6 +22,7 @@ from npulens.model.tables import (
     KERNELS,
     STEP_TOTALS,
     STEPS,
+    TENSOR_USES,
     TRAFFIC,
     conform,
 )
@@ -80,6 +81,7 @@ class Profile:
     # The profiler's own breakdown, for a capture that has only collectives.
     _step_totals: pl.DataFrame = field(default_factory=STEP_TOTALS.to_frame)
     warnings: list[str] = field(default_factory=list)
+    _tensor_uses: pl.DataFrame = field(default_factory=TENSOR_USES.to_frame)
 
     @property
     def slices(self) -> pl.DataFrame:

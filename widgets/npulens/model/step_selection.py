@@ -63,6 +63,7 @@ def only_steps(profile: Profile, steps: int | Iterable[int]) -> Profile:
         instants=during(profile.instants, "time_ns", chosen),
         allocations=during(profile.allocations, "start_ns", chosen),
         traffic=profile.traffic.filter(is_chosen),
+        _tensor_uses=moved(profile._tensor_uses).drop_nulls("slice"),
         _listed_steps=moved(profile._listed_steps.filter(is_chosen)),
         _mark_numbers=moved(step_marks(profile).select("slice", "step")).drop_nulls(),
     )

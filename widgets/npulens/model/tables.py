@@ -74,6 +74,12 @@ COLLECTIVES = pl.Schema(
 
 FLOWS = pl.Schema({"category": pl.String, "source": pl.Int64, "target": pl.Int64})
 
+# From an execution trace, in order of slice and then of argument. `value` is a tensor between two
+# writes to it, and `is_number` says that it has one element.
+TENSOR_USES = pl.Schema(
+    {"slice": pl.Int64, "value": pl.Int64, "is_output": pl.Boolean, "is_number": pl.Boolean}
+)
+
 COUNTERS = pl.Schema(
     dict.fromkeys(("process", "name", "series"), pl.String)
     | {"time_ns": pl.Int64, "value": pl.Float64}

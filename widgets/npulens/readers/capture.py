@@ -19,6 +19,7 @@ from npulens.readers.communication import (
 from npulens.readers.completeness import check_collectives, check_memory, check_memory_files
 from npulens.readers.device_info import with_device_info
 from npulens.readers.excerpts import Excerpt
+from npulens.readers.execution_trace import read_tensor_uses
 from npulens.readers.formats import reader_of
 from npulens.readers.graph_replay import with_graph_replays
 from npulens.readers.memory import read_allocations, read_records, with_memory
@@ -71,6 +72,8 @@ def _with_side_files(profile: Profile, reading: Reading) -> Profile:
         profile = with_timings(profile, timings)
     if (traffic := side_file(files.traffic, read_traffic)) is not None:
         profile = replace(profile, traffic=with_global_ranks(traffic, profile.capture.group_ranks))
+    if (uses := side_file(files.execution_traces, partial(read_tensor_uses, profile))) is not None:
+        profile = replace(profile, _tensor_uses=uses)
     return profile
 
 

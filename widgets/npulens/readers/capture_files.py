@@ -50,6 +50,8 @@ class CaptureFiles:
     traffic: Path | None = None
     kernel_counts: Path | None = None
     step_totals: Path | None = None
+    # Any of these may be of the same run.
+    execution_traces: tuple[Path, ...] = ()
     # About files that should be among these, but cannot be used.
     warnings: tuple[str, ...] = ()
 
@@ -64,7 +66,7 @@ class CaptureFiles:
         values = [getattr(self, field.name) for field in fields(self)]
         single = [value for value in values if isinstance(value, Path)]
         pending = [side for path in single for side in pending_writes(path)]
-        return [*self.traces, *self.kernel_tables, *single, *pending]
+        return [*self.traces, *self.kernel_tables, *self.execution_traces, *single, *pending]
 
 
 def as_path(given: object, what: str) -> Path:

@@ -40,6 +40,16 @@ KERNEL_TABLE = Format(
     rb"(?![\[{])[^\n]*Start Time\(us\)",
     from_kernel_table,
 )
+EXECUTION_TRACE = Format(
+    "a PyTorch execution trace (Chakra), a graph of operators with no timeline",
+    r".*\.et",
+    rb'(?:\xef\xbb\xbf)?\s*\{(?!.*"traceEvents")'
+    rb'(?:\s*"schema"\s*:\s*"[^"]*chakra|(?=.*"schema"\s*:).*"nodes"\s*:\s*\['
+    rb'|.*"nodes"\s*:\s*\[.*(?:"ctrl_deps"|\[pytorch\|profiler\|execution_))',
+    instead=f"{_RECORD} for the same run, often *.pt.trace.json. Keep this file in its "
+    "folder, and matches will use it.",
+    is_bystander=True,
+)
 # The reader of traces says what is wrong with a file of no known format.
 TRACE = Format("a Chrome-format trace", r".*", read=from_trace)
 
@@ -66,15 +76,7 @@ FORMATS = (
         "recorded with profile_memory=True.",
         is_bystander=True,
     ),
-    Format(
-        "a PyTorch execution trace (Chakra), a graph of operators with no timeline",
-        r".*\.et",
-        rb'(?:\xef\xbb\xbf)?\s*\{(?!.*"traceEvents")'
-        rb'(?:\s*"schema"\s*:\s*"[^"]*chakra|(?=.*"schema"\s*:).*"nodes"\s*:\s*\['
-        rb'|.*"nodes"\s*:\s*\[.*(?:"ctrl_deps"|\[pytorch\|profiler\|execution_))',
-        instead=f"{_RECORD} for the same run, often *.pt.trace.json.",
-        is_bystander=True,
-    ),
+    EXECUTION_TRACE,
     Format(
         "a Perfetto protobuf trace",
         r".*\.(?:pftrace|perfetto[-_]trace)",

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from os.path import commonprefix
 from pathlib import Path
 
 from npulens.errors import InputError, printable
@@ -20,7 +21,7 @@ from npulens.readers.capture_files import (
     parts_of,
     root_of,
 )
-from npulens.readers.formats import DATABASE, KERNEL_TABLE, format_of
+from npulens.readers.formats import DATABASE, EXECUTION_TRACE, KERNEL_TABLE, format_of
 
 _SETTINGS = file_names(r"profiler_info.*\.json")
 _METADATA = file_names(r"profiler_metadata\.json")
@@ -32,6 +33,8 @@ _TRAFFIC = file_names(r"communication_matrix\.json")
 _ANALYSIS = file_names(r"(?:analysis|communication_analyzer)\.db")
 _KERNEL_COUNTS = file_names(r"op_statistic\.csv")
 _STEP_TOTALS = file_names(r"step_trace_time\.csv")
+_EXECUTION_TRACES = file_names(r"(?!\.).*\.(?:json|et)")
+_MOST_FILES_OPENED = 200
 _EVERY_NAME_READ = (
     *(TRACE_NAMES, DATABASE_NAMES, KERNEL_TABLE_NAMES),
     *(_SETTINGS, _METADATA, _RECORDS, _ALLOCATIONS, _TIMINGS, _TRAFFIC, _ANALYSIS),
@@ -49,10 +52,25 @@ def files_around(path: Path) -> CaptureFiles:
     elif found is KERNEL_TABLE:
         files, own_names = CaptureFiles(name, kernel_tables=parts_of(path)), KERNEL_TABLE_NAMES
     elif found.read:
-        files, own_names = CaptureFiles(name, traces=parts_of(path)), TRACE_NAMES
+        beside = _execution_traces(path)
+        files = CaptureFiles(name, traces=parts_of(path), execution_traces=beside)
+        own_names = TRACE_NAMES
     else:
         raise InputError(found.refusal(path))
     return _with_side_files(files, path.parent) if own_names.fullmatch(path.name) else files
+
+
+def _execution_traces(trace: Path) -> tuple[Path, ...]:
+    """Users name these files themselves, so the content tells. The closest names come first."""
+    paths, found = [], []
+    for folder in dict.fromkeys([trace.parent, root_of(trace.parent)]):
+        with suppress(OSError):
+            paths += named(folder, _EXECUTION_TRACES)
+    paths.sort(key=lambda path: -len(commonprefix([path.name, trace.name])))
+    for path in paths[:_MOST_FILES_OPENED]:
+        with suppress(OSError):
+            found += [path] if format_of(path) is EXECUTION_TRACE else []
+    return tuple(found)
 
 
 def _with_side_files(files: CaptureFiles, folder: Path) -> CaptureFiles:

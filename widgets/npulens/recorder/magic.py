@@ -21,6 +21,7 @@ def _parser() -> MagicArgumentParser:
     parser.add_argument("--steps", type=int, default=1, help="Runs to record.")
     parser.add_argument("--warmup", type=int, default=0, help="Unrecorded runs before those.")
     parser.add_argument("--no-stacks", dest="stacks", action="store_false", help="Skip stacks.")
+    parser.add_argument("--execution-trace", action="store_true", help="Record data flow too.")
     parser.add_argument("--folder", help="Keep the profiler's files in this folder.")
     return parser
 

@@ -28,6 +28,11 @@ def make_profiler(folder: Path, *, steps: int | None, warmup: int, stacks: bool)
     return api.profile(schedule=schedule, with_stack=stacks, with_modules=stacks, **_OPTIONS, **own)
 
 
+def make_observer(path: Path) -> Any:
+    """An execution trace's observer that is not yet started. It serves both profilers."""
+    return import_module("torch.profiler").ExecutionTraceObserver().register_callback(str(path))
+
+
 def _npu_options(api: Any, folder: Path) -> dict[str, object]:
     return {
         "activities": [api.ProfilerActivity.CPU, api.ProfilerActivity.NPU],

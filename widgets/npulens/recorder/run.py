@@ -1,6 +1,7 @@
 """`with nl.record() as run`: profiles a block and loads the result."""
 
 import os
+import sys
 import threading
 import warnings
 from collections.abc import Iterator
@@ -15,18 +16,20 @@ import polars as pl
 from npulens.errors import InputError
 from npulens.model.profile import Profile
 from npulens.readers.load import load
-from npulens.recorder.profilers import make_profiler
+from npulens.recorder.profilers import make_observer, make_profiler
 
 # A process has one profiler, and starting a second ruins the first one's trace.
 _profiler_in_use = threading.Lock()
+_EXECUTION_TRACE = "execution_trace.json"
 
 
 class Run:
     """What `record` gives. `path` is the capture on disk, if a folder was asked for."""
 
-    def __init__(self, profiler: Any) -> None:
+    def __init__(self, profiler: Any, observer: Any = None, recorded: range = range(0)) -> None:
         self.path: Path | None = None
         self._profiler = profiler
+        self._observer, self._recorded = observer, recorded
         self._steps_ended = 0
         self._profile: Profile | None = None
 
@@ -34,8 +37,15 @@ class Run:
         """End a step and begin the next. Call it at the end of each pass of your loop."""
         if self._profiler is None:
             raise InputError("This recording has ended. Call run.step() inside the with block.")
+        if self._observer and self._steps_ended + 1 == self._recorded.stop:
+            self._observer.stop()
         self._profiler.step()
         self._steps_ended += 1
+        self._start_observer_if_due()
+
+    def _start_observer_if_due(self) -> None:
+        if self._observer and self._steps_ended == self._recorded.start:
+            self._observer.start()
 
     @property
     def profile(self) -> Profile:
@@ -55,11 +65,13 @@ def record(
     warmup: int = 0,
     stacks: bool = True,
     folder: str | os.PathLike[str] | None = None,
+    execution_trace: bool = False,
 ) -> Iterator[Run]:
     """Profile the block, on the NPU if there is one. Afterwards `run.profile` holds the result.
 
     `run.step()` ends a step. The first `warmup` steps are not recorded, nor any after `steps` more.
     `stacks=False` slows the host less, but findings then have no source line.
+    `execution_trace=True` also records data flow, which proves matches but slows the host greatly.
     The profiler's files are kept only if you name a `folder`, in a new folder inside it.
     """
     if not isinstance(name, str):
@@ -75,15 +87,21 @@ def record(
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Profiler won't be using warmup")
             profiler = make_profiler(scratch, steps=steps, warmup=warmup, stacks=stacks)
-        run = Run(profiler)
+        observer = make_observer(scratch / _EXECUTION_TRACE) if execution_trace else None
+        run = Run(profiler, observer, range(warmup, warmup + steps if steps else sys.maxsize))
         try:
             with profiler:
+                run._start_observer_if_due()
                 yield run
         finally:
             run._profiler = None
+            if observer:
+                observer.unregister_callback()
         if run._steps_ended < warmup:
             raise _only_warmup(run._steps_ended, warmup)
         capture = _capture_in(scratch)
+        if observer and capture.is_dir():
+            (scratch / _EXECUTION_TRACE).rename(capture / _EXECUTION_TRACE)
         run.path = capture if folder else None
         profile = load(capture, cache=False)
         # What follows the last `run.step()` is a step only if it did something.
@@ -126,7 +144,7 @@ def _new_folder(parent: str | os.PathLike[str]) -> Path:
 
 def _capture_in(folder: Path) -> Path:
     # torch_npu prints its failures and carries on, so only the missing files tell of one.
-    if capture := next(folder.iterdir(), None):
+    if capture := next((each for each in folder.iterdir() if each.name != _EXECUTION_TRACE), None):
         return capture
     raise InputError(
         "The profiler wrote nothing; its own messages above may say why. "
