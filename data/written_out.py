@@ -187,7 +187,7 @@ BLOCKS: dict[str, tuple[Callable[[Tensor], Tensor], list[str]]] = {
     "sigmoid gate": (lambda x: f.linear(x, WIDE) * f.linear(x, WIDE).sigmoid(), []),
     "unit length": (lambda x: f.normalize(x, dim=-1), []),
     "router": (lambda x: (x @ SQUARE).softmax(-1).topk(2).values, []),
-    "fused norm": (lambda x: f.rms_norm(x, [16], WEIGHT), []),
+    "norm as one op": (lambda x: f.rms_norm(x, [16], WEIGHT), ["rms_norm_op"]),
     "fused attention": (lambda x: f.scaled_dot_product_attention(x, x, x), []),
     "optimizers": (optimizer_steps, []),
 }

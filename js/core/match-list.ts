@@ -16,6 +16,8 @@ export interface Match extends Span {
   module: string | null;
   fit: string | null;
   fitReason: string | null;
+  /** What the match rests on: `order`, `shapes` or `data flow`. */
+  evidence: string | null;
   note: string | null;
   code: string | null;
   numerics: string | null;
@@ -56,6 +58,7 @@ function unpack(page: MatchColumns, offset: number): Match[] {
     module: textAt(page.module, row),
     fit: textAt(page.fit, row),
     fitReason: textAt(page.fitReason, row),
+    evidence: textAt(page.evidence, row),
     note: textAt(page.note, row),
     code: textAt(page.code, row),
     numerics: textAt(page.numerics, row),

@@ -6,6 +6,13 @@ import { formatDuration, plural, shortApi } from "../core/format";
 import type { Match } from "../core/match-list";
 import { prose } from "../core/prose";
 
+const EVIDENCE: Record<string, string> = {
+  order: "Order: only the names of the ops agree. Profile with `record_shapes=True`.",
+  shapes:
+    "Shapes: the ops' order and shapes agree. Which tensor feeds which op is not recorded; `nl.record(execution_trace=True)` adds that.",
+  "data flow": "Data flow: the execution trace shows that each op feeds the next.",
+};
+
 function times(hostNs: number, deviceNs: number): string | null {
   if (Number.isNaN(hostNs)) return null;
   const device = Number.isNaN(deviceNs) ? "" : `, device ${formatDuration(deviceNs)}`;
@@ -16,6 +23,7 @@ export function explanation(match: Match) {
   const kernels = Number.isNaN(match.kernels) ? "" : ` in ${plural(match.kernels, "kernel")}`;
   const facts: [string, string | null][] = [
     ["Fit", match.fitReason],
+    ["Evidence", EVIDENCE[match.evidence ?? ""] ?? null],
     ["Numerics", match.numerics],
     ["Time involved", `${times(match.hostNs, match.deviceNs)}${kernels}`],
     ["In backward", times(match.backwardHostNs, match.backwardDeviceNs)],

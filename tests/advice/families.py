@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import msgspec
+import polars as pl
 
 from tests.traces import load_text
 
@@ -37,4 +38,7 @@ def recording(*, shapes=True, modules=True):
 
 
 def by_family(profile, matches):
-    return matches.join(profile.tracks.select(track="id", family="thread"), on="track")
+    """Both APIs for attention count as the first."""
+    api = pl.col("api").replace("torch_npu.npu_fused_infer_attention_score", APIS[0])
+    families = profile.tracks.select(track="id", family="thread")
+    return matches.join(families, on="track").with_columns(api, offered="api")

@@ -30,6 +30,8 @@ def with_shapes(events, *shapes, dtype="float"):
         ("t matmul add_", ["matmul_accumulate"]),
         ("argsort argsort index_select", ["moe_permute"]),
         ("index_select mul sum", ["moe_unpermute"]),
+        ("rms_norm", ["rms_norm_op"]),
+        ("cat cat index_put_ index_put_", []),
         ("npu::npu_rms_norm linear npu::npu_swiglu", []),
     ],
 )

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from npulens.advice.limits import Condition, Mode
+from npulens.advice.limits import Condition, Level, Mode, Which
 from npulens.advice.operands import TRAITS, Call
-from npulens.advice.patterns import Choice, Node, Op, Repeat, Run
+from npulens.advice.patterns import Choice, Node, Op, Repeat, Run, any_accepts
 from npulens.advice.scan import Kind
+from npulens.advice.wiring import Wiring
 from npulens.chips.generations import Generation
 
 
@@ -22,13 +23,35 @@ class Evidence(NamedTuple):
     mode: Mode
     cann_version: str | None
     chips: frozenset[Generation]
+    wiring: Wiring | None = None
+    # The op whose result is used elsewhere. Without `wiring`, shapes only suggest that.
+    reused: str | None = None
+
+    @property
+    def has_shapes(self) -> bool:
+        return all(call.shapes is not None for call in self.calls)
+
+    @property
+    def level(self) -> Level:
+        return "data flow" if self.wiring else "shapes" if self.has_shapes else "order"
+
+    def chosen(self, ops: frozenset[Op], which: Which) -> list[Call]:
+        places = _places_of(ops, self.kinds)
+        places = places if which == "each" else places[:1] if which == "first" else places[-1:]
+        return [self.calls[place] for place in places]
 
     def meets(self, condition: Condition) -> bool:
         return (
             (condition.modes is None or self.mode in condition.modes)
             and (condition.chips is None or bool(self.chips and self.chips <= condition.chips))
+            and (condition.levels is None or self.level in condition.levels)
             and _has_the_ops(condition, self.kinds)
         )
+
+
+@lru_cache(4096)
+def _places_of(ops: frozenset[Op], kinds: tuple[Kind, ...]) -> list[int]:
+    return [place for place, kind in enumerate(kinds) if any_accepts(ops, *kind)]
 
 
 # Sites that differ only in their sizes, as when lengths vary, share the answer.

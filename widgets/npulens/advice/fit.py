@@ -3,16 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from math import prod
-from typing import NamedTuple
 
+from npulens.advice.block_checks import DOES_NOT_FIT, FITS, NO_MATCH, UNKNOWN, Verdict, block_verdicts, reuse_verdicts
 from npulens.advice.evidence import Evidence
 from npulens.advice.limits import Check, Limits, LimitsText
 from npulens.advice.operands import Shape
-from npulens.advice.patterns import any_accepts
 from npulens.advice.shape_patterns import named_sizes
 from npulens.chips.generations import GENERATIONS, Generation
-
-FITS, UNKNOWN, DOES_NOT_FIT = "fits", "unknown", "does not fit"
 
 _DTYPES = {
     "float": "fp32",
@@ -30,35 +27,38 @@ _DTYPES = {
 _WITH_BF16 = GENERATIONS[GENERATIONS.index("A2") :]
 
 
-class Verdict(NamedTuple):
-    fit: str
-    reason: str
-
-
 def judge(limits: Limits | None, site: Evidence) -> Verdict:
     """The worst verdict on any limit, with every reason for it."""
-    if limits is None:
-        return Verdict(UNKNOWN, "The limits of this API are not known to npulens.")
-    has_shapes = all(call.shapes is not None for call in site.calls)
-    checks = [check for check in limits.checks if site.meets(check.when)]
-    verdicts = [Verdict(c.text.fit, c.text.reason or "") for c in checks if not c.reads_shapes]
-    on_shapes = [check for check in checks if check.reads_shapes]
-    if has_shapes:
-        verdicts += _dtype_verdicts(limits.text, site)
-        verdicts += [verdict for check in on_shapes for verdict in _shape_verdicts(check, site)]
-    elif on_shapes or limits.text.dtypes:
-        verdicts.append(Verdict(UNKNOWN, "Shapes and dtypes were not recorded."))
-    verdicts += [*_mode_verdicts(limits.text, site), *_setting_verdicts(limits.text, site)]
-    for fit in (DOES_NOT_FIT, UNKNOWN, FITS):
+    verdicts = [*_limit_verdicts(limits, site), *reuse_verdicts(site)]
+    for fit in (NO_MATCH, DOES_NOT_FIT, UNKNOWN, FITS):
         if reasons := dict.fromkeys(v.reason for v in verdicts if v.fit == fit):
             return Verdict(fit, " ".join(reasons))
     return Verdict(FITS, "None of its limits applies here.")
 
 
-def _dtype_verdicts(limits: LimitsText, site: Evidence) -> Iterator[Verdict]:
+def _limit_verdicts(limits: Limits | None, site: Evidence) -> list[Verdict]:
+    if limits is None:
+        return [Verdict(UNKNOWN, "The limits of this API are not known to npulens.")]
+    checks = [check for check in limits.checks if site.meets(check.when)]
+    on_shapes = [check for check in checks if check.reads_shapes]
+    on_block = [check for check in checks if check.reads_block]
+    unconditional = (check.text for check in checks if not check.reads_shapes | check.reads_block)
+    verdicts = [Verdict(text.fit, text.reason or "") for text in unconditional]
+    if site.has_shapes:
+        verdicts += _dtype_verdicts(limits, site)
+        verdicts += [verdict for check in on_shapes for verdict in _shape_verdicts(check, site)]
+    elif on_shapes or limits.text.dtypes:
+        verdicts.append(Verdict(UNKNOWN, "Shapes and dtypes were not recorded."))
+    verdicts += [verdict for check in on_block for verdict in block_verdicts(check, site)]
+    return [*verdicts, *_mode_verdicts(limits.text, site), *_setting_verdicts(limits.text, site)]
+
+
+def _dtype_verdicts(compiled: Limits, site: Evidence) -> Iterator[Verdict]:
+    limits = compiled.text
     if limits.dtypes is None:
         return
-    dtype = _DTYPES.get(site.dtype or "")
+    named = (each for call in site.chosen(compiled.dtype_of, "first") for each in call.dtypes)
+    dtype = _DTYPES.get(next(named, site.dtype) or "")
     # `where` takes its condition first.
     if dtype is None or (dtype == "bool" and site.calls[0].function == "where"):
         yield Verdict(UNKNOWN, "The dtype could not be checked.")
@@ -73,7 +73,9 @@ def _dtype_verdicts(limits: LimitsText, site: Evidence) -> Iterator[Verdict]:
 def _shape_verdicts(check: Check, site: Evidence) -> Iterator[Verdict]:
     for operands in _tested_operands(check, site):
         if not operands:
-            yield Verdict(UNKNOWN, "The recorded shapes do not show whether it fits.")
+            if check.text.unrecorded != FITS:
+                reason = "The recorded shapes do not show whether it fits."
+                yield Verdict(check.text.unrecorded, reason)
         elif fault := _shape_fault(check, operands):
             shown = operands[: max(map(len, check.shapes), default=1)]
             opening = "The shapes are" if len(shown) > 1 else "The shape is"
@@ -89,10 +91,12 @@ def _tested_operands(check: Check, site: Evidence) -> list[list[Shape]]:
     if not check.of:
         inputs = [shape for call in site.calls for shape in (call.shapes or ())[:2] if shape]
         return [[max(inputs, key=prod)] if inputs else []]
-    chosen = [call for call in site.calls if any_accepts(check.of, call.name, call.trait)]
-    if check.text.which == "each":
-        return [call.operands for call in chosen]
-    return [chosen[0 if check.text.which == "first" else -1].operands if chosen else []]
+    if check.of_each_shape:
+        calls = [call for ops in check.of_each_shape for call in site.chosen(ops, check.text.which)]
+        shapes = [shape for call in calls for shape in call.operands[:1]]
+        return [shapes if len(shapes) == len(check.of_each_shape) else []]
+    chosen = [call.operands for call in site.chosen(check.of, check.text.which)]
+    return chosen if check.text.which == "each" else chosen or [[]]
 
 
 def _shape_fault(check: Check, operands: Sequence[Shape]) -> str | None:

@@ -3,14 +3,16 @@
 import numpy as np
 import polars as pl
 
+from npulens.advice.block_checks import NO_MATCH
 from npulens.advice.costs import costs, step_lengths
+from npulens.advice.data_flow import DataFlow
 from npulens.advice.insight import insight_hits
 from npulens.advice.op_sequence import MODULE_PREFIX, OpSequence, SearchedSequence
 from npulens.advice.rulebook import Rule, Rules, check_spelling, is_insight, rulebook
 from npulens.advice.site_advice import site_advice
 from npulens.advice.sites import find_sites, replaced_ops
 from npulens.advice.top_level import top_level_ops
-from npulens.model.lookup import source_lines
+from npulens.model.lookup import source_lines, tensor_uses
 from npulens.model.profile import Profile
 from npulens.model.tables import as_ints, as_lists, expand_ranges, slice_ids
 
@@ -18,6 +20,7 @@ _COLUMNS = (
     *("api", "rule", "track", "start_ns", "dur_ns", "slices", "step"),
     *("host_ns", "device_ns", "kernels", "step_share", "backward_host_ns", "backward_device_ns"),
     *("source", "module", "fit", "fit_reason", "note", "code", "numerics", "hidden"),
+    "evidence",
 )
 
 
@@ -39,7 +42,7 @@ def matches(profile: Profile, *, rules: Rules = None, include_hidden: bool = Fal
         sequence = SearchedSequence(profile, book)
         runs = _sites(sequence, book, include_hidden)
     # A site may open inside a helper module, such as an activation, that its author did not write.
-    own = np.maximum(sequence.owning_op(runs), as_ints(runs["first"]))
+    own = np.maximum(sequence.owning_op(runs["ops"]), as_ints(runs["ops"].list.first()))
     module = profile.slices["name"].gather(slice_ids(sequence.module[own]))
     step_ns = pl.when(pl.col("step_ns") > 0).then("step_ns")
     return (
@@ -60,6 +63,8 @@ def _literal_hits(sequence: OpSequence) -> pl.DataFrame:
     hit, op = expand_ranges(as_ints(hits["first"]), as_ints(hits["stop"]))
     return hits.with_columns(
         *(pl.lit(None, pl.String).alias(name) for name in ("code", "numerics", "hidden")),
+        ops=as_lists(hit, op),
+        evidence=pl.lit("order"),
         slices=as_lists(hit, sequence.ids[op]),
         fit=pl.lit("unknown"),
         fit_reason=pl.lit("These rules compare names only."),
@@ -67,9 +72,11 @@ def _literal_hits(sequence: OpSequence) -> pl.DataFrame:
 
 
 def _sites(sequence: SearchedSequence, rules: list[Rule], include_hidden: bool) -> pl.DataFrame:
-    sites = find_sites(sequence, rules)
+    flow = None if tensor_uses(sequence.profile).is_empty() else DataFlow(sequence)
+    sites = find_sites(sequence, rules, flow)
     is_shown = np.array([include_hidden or rule.text.hidden is None for rule in rules])
     sites = sites.filter(is_shown[as_ints(sites["rule"])])
+    site, op = replaced_ops(sequence, rules, sites)
     return sites.with_columns(
-        *site_advice(sequence, rules, sites), slices=replaced_ops(sequence, rules, sites)
-    )
+        *site_advice(sequence, rules, sites, flow), slices=as_lists(site, sequence.ids[op])
+    ).filter(pl.col("fit") != NO_MATCH)

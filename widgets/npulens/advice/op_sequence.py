@@ -14,7 +14,7 @@ from npulens.advice.top_level import rows_of
 from npulens.model.arguments import input_shapes, raw_member
 from npulens.model.lookup import recorded_args, slice_index
 from npulens.model.profile import Profile
-from npulens.model.tables import NO_SLICE, Ints, as_ints, distinct_rows, evaluate, expand_ranges
+from npulens.model.tables import NO_SLICE, Ints, as_ints, distinct_rows, evaluate, list_items
 
 MODULE_PREFIX = "nn.Module: "
 
@@ -38,13 +38,13 @@ class OpSequence:
             frames, lambda some: names.gather(some).str.starts_with(MODULE_PREFIX)
         )
 
-    def owning_op(self, runs: pl.DataFrame) -> Ints:
+    def owning_op(self, runs: pl.Series) -> Ints:
         """The first op of each run whose module, if it has one, holds the whole run. Else -1."""
-        first, stop = as_ints(runs["first"]), as_ints(runs["stop"])
-        run, op = expand_ranges(first, stop)
+        first, last = as_ints(runs.list.first()), as_ints(runs.list.last())
+        run, op = list_items(runs)
         module = self.module[op]
         holds = self._index.start[module] <= self._middle_ns[first][run]
-        holds &= self._index.end[module] >= self._middle_ns[stop - 1][run]
+        holds &= self._index.end[module] >= self._middle_ns[last][run]
         holders = np.flatnonzero(holds | (module == NO_SLICE))
         earliest = holders[np.diff(run[holders], prepend=-1) != 0]
         owning = np.full(len(first), -1)
@@ -63,27 +63,25 @@ class SearchedSequence(OpSequence):
     def __init__(self, profile: Profile, rules: Sequence[Rule]) -> None:
         super().__init__(profile, searched_ops(profile, rules))
         self.calls, self.call_of_op = self._distinct_calls()
+        # Kind 0 is the unknown one.
+        numbers: dict[Kind, int] = {("", None): 0}
+        of_call = [numbers.setdefault((call.name, call.trait), len(numbers)) for call in self.calls]
+        self.kinds, self.kind_of_call = list(numbers), np.array(of_call, np.int64)
+        self.kind_of_op = self.kind_of_call[self.call_of_op]
         self._texts: dict[tuple[bool, bool], OpText] = {}
 
     def text(self, *, one_module: bool, in_backward: bool) -> OpText:
         """What a rule with these options searches. An op that it may not take reads as unknown."""
         if (one_module, in_backward) not in self._texts:
-            kinds, kind_of_op = self._kinds
+            kind_of_op = self.kind_of_op
             if not in_backward:
                 kind_of_op = np.where(self.ops["is_gradient"], 0, kind_of_op)
             is_border = np.diff(self.ops["stretch"]) != 0
             if one_module:
                 is_border |= np.diff(self.module) != 0
             borders = np.flatnonzero(is_border) + 1
-            self._texts[one_module, in_backward] = OpText(kinds, kind_of_op, borders)
+            self._texts[one_module, in_backward] = OpText(self.kinds, kind_of_op, borders)
         return self._texts[one_module, in_backward]
-
-    @cached_property
-    def _kinds(self) -> tuple[list[Kind], Ints]:
-        """The distinct kinds, and each op's. Kind 0 is the unknown one."""
-        numbers: dict[Kind, int] = {("", None): 0}
-        of_call = [numbers.setdefault((call.name, call.trait), len(numbers)) for call in self.calls]
-        return list(numbers), np.array(of_call, np.int64)[self.call_of_op]
 
     def _distinct_calls(self) -> tuple[list[Call], Ints]:
         """Models repeat themselves, so shapes are parsed once for each distinct text."""

@@ -4,14 +4,15 @@ Profilers record no tensor's identity and no outputs, so sizes are the only evid
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
 from math import prod
+from typing import NamedTuple
 
 Shape = tuple[int, ...]
 
-TRAITS = frozenset({"scalar", "same", "vector", "broadcast"})
+TRAITS = frozenset({"scalar", "same", "vector", "broadcast", "offset"})
 
 _ARITHMETIC = frozenset({"add", "sub", "rsub", "mul", "div", "pow", "maximum", "minimum"})
 _BROADCASTING = _ARITHMETIC | {"addcmul", "masked_fill", "where"}
@@ -24,8 +25,25 @@ _PASSING_ON = frozenset(
     {"to", "type_as", "view", "reshape", "transpose", "permute", "contiguous", "dropout"}
     | {"unsqueeze", "squeeze", "flatten", "unflatten", "clone"}
 )
+_JOINING = frozenset({"cat", "concat", "stack"})
 # These take lists of tensors, whose shapes not every profiler records.
-_TAKING_LISTS = frozenset({"cat", "concat", "stack", "einsum"})
+_TAKING_LISTS = _JOINING | {"einsum"}
+
+
+class Tensor(NamedTuple):
+    shape: Shape
+    strides: tuple[int, ...] | None
+
+    @property
+    def layout(self) -> str | None:
+        """`packed` as a new tensor is, `sliced` like `x[..., :4]` or `stepped` like `x[..., ::2]`."""
+        if self.strides is None:
+            return None
+        if self.strides[-1] != 1 and self.shape[-1] != 1:
+            return "stepped" if self.strides[-1] == 2 else "other"
+        axes = zip(self.shape, self.strides, strict=True)
+        span = 1 + sum((size - 1) * stride for size, stride in axes)
+        return "sliced" if span > prod(self.shape) else "packed"
 
 
 @dataclass(frozen=True)
@@ -34,6 +52,21 @@ class Call:
 
     name: str
     shapes: tuple[Shape, ...] | None
+    # These are read only for the ops of a site. An argument that is no number is None.
+    dtypes: tuple[str, ...] = field(default=(), kw_only=True)
+    arguments: tuple[tuple[float, ...] | None, ...] = field(default=(), kw_only=True)
+    tensors: tuple[Tensor, ...] = field(default=(), kw_only=True)
+
+    def argument(self, position: int) -> tuple[float, ...] | None:
+        return self.arguments[position] if position < len(self.arguments) else None
+
+    @cached_property
+    def layouts(self) -> list[str | None]:
+        """An element-wise op's are largest first, as its `operands` are."""
+        tensors = list(self.tensors)
+        if self.function in _BROADCASTING:
+            tensors.sort(key=lambda tensor: -prod(tensor.shape))
+        return [tensor.layout for tensor in tensors]
 
     @cached_property
     def function(self) -> str:
@@ -46,7 +79,8 @@ class Call:
             return None
         operands = self.shapes[: 2 if self.function in _ARITHMETIC else 1]
         if () in operands:
-            return "scalar"
+            is_offset = self.function == "add" and max(map(len, operands)) == 1
+            return "offset" if is_offset else "scalar"
         if operands[0] == operands[-1]:
             return "same"
         return "vector" if 1 in map(len, operands) else "broadcast"
@@ -58,6 +92,8 @@ class Call:
         An element-wise op's are largest first, with leading 1s up to one rank. A product's two
         factors come before what is added to it.
         """
+        if self.function in _JOINING and self.tensors:
+            return [tensor.shape for tensor in self.tensors]
         shapes = list(self.shapes or ())
         if self.function in ("addmm", "baddbmm"):
             shapes = shapes[1:3] + shapes[:1]

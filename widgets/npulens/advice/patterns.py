@@ -13,6 +13,7 @@ _TOKEN = re.compile(
 )
 _OP = re.compile(r"(\w[\w:.]*)(?:\[(!?)([^\]]*)\])?")
 _CLOSERS = (")", "|", "not_before(", "")
+_OFFSET = frozenset({"offset"})
 _MOST_TOKENS = 1000
 _MOST_NESTING = 30
 
@@ -27,8 +28,10 @@ class Op:
     traits: frozenset[str] = TRAITS
 
     def accepts(self, name: str, trait: str | None) -> bool:
-        """A name also stands for its in-place form, and unrecorded shapes have every trait."""
-        return name in (self.name, f"{self.name}_") and (trait is None or trait in self.traits)
+        """A name also stands for its in-place form. Unrecorded shapes may be all but an offset."""
+        return name in (self.name, f"{self.name}_") and (
+            trait in self.traits if trait else self.traits != _OFFSET
+        )
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,29 @@ def ops_in(node: Node | None) -> frozenset[Op]:
     return frozenset()
 
 
-@lru_cache(4096)
+def required_ops(node: Node) -> frozenset[Op]:
+    """Those that no `?` or `*` makes optional."""
+    match node:
+        case Run(children) | Choice(children):
+            return frozenset().union(*map(required_ops, children))
+        case Repeat(part, is_optional):
+            return frozenset() if is_optional else required_ops(part)
+    return ops_in(node)
+
+
+def last_ops(node: Node) -> frozenset[Op]:
+    """Those that a match may end with."""
+    match node:
+        case Run([*before, last]) if before and may_be_empty(last):
+            return last_ops(Run(tuple(before))) | last_ops(last)
+        case Run([*_, last]) | Repeat(last):
+            return last_ops(last)
+        case Choice(options):
+            return frozenset().union(*map(last_ops, options))
+    return ops_in(node)
+
+
+@lru_cache(16384)
 def any_accepts(ops: frozenset[Op], name: str, trait: str | None) -> bool:
     return any(op.accepts(name, trait) for op in ops)
 
@@ -192,6 +217,7 @@ class _Parser:
         traits = TRAITS if listed is None else frozenset(listed.split(","))
         if unknown := traits - TRAITS:
             raise PatternError(f"{min(unknown)!r} is not one of {', '.join(sorted(TRAITS))}")
+        traits |= _OFFSET if "scalar" in traits else frozenset()
         return Op(name.removeprefix("aten::"), TRAITS - traits if is_negated else traits)
 
     def _takes(self, token: str) -> bool:

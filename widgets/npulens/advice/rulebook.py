@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 import msgspec
 
 from npulens.advice.limits import (
+    CheckText,
     Condition,
     ConditionText,
     Limits,
@@ -21,7 +22,7 @@ from npulens.advice.limits import (
     compile_limits,
 )
 from npulens.advice.op_names import is_custom, warn_of_misspelt
-from npulens.advice.patterns import Op, Pattern, PatternError, ops_in, parse_ops, parse_pattern
+from npulens.advice.patterns import Op, Pattern, PatternError, ops_in, parse_ops, parse_pattern, required_ops
 from npulens.errors import InputError
 from npulens.model.profile import Profile
 
@@ -57,8 +58,10 @@ class RuleText(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     pattern: Text | Annotated[list[Text], msgspec.Meta(min_length=1)]
     through: str = ""
     keeps: str = ""
+    returns: str = ""
     modules: Literal["one", "nested", "any"] = "nested"
     shapes: Literal["equal", "connected", "any"] = "connected"
+    data_flow: Literal["closed", "any"] = "closed"
     in_backward: bool = False
     note: str | None = None
     code: str | None = None
@@ -66,6 +69,8 @@ class RuleText(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     hidden: Text | None = None
     limits: LimitsText | None = None
     case: list[CaseText] = []
+    checks: list[CheckText] = []
+    fuse: bool = False
 
 
 class _RuleFile(msgspec.Struct, forbid_unknown_fields=True):
@@ -96,6 +101,11 @@ class Rule:
     cases: tuple[Case, ...]
     # The user's file, "dict" or "built-in".
     origin: str
+    returns: frozenset[Op] = frozenset()
+
+    @cached_property
+    def required(self) -> frozenset[Op]:
+        return frozenset().union(*(required_ops(pattern.site) for pattern in self.patterns))
 
     @cached_property
     def ops(self) -> frozenset[Op]:
@@ -107,7 +117,7 @@ class Rule:
     def op_names(self) -> frozenset[str]:
         """Every op that it names anywhere."""
         in_limits = (case.limits.ops for case in self.cases if case.limits)
-        named = self.ops.union(self.keeps, *in_limits, *(case.when.ops for case in self.cases))
+        named = self.ops.union(self.keeps, self.returns, *in_limits, *(case.when.ops for case in self.cases))
         return frozenset(op.name for op in named)
 
     @cached_property
@@ -163,8 +173,12 @@ def _sources(rules: Rules) -> list[Any]:
 
 @cache
 def _built_in_file() -> _RuleFile:
-    text = files("npulens.advice").joinpath("rules/sites.toml").read_bytes()
-    return msgspec.toml.decode(text, type=_RuleFile)
+    folder = files("npulens.advice").joinpath("rules")
+    blocks, llm = (
+        msgspec.toml.decode(folder.joinpath(name).read_bytes(), type=_RuleFile)
+        for name in ("sites.toml", "llm.toml")
+    )
+    return _RuleFile(blocks.rule + llm.rule, groups=blocks.groups | llm.groups)
 
 
 @cache
@@ -221,6 +235,7 @@ def _compile(file: _RuleFile, origin: str) -> list[Rule]:
             written = [text.pattern] if isinstance(text.pattern, str) else text.pattern
             patterns = tuple(parse_pattern(pattern, groups) for pattern in written)
             through, keeps = parse_ops(text.through, groups), parse_ops(text.keeps, groups)
+            returns = parse_ops(text.returns, groups)
         except msgspec.ValidationError as error:
             raise InputError(f"{label} is not valid: {error}.") from None
         except PatternError as error:
@@ -229,7 +244,7 @@ def _compile(file: _RuleFile, origin: str) -> list[Rule]:
             cases = tuple(_case(text, case, groups) for case in (*text.case, _OTHERWISE))
         except PatternError as error:
             raise InputError(f"{label} has a bad limit or case: {error}.") from None
-        rules.append(Rule(text, patterns, through, keeps, cases, origin))
+        rules.append(Rule(text, patterns, through, keeps, cases, origin, returns))
     return rules
 
 
@@ -237,6 +252,8 @@ def _case(rule: RuleText, case: CaseText, groups: Mapping[str, str]) -> Case:
     api = case.api or rule.api
     # The rule's own limits are those of its own API.
     limits = compile_limits(rule.limits if api == rule.api else None, groups, api_limits().get(api))
+    if rule.checks:
+        limits = compile_limits(LimitsText(checks=rule.checks), groups, limits)
     return Case(
         compile_condition(case.when, groups),
         api,

@@ -34,7 +34,7 @@ class OpText:
 
     def find(self, pattern: Pattern, through: Iterable[Op]) -> tuple[Ints, Ints]:
         """The first op, and the one past the last, of each leftmost match that shares no op."""
-        if not self._may_hold(pattern.site):
+        if not self.may_hold(pattern.site):
             return np.empty(0, np.int64), np.empty(0, np.int64)
         gap = f"{self._any_of(through)}*?"
         site = self._leading(pattern.site, gap)
@@ -82,17 +82,17 @@ class OpText:
         ops = [option for option in options if isinstance(option, Op)]
         return len(ops) == len(options) and not any(letter in gap for letter in self._taken_by(ops))
 
-    def _may_hold(self, node: Node) -> bool:
+    def may_hold(self, node: Node) -> bool:
         """Most models lack some op that a given pattern needs, which saves reading the text."""
         match node:
             case Op(name):
                 return name.rstrip("_") in self._letters
             case Run(parts):
-                return all(map(self._may_hold, parts))
+                return all(map(self.may_hold, parts))
             case Choice(options):
-                return any(map(self._may_hold, options))
+                return any(map(self.may_hold, options))
             case Repeat(part, is_optional):
-                return is_optional or self._may_hold(part)
+                return is_optional or self.may_hold(part)
 
     def _following(self, node: Node, gap: str) -> str:
         """A node that comes after some op, so that a gap may stand before each of its own."""

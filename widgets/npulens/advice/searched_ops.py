@@ -28,10 +28,6 @@ def searched_ops(profile: Profile, rules: Sequence[Rule]) -> pl.DataFrame:
     ids = as_ints(ops["id"])
     index = slice_index(profile)
     phase, in_optimizer, is_gradient = _phases(profile, ids)
-    # Autograd numbers the ops that checkpointing runs again, and not those of a gradient.
-    is_numbered = pl.col("args").str.contains(SEQUENCE_NUMBER)
-    recorded = rows_of(recorded_args(profile).to_frame(), ids[is_gradient])
-    is_gradient[is_gradient] = ~evaluate(recorded, is_numbered.fill_null(False)).to_numpy()
 
     for_gradients = _names(rule for rule in rules if rule.text.in_backward)
     name = pl.col("name")
@@ -46,8 +42,12 @@ def searched_ops(profile: Profile, rules: Sequence[Rule]) -> pl.DataFrame:
     return rows_of(ops, kept).with_columns(is_gradient=is_gradient[kept], stretch=np.cumsum(opens))
 
 
+def are_gradients(profile: Profile, ascending_ids: Ints) -> Flags:
+    return _phases(profile, ascending_ids)[2]
+
+
 def _phases(profile: Profile, ids: Ints) -> tuple[Ints, Flags, Flags]:
-    """The phase around each op, whether it is an optimizer's call, and whether an autograd node."""
+    """The phase around each op, whether it is an optimizer's call, and whether a gradient."""
     index, names = slice_index(profile), profile.slices["name"]
     is_phase = pl.col("name").str.contains(_PHASE)
     phase = index.nearest(
@@ -58,7 +58,12 @@ def _phases(profile: Profile, ids: Ints) -> tuple[Ints, Flags, Flags]:
     is_optimizer = phase_names.str.starts_with(_OPTIMIZER).to_numpy()
     is_node = ~is_optimizer & ~phase_names.str.starts_with(_STEP).to_numpy()
     run = np.cumsum(is_new) - 1
-    return phase, is_optimizer[run], is_node[run]
+    is_gradient = is_node[run]
+    # Autograd numbers the ops that checkpointing runs again, and not those of a gradient.
+    is_numbered = pl.col("args").str.contains(SEQUENCE_NUMBER)
+    recorded = rows_of(recorded_args(profile).to_frame(), ids[is_gradient])
+    is_gradient[is_gradient] = ~evaluate(recorded, is_numbered.fill_null(False)).to_numpy()
+    return phase, is_optimizer[run], is_gradient
 
 
 def _names(rules: Iterable[Rule]) -> list[str]:

@@ -3,16 +3,17 @@
 import re
 from collections.abc import Sequence
 from math import prod
+from string import digits
 from typing import TypeAlias
 
 from npulens.advice.operands import Shape
 from npulens.advice.patterns import PatternError
 
-# For each operand, its axes: a number, a name, `_` or `...`.
+# For each operand, its axes: a number, a name, a multiple such as `2H`, `_` or `...`.
 ShapePattern: TypeAlias = tuple[tuple[str, ...], ...]
 
 _ANY_SIZE, _ANY_AXES = "_", "..."
-_AXIS = re.compile(r"[0-9]{1,18}|[A-Za-z]\w*|_|\.\.\.")
+_AXIS = re.compile(r"[0-9]{1,18}|(?:[1-9][0-9]{0,8})?[A-Za-z]\w*|_|\.\.\.")
 
 
 def parse_shapes(text: str) -> ShapePattern:
@@ -27,7 +28,7 @@ def parse_shapes(text: str) -> ShapePattern:
 
 
 def names_in(pattern: ShapePattern) -> set[str]:
-    return {axis for axes in pattern for axis in axes if axis != _ANY_SIZE and not axis.isdigit()}
+    return {axis.lstrip(digits) for axes in pattern for axis in axes} - {_ANY_SIZE, ""}
 
 
 def named_sizes(pattern: ShapePattern, shapes: Sequence[Shape]) -> dict[str, int] | None:
@@ -51,6 +52,8 @@ def named_sizes(pattern: ShapePattern, shapes: Sequence[Shape]) -> dict[str, int
         for axis, size in zip(axes, shape, strict=True):
             if axis == _ANY_SIZE:
                 continue
-            if size != (int(axis) if axis.isdigit() else sizes.setdefault(axis, size)):
+            name = axis.lstrip(digits)
+            factor = int(axis.removesuffix(name) or 1)
+            if size != factor * (sizes.setdefault(name, size // factor) if name else 1):
                 return None
     return sizes

@@ -1,4 +1,7 @@
-"""Chooses the sites among all that the rules' patterns find."""
+"""Chooses the sites among all that the rules' patterns find.
+
+A site is a row with its `rule` (a position among the rules) and `ops` (positions in the sequence).
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -6,89 +9,158 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from npulens.advice.data_flow import DataFlow
 from npulens.advice.op_sequence import SearchedSequence
 from npulens.advice.operands import Call, feed_each_other, have_one_size
-from npulens.advice.patterns import any_accepts
+from npulens.advice.patterns import Op, any_accepts, last_ops
 from npulens.advice.rulebook import Rule
+from npulens.advice.scan import OpText
+from npulens.advice.searched_ops import Flags
 from npulens.errors import InputError
-from npulens.model.tables import Ints, as_ints, as_lists, distinct_rows, expand_ranges
+from npulens.model.tables import Ints, as_ints, as_lists, distinct_rows, expand_ranges, list_items
 
 
-def find_sites(sequence: SearchedSequence, rules: Sequence[Rule]) -> pl.DataFrame:
-    """Runs of ops that share none: `rule` (its position), `first` and `stop` (ops' positions)."""
-    candidates = pl.concat(
-        _candidates(sequence, rule).with_columns(rule=pl.lit(number, pl.Int64))
+def find_sites(
+    sequence: SearchedSequence, rules: Sequence[Rule], flow: DataFlow | None = None
+) -> pl.DataFrame:
+    """Sites that replace no op twice. With `flow`, their ops need not be neighbours."""
+    found = [_neighbours(sequence, rule) for rule in rules]
+    sites = _longest_first(sequence, rules, _plausible(sequence, rules, found, flow))
+    if flow is None:
+        return sites
+    ends = sites.select("rule", last=pl.col("ops").list.last())
+    found = [
+        _scattered(sequence, rule, flow, as_ints(ends.filter(rule=number)["last"]))
         for number, rule in enumerate(rules)
-    )
-    return _longest_first(candidates, len(sequence.ids))
-
-
-def _longest_first(candidates: pl.DataFrame, op_count: int) -> pl.DataFrame:
-    """Keep the runs that share no op with a longer one, or with one of an earlier rule or pattern.
-
-    The runs of one `rule` and `pattern` must not overlap each other.
-    """
-    ranked = candidates.sort(pl.col("first") - pl.col("stop"), "rule", "pattern")
-    first, length = as_ints(ranked["first"]), as_ints(ranked["stop"] - ranked["first"])
-    peer_key = np.stack([length, as_ints(ranked["rule"]), as_ints(ranked["pattern"])])
-    starts = np.flatnonzero(np.diff(peer_key, prepend=0).any(axis=0))
-    is_taken, is_kept = np.zeros(op_count, bool), np.zeros(ranked.height, bool)
-    for start, stop in pairwise([*starts, ranked.height]):
-        ops = first[start:stop, None] + np.arange(length[start])
-        is_free = is_kept[start:stop] = ~is_taken[ops].any(axis=1)
-        is_taken[ops[is_free]] = True
-    return ranked.filter(is_kept).sort("first")
+    ]
+    more = _plausible(sequence, rules, found, flow)
+    more = more.filter(_cuts_no_site(more, sites, rules, len(sequence.ids)))
+    return _longest_first(sequence, rules, pl.concat([sites, more]))
 
 
 def replaced_ops(
     sequence: SearchedSequence, rules: Sequence[Rule], sites: pl.DataFrame
-) -> pl.Series:
-    """The slice ids of each site, without those that its rule keeps."""
-    site, op = expand_ranges(as_ints(sites["first"]), as_ints(sites["stop"]))
-    rule_of_op = as_ints(sites["rule"])[site]
-    pairs, pair_of_op = distinct_rows(
-        pl.DataFrame({"rule": rule_of_op, "call": sequence.call_of_op[op]})
-    )
-    stays = [_stays(rules[rule], sequence.calls[call]) for rule, call in pairs.iter_rows()]
-    is_replaced = ~np.array(stays, bool)[pair_of_op]
+) -> tuple[Ints, Ints]:
+    """Each site's number with each of its ops, but for those that its rule keeps."""
+    site, op = list_items(sites["ops"])
+    keeps = np.array([_accepted_kinds(sequence, rule.keeps) for rule in rules], bool)
+    is_replaced = ~keeps[as_ints(sites["rule"])[site], sequence.kind_of_op[op]]
     # A site is never empty, whatever a rule says.
     is_replaced |= np.diff(site, prepend=-1) != 0
-    return as_lists(site[is_replaced], sequence.ids[op[is_replaced]])
+    return site[is_replaced], op[is_replaced]
 
 
-def distinct_forms(sequence: SearchedSequence, runs: pl.DataFrame) -> tuple[list[list[Call]], Ints]:
-    """The distinct series of calls among runs of ops, and which of them each run is."""
-    run, op = expand_ranges(as_ints(runs["first"]), as_ints(runs["stop"]))
-    series = as_lists(run, sequence.call_of_op[op]).to_frame("calls")
-    distinct, form_of_run = distinct_rows(series)
-    forms = [[sequence.calls[call] for call in calls] for calls in distinct["calls"].to_list()]
-    return forms, form_of_run
+def distinct_forms(
+    calls: Sequence[Call], call_of_op: Ints, sites: pl.DataFrame
+) -> tuple[list[list[Call]], Ints]:
+    """The distinct series of calls among sites, and which of them each site is."""
+    site, op = list_items(sites["ops"])
+    distinct, form_of_site = distinct_rows(as_lists(site, call_of_op[op]).to_frame("calls"))
+    return [[calls[call] for call in form] for form in distinct["calls"].to_list()], form_of_site
 
 
-def _candidates(sequence: SearchedSequence, rule: Rule) -> pl.DataFrame:
+def _longest_first(
+    sequence: SearchedSequence, rules: Sequence[Rule], candidates: pl.DataFrame
+) -> pl.DataFrame:
+    """Keep those that replace no op of a longer one, or of one of an earlier rule or pattern."""
+    keys = (-pl.col("ops").list.len().cast(pl.Int64), "rule", "pattern")
+    ranked = candidates.sort(keys, maintain_order=True)
+    site, op = replaced_ops(sequence, rules, ranked)
+    starts = np.flatnonzero(np.diff(ranked.select(keys).to_numpy(), axis=0, prepend=0).any(axis=1))
+    is_taken, is_kept = np.zeros(len(sequence.ids), bool), np.ones(ranked.height, bool)
+    claimant = np.empty(len(sequence.ids), np.int64)
+    for start, stop in pairwise(site.searchsorted([*starts, ranked.height])):
+        peers, ops = site[start:stop], op[start:stop]
+        claimant[ops[::-1]] = peers[::-1]
+        is_kept[peers[is_taken[ops] | (claimant[ops] != peers)]] = False
+        is_taken[ops[is_kept[peers]]] = True
+    return ranked.filter(is_kept).sort(pl.col("ops").list.first())
+
+
+def _neighbours(sequence: SearchedSequence, rule: Rule) -> pl.DataFrame:
     options = rule.text
     text = sequence.text(one_module=options.modules == "one", in_backward=options.in_backward)
+    return _found(text, rule)
+
+
+def _scattered(
+    sequence: SearchedSequence, rule: Rule, flow: DataFlow, known_ends: Ints
+) -> pl.DataFrame:
+    """Searches, for each op that could end a site, only the ops that lead to it."""
+    closing = frozenset().union(*(last_ops(pattern.site) for pattern in rule.patterns))
+    may_end = _accepted_kinds(sequence, closing)[sequence.kind_of_op] & flow.is_traced
+    may_end[known_ends] = False
+    whole = sequence.text(one_module=False, in_backward=False)
+    may_end &= rule.text.data_flow == "closed" and any(whole.may_hold(p.site) for p in rule.patterns)
+    is_named = _accepted_kinds(sequence, rule.ops)[sequence.kind_of_op]
+    region = sequence.module if rule.text.modules == "one" else as_ints(sequence.ops["track"])
+    end, op = flow.feeding(np.flatnonzero(may_end), is_named, region)
+    is_last = np.diff(end, append=-1) != 0
+    borders = np.flatnonzero(is_last[:-1]) + 1
+    runs = _found(OpText(sequence.kinds, sequence.kind_of_op[op], borders), rule)
+    runs = runs.filter(is_last[as_ints(runs["ops"].list.last())])
+    run, place = list_items(runs["ops"])
+    return runs.with_columns(ops=as_lists(run, op[place]))
+
+
+def _found(text: OpText, rule: Rule) -> pl.DataFrame:
     try:
         found = [text.find(pattern, rule.through) for pattern in rule.patterns]
     except pl.exceptions.ComputeError:
         # The automaton has a limit on its size, and the error holds the whole expression.
-        raise InputError(f"Rule {options.name!r} has too many optional ops. Split it.") from None
+        raise InputError(f"Rule {rule.text.name!r} has too many optional ops. Split it.") from None
+    first, stop = map(np.concatenate, zip(*found, strict=True))
+    pattern = np.repeat(np.arange(len(found)), [len(starts) for starts, _ in found])
+    return pl.DataFrame({"ops": as_lists(*expand_ranges(first, stop)), "pattern": pattern})
+
+
+def _plausible(
+    sequence: SearchedSequence,
+    rules: Sequence[Rule],
+    found: Sequence[pl.DataFrame],
+    flow: DataFlow | None,
+) -> pl.DataFrame:
+    """What each rule found, if its modules, shapes and data flow do not tell against it."""
     runs = pl.concat(
-        pl.DataFrame({"first": first, "stop": stop}).with_columns(pattern=pl.lit(number, pl.Int64))
-        for number, (first, stop) in enumerate(found)
+        _agreeing(sequence, rule, each).with_columns(rule=pl.lit(number, pl.Int64))
+        for number, (rule, each) in enumerate(zip(rules, found, strict=True))
     )
-    if options.modules == "nested":
-        runs = runs.filter(sequence.owning_op(runs) >= 0)
-    if options.shapes == "any" or runs.is_empty():
+    if flow is None:
         return runs
-    forms, form_of_run = distinct_forms(sequence, runs)
+    is_long = (runs["ops"].list.len() > 1).to_numpy()
+    wirings, wiring_of_run = flow.wirings(rules, runs.filter(is_long))
+    is_kept = ~is_long
+    is_kept[is_long] = np.array([not each or each.is_connected for each in wirings])[wiring_of_run]
+    return runs.filter(is_kept)
+
+
+def _agreeing(sequence: SearchedSequence, rule: Rule, runs: pl.DataFrame) -> pl.DataFrame:
+    if rule.text.modules == "nested" and runs.height:
+        runs = runs.filter(sequence.owning_op(runs["ops"]) >= 0)
+    if rule.text.shapes == "any" or runs.is_empty():
+        return runs
+    forms, form_of_run = distinct_forms(sequence.calls, sequence.call_of_op, runs)
     return runs.filter(np.array([_shapes_agree(rule, calls) for calls in forms])[form_of_run])
 
 
+def _cuts_no_site(
+    runs: pl.DataFrame, sites: pl.DataFrame, rules: Sequence[Rule], op_count: int
+) -> Flags:
+    """A run may absorb a site, but not take only its first ops, as a norm could a rotary's."""
+    is_shown = np.array([rule.text.hidden is None for rule in rules])
+    shown = sites["ops"].filter(is_shown[as_ints(sites["rule"])])
+    site, op = list_items(shown)
+    end_of_site = np.arange(op_count)
+    end_of_site[op] = as_ints(shown.list.last())[site]
+    run, op = list_items(runs["ops"])
+    is_whole = np.isin(run * op_count + end_of_site[op], run * op_count + op)
+    return np.bincount(run[~is_whole], minlength=runs.height) == 0
+
+
 def _shapes_agree(rule: Rule, calls: list[Call]) -> bool:
-    replaced = [call for call in calls if not _stays(rule, call)]
+    replaced = [call for call in calls if not any_accepts(rule.keeps, call.name, call.trait)]
     return feed_each_other(calls) and (rule.text.shapes != "equal" or have_one_size(replaced))
 
 
-def _stays(rule: Rule, call: Call) -> bool:
-    return any_accepts(rule.keeps, call.name, call.trait)
+def _accepted_kinds(sequence: SearchedSequence, ops: frozenset[Op]) -> Flags:
+    return np.array([any_accepts(ops, *kind) for kind in sequence.kinds])

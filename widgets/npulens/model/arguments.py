@@ -14,6 +14,7 @@ import polars as pl
 from npulens.model.tables import SHAPES, WORDS
 
 JSON_STRING = r'"(?:[^"\\]|\\.)*"'
+_TEXT_OR_LIST = rf"{JSON_STRING}|\[[\d\s,\[\]-]*\]|\[(?:\s*{JSON_STRING}\s*,?)*\s*\]"
 # Ascend joins the items of a list with a semicolon and a line break.
 _ASCEND_SEPARATOR = r";\s*"
 
@@ -30,9 +31,13 @@ def _key_pattern(*keys: str) -> str:
 
 def raw_member(key: str) -> pl.Expr:
     """Just one member of `args`, a text, or a list of texts or of sizes, still as JSON."""
-    value = rf"{JSON_STRING}|\[[\d\s,\[\]-]*\]|\[(?:\s*{JSON_STRING}\s*,?)*\s*\]"
     # Unlike `extract`, this needs no capture groups, and is several times faster for it.
-    return pl.col("args").str.extract_all(member_pattern(key, value)).list.first()
+    return pl.col("args").str.extract_all(member_pattern(key, _TEXT_OR_LIST)).list.first()
+
+
+def raw_members(*keys: str) -> pl.Expr:
+    """Those of these members that are there, with commas between."""
+    return pl.col("args").str.extract_all(f"{_key_pattern(*keys)}(?:{_TEXT_OR_LIST})").list.join(",")
 
 
 def decode_text(json_string: pl.Expr) -> pl.Expr:

@@ -75,9 +75,11 @@ COLLECTIVES = pl.Schema(
 FLOWS = pl.Schema({"category": pl.String, "source": pl.Int64, "target": pl.Int64})
 
 # From an execution trace, in order of slice and then of argument. `value` is a tensor between two
-# writes to it, and `is_number` says that it has one element.
+# writes to it, and `is_number` says that it has one element. An op's first row has its
+# scalar `arguments`, joined by semicolons.
 TENSOR_USES = pl.Schema(
     {"slice": pl.Int64, "value": pl.Int64, "is_output": pl.Boolean, "is_number": pl.Boolean}
+    | {"arguments": pl.String}
 )
 
 COUNTERS = pl.Schema(
@@ -164,6 +166,12 @@ def as_lists(owner: Ints, items: Ints | pl.Series) -> pl.Series:
     """The reverse of `expand_ranges`: a list of items for each owner. Owners must be in order."""
     frame = pl.DataFrame({"owner": pl.Series(owner).set_sorted(), "items": items})
     return frame.group_by("owner", maintain_order=True).agg("items")["items"]
+
+
+def list_items(lists: pl.Series) -> tuple[Ints, Ints]:
+    """The reverse of `as_lists`: for every item, its list's position, and the item."""
+    lengths = as_ints(lists.list.len())
+    return np.repeat(np.arange(len(lists)), lengths), as_ints(lists.explode(empty_as_null=False))
 
 
 def distinct_rows(frame: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:

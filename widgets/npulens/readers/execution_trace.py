@@ -122,7 +122,7 @@ def _uses(nodes: list[_Node], slices: pl.Series) -> pl.DataFrame:
     op_ids = {node.id for node in nodes if not node.name.startswith("autograd::")}
     # PyTorch names a tensor by its address, which later tensors use again.
     current: dict[tuple[Any, ...], int] = {}
-    rows: list[tuple[int | None, int, bool, bool]] = []
+    rows: list[tuple[int | None, int, bool, bool, str | None]] = []
     for node, slice_id in zip(nodes, slices, strict=True):
         if node.id not in op_ids or (node.ctrl_deps or node.parent) in op_ids:
             continue
@@ -131,11 +131,14 @@ def _uses(nodes: list[_Node], slices: pl.Series) -> pl.DataFrame:
         # As with a cast to the dtype that the tensor has already.
         if made and set(made) <= set(taken) and not _writes(node, taken):
             continue
+        arguments: str | None = ";".join(map(_number_text, _values(node.inputs)))
         for tensor in taken:
-            rows.append((slice_id, current.setdefault(tensor, len(rows)), False, tensor[3] == 1))
+            value = current.setdefault(tensor, len(rows))
+            rows.append((slice_id, value, False, tensor[3] == 1, arguments))
+            arguments = None
         for tensor in made:
             current[tensor] = len(rows)
-            rows.append((slice_id, len(rows), True, tensor[3] == 1))
+            rows.append((slice_id, len(rows), True, tensor[3] == 1, None))
     uses = pl.DataFrame(rows, TENSOR_USES, orient="row")
     return uses.drop_nulls("slice").sort("slice", maintain_order=True)
 
@@ -145,9 +148,20 @@ def _writes(node: _Node, taken: list[tuple[Any, ...]]) -> bool:
     return node.name.endswith("_") or (len(taken) > 1 and node.name not in _CASTS)
 
 
+def _values(listed: _Values | list[Any]) -> list[Any]:
+    return listed.values if isinstance(listed, _Values) else listed
+
+
+def _number_text(value: object) -> str:
+    """As torch.profiler writes its Concrete Inputs."""
+    items = value if isinstance(value, list) else [value]
+    is_number = all(isinstance(item, int | float) or item in ("inf", "-inf") for item in items)
+    return str(value) if is_number else ""
+
+
 def _tensors(values: _Values | list[Any]) -> Iterator[tuple[Any, ...]]:
     """A tensor is its id, storage, offset, element count, element size and device."""
-    for value in values.values if isinstance(values, _Values) else values:
+    for value in _values(values):
         match value:
             case [int(), int(), int(), int(), int(size), str()]:
                 # An undefined tensor, such as an absent bias, has elements of no size.

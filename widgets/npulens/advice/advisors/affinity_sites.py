@@ -19,8 +19,9 @@ def affinity_sites(profile: Profile, sites: pl.DataFrame) -> pl.DataFrame:
     workload = workload_of(profile)
     sites = sites.with_row_index("site")
     on_device, is_ruled_out = pl.col("device_ns").is_not_null(), pl.col("fit") == "does not fit"
-    # A lone op is swapped for a kernel of unknown speed.
-    edits = _edits(profile, sites.filter(~is_ruled_out, pl.col("slices").list.len() > 1))
+    # A lone kernel is swapped for one of unknown speed.
+    is_several = (pl.col("slices").list.len() > 1) | (pl.col("kernels") > 1)
+    edits = _edits(profile, sites.filter(~is_ruled_out, is_several))
     is_for_npu = pl.col("api").str.contains("npu|fused_$") & (workload.device == "gpu")
     # Then the gain is in the launches, and not in the kernels.
     is_host_bound = replay_of(profile).verdict.limit == "host"

@@ -1,0 +1,92 @@
+"""Without an execution trace: whether the ops after a site seem to use a value from inside it."""
+
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+import polars as pl
+
+from npulens.advice.op_sequence import SearchedSequence
+from npulens.advice.operands import Call, Shape
+from npulens.advice.patterns import any_accepts
+from npulens.advice.rulebook import Rule
+from npulens.advice.wiring import SAME_ELEMENTS
+from npulens.model.tables import Ints, as_ints, distinct_rows
+
+_OPS_READ = 4
+_REDUCTIONS = frozenset({"sum", "mean", "max", "amax", "min", "amin", "item"})
+_DENSE = frozenset({"linear", "addmm", "matmul", "mm", "bmm"})
+
+
+def suspected_reuse(
+    sequence: SearchedSequence,
+    rules: Sequence[Rule],
+    sites: pl.DataFrame,
+    forms: Sequence[Sequence[Call]],
+    form_of_site: Ints,
+) -> pl.Series:
+    """For each site, the op whose result has a shape that is taken again, or null."""
+    last = as_ints(sites["ops"].list.last())
+    track, is_gradient = as_ints(sequence.ops["track"]), sequence.ops["is_gradient"].to_numpy()
+    columns = {"rule": as_ints(sites["rule"]), "form": form_of_site}
+    columns["in_module"] = np.zeros(len(last), np.int64)
+    is_open = np.ones(len(last), bool)
+    for distance in range(1, _OPS_READ + 1):
+        op = np.minimum(last + distance, len(track) - 1)
+        is_open &= (op == last + distance) & (track[op] == track[last]) & ~is_gradient[op]
+        columns[f"call_{distance}"] = np.where(is_open, sequence.call_of_op[op], -1)
+        is_inside = is_open & (sequence.module[op] == sequence.module[last])
+        columns["in_module"] = np.where(is_inside, distance, columns["in_module"])
+    distinct, row_of_site = distinct_rows(pl.DataFrame(columns))
+    suspects = [
+        _suspect(rules[rule], forms[form], [sequence.calls[c] for c in calls if c >= 0], in_module)
+        for rule, form, in_module, *calls in distinct.rows()
+    ]
+    return pl.Series(suspects, dtype=pl.String).gather(row_of_site)
+
+
+def _suspect(
+    rule: Rule, calls: Sequence[Call], following: Sequence[Call], in_module: int
+) -> str | None:
+    if rule.text.data_flow == "any":
+        return None
+    makers = {
+        call.result: call.function
+        for call in calls[:-1]
+        if call.result
+        and any_accepts(rule.required, call.name, call.trait)
+        and not any_accepts(rule.returns | rule.keeps, call.name, call.trait)
+    }
+    for shape, maker in makers.items():
+        if shape != calls[-1].result:
+            is_suspect = _times_taken(shape, following) > 0
+        else:
+            # A norm's result feeds several projections, and beyond its module a residual.
+            later = [
+                call
+                for call in following[:in_module]
+                if rule.text.shapes == "equal" or call.function not in _DENSE
+            ]
+            is_suspect = _times_taken(shape, later) > 1
+        if is_suspect:
+            return maker
+    return None
+
+
+def _times_taken(shape: Shape, calls: Sequence[Call]) -> int:
+    """Until an op that may make another tensor of this shape."""
+    count = 0
+    for call in calls:
+        shapes = call.shapes or ()
+        # Neither a projection's weight nor the tensor that `type_as` looks at is from the site.
+        reads_one = call.function == "linear" or call.function in SAME_ELEMENTS
+        count += shapes[: 1 if reads_one else None].count(shape)
+        if call.function in _REDUCTIONS:
+            may_make = bool(shapes) and shapes[0] != shape and shapes[0][:-1] == shape[:-1]
+        elif call.function in SAME_ELEMENTS:
+            may_make = not shapes or prod(shapes[0]) <= prod(shape)
+        else:
+            may_make = call.result in (None, shape)
+        if may_make:
+            break
+    return count
