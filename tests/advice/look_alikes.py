@@ -135,9 +135,7 @@ LOOK_ALIKES = {
     "rotary with its sign flipped by alpha": lambda x: torch.add(
         x * COS, torch.cat([-x[..., 8:], x[..., :8]], -1) * SIN, alpha=-1
     ),
-    "rotary that does not swap": lambda x: (
-        x * COS + torch.cat([-x[..., :8], x[..., 8:]], -1) * SIN
-    ),
+    "rotary that does not swap": lambda x: x * COS + torch.cat([-x[..., :8], x[..., 8:]], -1) * SIN,
     "rotary over tokens": lambda x: rotary(x, axis=2),
     "rotary of unequal parts": lambda x: x * COS + torch.cat([-x[..., 4:], x[..., :4]], -1) * SIN,
     "rotary of columns joined as halves": lambda x: (

@@ -4,7 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from math import prod
 
-from npulens.advice.block_checks import DOES_NOT_FIT, FITS, NO_MATCH, UNKNOWN, Verdict, block_verdicts, reuse_verdicts
+from npulens.advice.block_checks import (
+    DOES_NOT_FIT,
+    FITS,
+    NO_MATCH,
+    UNKNOWN,
+    Verdict,
+    block_verdicts,
+    reuse_verdicts,
+)
 from npulens.advice.evidence import Evidence
 from npulens.advice.limits import Check, Limits, LimitsText
 from npulens.advice.operands import Shape

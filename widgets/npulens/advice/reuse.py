@@ -13,7 +13,7 @@ from npulens.advice.rulebook import Rule
 from npulens.advice.wiring import SAME_ELEMENTS
 from npulens.model.tables import Ints, as_ints, distinct_rows
 
-_OPS_READ = 4
+_OPS_READ = 6
 _REDUCTIONS = frozenset({"sum", "mean", "max", "amax", "min", "amin", "item"})
 _DENSE = frozenset({"linear", "addmm", "matmul", "mm", "bmm"})
 
@@ -81,12 +81,19 @@ def _times_taken(shape: Shape, calls: Sequence[Call]) -> int:
         # Neither a projection's weight nor the tensor that `type_as` looks at is from the site.
         reads_one = call.function == "linear" or call.function in SAME_ELEMENTS
         count += shapes[: 1 if reads_one else None].count(shape)
-        if call.function in _REDUCTIONS:
-            may_make = bool(shapes) and shapes[0] != shape and shapes[0][:-1] == shape[:-1]
-        elif call.function in SAME_ELEMENTS:
-            may_make = not shapes or prod(shapes[0]) <= prod(shape)
-        else:
-            may_make = call.result in (None, shape)
-        if may_make:
+        if _may_make(shape, call):
             break
     return count
+
+
+def _may_make(shape: Shape, call: Call) -> bool:
+    if call.result is not None:
+        return call.result == shape
+    if not call.shapes or not (first := call.shapes[0]):
+        return call.function not in _REDUCTIONS
+    if call.function in _REDUCTIONS:
+        # With fewer arguments it has no axis, and gives one number.
+        return len(call.shapes) > 2 and shape == (*first[:-1], 1)
+    if call.function in SAME_ELEMENTS:
+        return prod(first) == prod(shape) or call.function.startswith("expand")
+    return prod(first) >= prod(shape)

@@ -22,7 +22,15 @@ from npulens.advice.limits import (
     compile_limits,
 )
 from npulens.advice.op_names import is_custom, warn_of_misspelt
-from npulens.advice.patterns import Op, Pattern, PatternError, ops_in, parse_ops, parse_pattern, required_ops
+from npulens.advice.patterns import (
+    Op,
+    Pattern,
+    PatternError,
+    ops_in,
+    parse_ops,
+    parse_pattern,
+    required_ops,
+)
 from npulens.errors import InputError
 from npulens.model.profile import Profile
 
@@ -117,7 +125,9 @@ class Rule:
     def op_names(self) -> frozenset[str]:
         """Every op that it names anywhere."""
         in_limits = (case.limits.ops for case in self.cases if case.limits)
-        named = self.ops.union(self.keeps, self.returns, *in_limits, *(case.when.ops for case in self.cases))
+        named = self.ops.union(
+            self.keeps, self.returns, *in_limits, *(case.when.ops for case in self.cases)
+        )
         return frozenset(op.name for op in named)
 
     @cached_property

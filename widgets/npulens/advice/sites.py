@@ -91,7 +91,9 @@ def _scattered(
     may_end = _accepted_kinds(sequence, closing)[sequence.kind_of_op] & flow.is_traced
     may_end[known_ends] = False
     whole = sequence.text(one_module=False, in_backward=False)
-    may_end &= rule.text.data_flow == "closed" and any(whole.may_hold(p.site) for p in rule.patterns)
+    may_end &= rule.text.data_flow == "closed" and any(
+        whole.may_hold(p.site) for p in rule.patterns
+    )
     is_named = _accepted_kinds(sequence, rule.ops)[sequence.kind_of_op]
     region = sequence.module if rule.text.modules == "one" else as_ints(sequence.ops["track"])
     end, op = flow.feeding(np.flatnonzero(may_end), is_named, region)

@@ -37,7 +37,9 @@ def raw_member(key: str) -> pl.Expr:
 
 def raw_members(*keys: str) -> pl.Expr:
     """Those of these members that are there, with commas between."""
-    return pl.col("args").str.extract_all(f"{_key_pattern(*keys)}(?:{_TEXT_OR_LIST})").list.join(",")
+    return (
+        pl.col("args").str.extract_all(f"{_key_pattern(*keys)}(?:{_TEXT_OR_LIST})").list.join(",")
+    )
 
 
 def decode_text(json_string: pl.Expr) -> pl.Expr:

@@ -14,7 +14,18 @@ from npulens.views.core.questions import Columns
 
 PAGE_ROWS = 8_000
 
-_TEXTS = ("api", "source", "module", "fit", "fit_reason", "note", "code", "numerics", "hidden", "evidence")
+_TEXTS = (
+    "api",
+    "source",
+    "module",
+    "fit",
+    "fit_reason",
+    "note",
+    "code",
+    "numerics",
+    "hidden",
+    "evidence",
+)
 _NUMBERS = ("start_ns", "host_ns", "device_ns", "backward_host_ns", "backward_device_ns", "kernels")
 
 MatchColumns: TypeAlias = Annotated[
