@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from importlib.resources import files
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 import msgspec
 
@@ -42,6 +42,9 @@ _DICT = "dict"
 _INSIGHT = "insight"
 _VERSION = 1
 _MOST_BYTES = 1_000_000
+# In order of precedence.
+_OP_FILES = ("attention", "rotary", "norms", "gates", "others", "experts", "serving")
+_Content = TypeVar("_Content")
 
 
 class CaseText(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -183,12 +186,13 @@ def _sources(rules: Rules) -> list[Any]:
 
 @cache
 def _built_in_file() -> _RuleFile:
-    folder = files("npulens.advice").joinpath("rules")
-    blocks, llm = (
-        msgspec.toml.decode(folder.joinpath(name).read_bytes(), type=_RuleFile)
-        for name in ("sites.toml", "llm.toml")
-    )
-    return _RuleFile(blocks.rule + llm.rule, groups=blocks.groups | llm.groups)
+    rules = [rule for name in _OP_FILES for rule in _packaged(f"ops/{name}", _RuleFile).rule]
+    return _RuleFile(rules, groups=_packaged("ops/groups", dict[str, str]))
+
+
+def _packaged(name: str, kind: type[_Content]) -> _Content:
+    text = files("npulens.advice").joinpath(f"rules/{name}.toml").read_bytes()
+    return msgspec.toml.decode(text, type=kind)
 
 
 @cache
@@ -204,8 +208,7 @@ def _built_in_ops() -> frozenset[str]:
 
 @cache
 def api_limits() -> dict[str, Limits | None]:
-    text = files("npulens.advice").joinpath("rules/apis.toml").read_bytes()
-    apis = msgspec.toml.decode(text, type=dict[str, LimitsText])
+    apis = _packaged("apis", dict[str, LimitsText])
     return {api: compile_limits(limits, _built_in_file().groups) for api, limits in apis.items()}
 
 
