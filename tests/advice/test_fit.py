@@ -1,6 +1,7 @@
 """The built-in limits, on sites small enough to check against the vendor's table by eye."""
 
 from dataclasses import replace
+from math import prod
 
 import pytest
 
@@ -11,12 +12,17 @@ from tests.traces import load_events, span
 BACKWARD = span("autograd::engine::evaluate_function: MulBackward0", 900, 5, tid=2)
 BACKWARD["args"]["Sequence number"] = 1
 
+# The scalar arguments that the real blocks have.
+ARGUMENTS = {"softmax": ["", "-1"], "masked_fill": ["", "", "-inf"], "add": ["", "", "1"]}
+ARGUMENTS |= {"cat": ["", "-1"], "stack": ["", "-1"], "chunk": ["", "2", "-1"]}
+
 
 def calls(*named_shapes, dtype="float", number=1):
     """Ops from `(name, shape, …)`. `number` is None without gradients."""
     events = []
     for index, (name, *shapes) in enumerate(named_shapes):
         args = {"Input Dims": shapes, "Input type": [dtype] * len(shapes)}
+        args["Concrete Inputs"] = ARGUMENTS.get(name, [])
         args["Sequence number"] = -1 if number is None else number
         events.append(span(f"aten::{name}", 10 + 10 * index, 5, **args))
     return events
@@ -42,7 +48,12 @@ def attention(*scoring, heads=4, queries=8, size=16, **options):
 
 def rotary(join, x, table):
     half = [*x[:-1], x[-1] // 2]
-    return calls(("mul", x, table), ("neg", half), (join, []), ("mul", x, table), ("add", x, x))
+    product = ("mul", x, table)
+    events = calls(product, ("neg", half), (join, [half, half]), product, ("add", x, x))
+    packed, part = ([prod(shape[axis + 1 :]) for axis in range(len(x))] for shape in (half, x))
+    part[-1] = 2 if join == "stack" else 1
+    events[2]["args"]["Input Strides"] = [[packed, part]]
+    return events
 
 
 @pytest.mark.parametrize(
@@ -62,7 +73,8 @@ def rotary(join, x, table):
         (attention(heads=257), "does not fit", "256 heads"),
         (attention(size=769), "does not fit", "768"),
         (attention(queries=1), "fits", ""),
-        (attention(number=None), "does not fit", "training only"),
+        (attention(number=None), "does not fit", "it takes fp16, bf16"),
+        (attention(number=None, queries=1, dtype="c10::Half"), "fits", "without gradients"),
         (rotary("cat", [2, 4, 2000, 894], [2, 1, 2000, 894]), "fits", ""),
         (rotary("cat", [2, 4, 8, 896], [8, 896]), "does not fit", "under 896"),
         (rotary("cat", [1000, 4, 8, 16], [8, 16]), "does not fit", "under 1,000"),
@@ -150,7 +162,7 @@ def test_real_models_that_the_plain_snippet_would_change_are_not_said_to_fit():
         return row
 
     assert told("llama-checkpointed", "attention")[0] == "fits"
-    assert told("llama-generating", "attention")[0] == "does not fit"
+    assert "npu_fused_infer_attention_score(" in told("llama-generating", "attention")[1]
     assert [told(name, "attention")[0] for name in ("t5", "bloom", "mpt")] == ["unknown"] * 3
     for family, rule, fit, words in [
         ("gpt_oss", "attention", "unknown", "sink="),

@@ -117,6 +117,8 @@ def test_the_source_of_a_gated_mlp_is_the_mlp(synthetic):
 def test_fit_follows_shape_and_dtype(length, dtype, fit, reason):
     scores = [2, length, length]
     events = with_shapes(ops("masked_fill softmax"), [scores, scores[1:]], [scores], dtype=dtype)
+    for event, arguments in zip(events, (["", "", "-inf"], ["", "-1"]), strict=True):
+        event["args"]["Concrete Inputs"] = arguments
     (site,) = nl.matches(load_events(events)).to_dicts()
     assert (site["fit"], reason in site["fit_reason"]) == (fit, True)
 

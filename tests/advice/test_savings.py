@@ -101,7 +101,8 @@ def test_real_captures_lead_with_what_limits_them(name, area):
     assert findings["saving_ns"].is_between(0, nl.critical_path(profile)["dur_ns"].sum()).all()
     if not profile.capture.is_ascend:
         others = findings.filter(pl.col("advisor") != "affinity_api")
-        assert "npu" not in str(others.select("title", "advice", "code").rows())
+        texts = str(others.select("title", "advice", "code").rows())
+        assert "npu" not in texts.replace("input", "")
 
 
 @needs_corpus
