@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-TARGET = Path(__file__).parents[1] / "widgets/npulens/advice/rules/aten_ops.txt"
+TARGET = Path(__file__).parents[1] / "widgets/npulens/advice/rules/built_in/aten_ops.txt"
 
 
 def main() -> None:

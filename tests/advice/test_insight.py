@@ -3,8 +3,8 @@ from collections import Counter
 import pytest
 
 import npulens as nl
-from npulens.advice.insight import insight_rules
-from npulens.advice.top_level import top_level_ops
+from npulens.advice.matching.ops.top_level import top_level_ops
+from npulens.advice.rules.insight import insight_rules
 from tests.corpus import expected_cases
 from tests.traces import launch, load_events, ops, span
 

@@ -4,8 +4,8 @@ import warnings
 import pytest
 
 import npulens as nl
-from npulens.advice.op_names import is_aten
-from npulens.advice.rulebook import rulebook
+from npulens.advice.rules.op_names import is_aten
+from npulens.advice.rules.rulebook import rulebook
 from tests.traces import load_events, ops, span
 
 RULE = {"name": "squared_relu", "api": "my.relu2", "pattern": "relu (square | pow)"}

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from npulens.advice.patterns import Choice, Op, Pattern, Repeat, Run, may_be_empty
-from npulens.advice.scan import OpText
+from npulens.advice.matching.scan import OpText
+from npulens.advice.rules.patterns import Choice, Op, Pattern, Repeat, Run, may_be_empty
 
 KINDS = [("a", None), ("a_", "same"), ("b", "scalar"), ("b", "same"), ("c", None)]
 OPS = st.sampled_from([Op("a"), Op("a_"), Op("b"), Op("b", frozenset({"same"})), Op("c"), Op("z")])

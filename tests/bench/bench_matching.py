@@ -4,10 +4,10 @@ import msgspec
 import polars as pl
 
 import npulens as nl
-from npulens.advice.op_sequence import SearchedSequence
-from npulens.advice.rulebook import rulebook
-from npulens.advice.sites import find_sites
-from npulens.advice.top_level import top_level_ops
+from npulens.advice.matching.ops.op_sequence import SearchedSequence
+from npulens.advice.matching.ops.sites import find_sites
+from npulens.advice.matching.ops.top_level import top_level_ops
+from npulens.advice.rules.rulebook import rulebook
 from tests.advice.families import APIS, BLOCKS, by_family, recording, trace
 from tests.bench import inputs
 from tests.bench.report import report, seconds

@@ -1,5 +1,5 @@
 # The public names, one to a line. Each is imported when it is first used.
-from .advice.rule_table import rules as rules
+from .advice.rules.rule_table import rules as rules
 from .analysis.flame import flame_tree as flame_tree
 from .analysis.layers import layers as layers
 from .analysis.memory import peak_allocations as peak_allocations

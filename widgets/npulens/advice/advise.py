@@ -1,5 +1,7 @@
 """Every advisor's findings in one table."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from npulens.advice.advisors import (
@@ -20,12 +22,13 @@ from npulens.advice.advisors import (
 )
 from npulens.advice.advisors.affinity_sites import affinity_sites
 from npulens.advice.advisors.idle_gaps import idle_gaps
-from npulens.advice.advisors.kernel_sequences import KERNEL_SEQUENCE, kernel_sequences
+from npulens.advice.advisors.kernel_sequences import kernel_sequences
+from npulens.advice.advisors.roofs import far_under_roof
 from npulens.advice.findings import DESCRIPTION, IDENTITY, Advisor
 from npulens.advice.in_layers import with_layer_counts
 from npulens.advice.layouts import avoidable_copies, padded_reduces
 from npulens.advice.matches import matches
-from npulens.advice.rulebook import Rules
+from npulens.advice.rules.rulebook import Rule, Rules, kernel_rules
 from npulens.advice.savings import savings
 from npulens.model.lookup import launch_index
 from npulens.model.once import once_per_profile
@@ -46,6 +49,7 @@ _CAUSES_OF_GAPS: list[Advisor] = [
     host_pauses.garbage_collection,
     host_pauses.allocator_churn,
 ]
+_CAUSES_OF_SLOW_KERNELS = ["core_clock", "too_few_blocks"]
 ADVISORS: list[Advisor] = [
     optimizer.fused_optimizers,
     compilation.operator_compilation,
@@ -55,7 +59,6 @@ ADVISORS: list[Advisor] = [
     path_kernels.path_kernels,
     path_kernels.path_ops,
     aicpu.aicpu_operators,
-    kernel_sequences,
     core_use.lowered_clock,
     core_use.too_few_blocks,
     _layouts,
@@ -71,21 +74,31 @@ ADVISORS: list[Advisor] = [
 
 def advise(profile: Profile, *, rules: Rules = None) -> pl.DataFrame:
     """`npulens.advise`, for one profile."""
-    return ranked(profile, all_occurrences(profile, matches(profile, rules=rules)))
+    sites = matches(profile, rules=rules)
+    return ranked(profile, all_occurrences(profile, sites, kernel_rules(rules)))
 
 
-def all_occurrences(profile: Profile, sites: pl.DataFrame) -> pl.DataFrame:
-    """The `sites` of `matches` that are not hidden, and what every other advisor finds."""
+def all_occurrences(
+    profile: Profile, sites: pl.DataFrame, on_kernels: Sequence[Rule] | None = None
+) -> pl.DataFrame:
+    """The `sites` of `matches` that are not hidden, and what every other advisor finds.
+
+    `on_kernels` is from `kernel_rules`. The default is the built-in ones.
+    """
     sites = sites.filter(pl.col("hidden").is_null())
     _, launched = launch_index(profile).launched(
         as_ints(sites["slices"].explode(empty_as_null=False))
     )
-    # The same block, seen from the device.
-    repeats_a_site = (pl.col("advisor") == KERNEL_SEQUENCE) & pl.col("slices").list.first().is_in(
-        pl.Series(launched).implode()
+    matched, others = pl.Series("slices", launched), _other_occurrences(profile)
+    runs = kernel_sequences(
+        profile, kernel_rules(None) if on_kernels is None else on_kernels, matched
     )
-    found = pl.concat([affinity_sites(profile, sites), _other_occurrences(profile)])
-    return found.filter(~repeats_a_site)
+    # These name the cause of a slow kernel, which its distance from the roof does not.
+    causes = pl.concat([runs, others.filter(pl.col("advisor").is_in(_CAUSES_OF_SLOW_KERNELS))])
+    explained = pl.concat([matched, causes["slices"].explode(empty_as_null=False)])
+    return pl.concat(
+        [affinity_sites(profile, sites), others, runs, far_under_roof(profile, explained)]
+    )
 
 
 def ranked(profile: Profile, found: pl.DataFrame) -> pl.DataFrame:

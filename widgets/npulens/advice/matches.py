@@ -3,15 +3,15 @@
 import numpy as np
 import polars as pl
 
-from npulens.advice.block_checks import NO_MATCH
-from npulens.advice.costs import costs, step_lengths
-from npulens.advice.data_flow import DataFlow
-from npulens.advice.insight import insight_hits
-from npulens.advice.op_sequence import MODULE_PREFIX, OpSequence, SearchedSequence
-from npulens.advice.rulebook import Rule, Rules, check_spelling, is_insight, rulebook
-from npulens.advice.site_advice import site_advice
-from npulens.advice.sites import find_sites, replaced_ops
-from npulens.advice.top_level import top_level_ops
+from npulens.advice.matching.block_checks import NO_MATCH
+from npulens.advice.matching.ops.costs import costs, step_lengths
+from npulens.advice.matching.ops.data_flow import DataFlow
+from npulens.advice.matching.ops.op_sequence import MODULE_PREFIX, OpSequence, SearchedSequence
+from npulens.advice.matching.ops.site_advice import site_advice
+from npulens.advice.matching.ops.sites import find_sites, replaced_ops
+from npulens.advice.matching.ops.top_level import top_level_ops
+from npulens.advice.rules.insight import insight_hits
+from npulens.advice.rules.rulebook import Rule, Rules, check_spelling, is_insight, rulebook
 from npulens.model.lookup import source_lines, tensor_uses
 from npulens.model.profile import Profile
 from npulens.model.tables import as_ints, as_lists, expand_ranges, slice_ids

@@ -8,7 +8,14 @@ from npulens.analysis.tensors import Tensor
 Kind: TypeAlias = Literal["matmul", "attention", "elementwise", "convolution"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
-_MATMUL = re.compile(r"(?:(?:Weight)?Quant)?(?:Batch)?Mat[Mm]ul(?:V\d)?")
+# Matmuls that are fused with a collective, whose time is then part of theirs.
+COMMUNICATING = r"AllReduce|AllGather|ReduceScatter"
+_MATMUL = re.compile(
+    r"(?:(?:(?:Weight)?Quant|Fused)?(?:Batch)?Mat[Mm]ul(?:AllReduce)?|Gemm)(?:V\d)?"
+)
+_SHARDED_MATMUL = re.compile(r"(?:(AllGather)Matmul|MatmulReduceScatter)(?:V\d)?")
+_GROUPED_MATMUL = re.compile(r"GroupedMat[Mm]ul(SwigluQuant|Add)?(?:V\d)?")
+_INFERENCE_ATTENTION = re.compile(r"FusedInferAttentionScore|(?:Prompt|Incre)FlashAttention")
 _ATTENTION = re.compile(r"FlashAttentionScore(Grad)?")
 _CONVOLUTION = re.compile(r"Conv2D(?:Backprop(Input|Filter)D?)?(?:V\d)?")
 # Operators that read all of every input. Gathers, slices and fills do not, and copies do no maths.
@@ -18,7 +25,9 @@ _ELEMENTWISE = re.compile(
     r"Lerp|Log|Maximum|Minimum|Muls?|Neg|Pows?|Reciprocal|Round|Rsqrt|Sign|Sin|Sqrt|Square|Subs?|"
     r"(?:Not)?Equal|(?:Greater|Less)(?:Equal)?|Logical(?:And|Or|Not)|Select|MaskedFill|"
     r"DropOutDoMask|(?:Leaky)?Relu|(?:Fast)?Gelu|Sigmoid|Silu|Swish|Tanh|SwiGlu|GeGlu|"
-    r"(?:Log|ScaledMasked)?Softmax|(?:Add)?(?:Layer|Rms)Norm|RotaryMul|RotaryPositionEmbedding|"
+    r"(?:Log|ScaledMasked)?Softmax|(?:Add|Gemma)?(?:Layer|Rms)Norm(?:Bias|Cast|(?:Dynamic)?Quant)?|"
+    r"RotaryMul|RotaryPositionEmbedding|ApplyRotaryPosEmb|InterleaveRope|CrossEntropyLoss|"
+    r"(?:Dynamic|Ascend|DequantSwiglu|SwiGlu)Quant|GeluMul|ArgM(?:ax|in)(?:WithValue)?|"
     r"Reduce(?:Sum|Mean|Max|Min)|LpNorm(?:Reduce)?|ApplyAdamW?"
     r")(?:Grad)?(?:V\d)?D?)"
 )
@@ -42,6 +51,14 @@ def count_flops(op_type: str, inputs: list[Tensor], outputs: list[Tensor]) -> Wo
         return None
     if _MATMUL.fullmatch(op_type):
         return _matmul(inputs, outputs[0])
+    if op_type == "TransposeBatchMatMul":
+        return _by_weights(inputs)
+    if found := _SHARDED_MATMUL.fullmatch(op_type):
+        return _sharded_matmul(inputs, outputs[0], is_gathered=bool(found[1]))
+    if found := _GROUPED_MATMUL.fullmatch(op_type):
+        return _grouped_matmul(inputs, outputs[0], is_gated=found[1] == "SwigluQuant")
+    if _INFERENCE_ATTENTION.fullmatch(op_type):
+        return _inference_attention(inputs)
     if found := _ATTENTION.fullmatch(op_type):
         return _attention(inputs, outputs, is_grad=bool(found[1]))
     if found := _CONVOLUTION.fullmatch(op_type):
@@ -78,6 +95,64 @@ def _matmul(inputs: list[Tensor], output: Tensor) -> Work | None:
     return None
 
 
+def _by_weights(inputs: list[Tensor]) -> Work | None:
+    """Each element of the left factor meets one row of the right one, whichever way that lies."""
+    if len(inputs) < 2 or not inputs[0].shape or len(inputs[1].shape) < 2:
+        return None
+    depth, sizes = inputs[0].shape[-1], list(inputs[1].matrix_shape[-2:])
+    if depth not in sizes:
+        return None
+    sizes.remove(depth)
+    return Work("matmul", 2 * inputs[0].elements * sizes[0], inputs[0])
+
+
+def _sharded_matmul(inputs: list[Tensor], output: Tensor, *, is_gathered: bool) -> Work | None:
+    """The side that holds only one rank's rows does not show the size of the product."""
+    if is_gathered and inputs[0].shape:
+        return Work("matmul", 2 * output.elements * inputs[0].shape[-1], inputs[0])
+    return _by_weights(inputs)
+
+
+def _grouped_matmul(inputs: list[Tensor], output: Tensor, *, is_gated: bool) -> Work | None:
+    """Each row of tokens meets one expert. Lists of tensors, one for each expert, are not read."""
+    matrices = [tensor for tensor in inputs if len(tensor.shape) > 1]
+    if len(matrices) < 2 or len(matrices[0].shape) != 2 or not output.shape:
+        return None
+    tokens, second = matrices[0], matrices[1].matrix_shape
+    is_forward = len(second) == 3 and len(output.shape) == 2
+    # The weights' gradient is summed over the tokens, into a matrix for each expert.
+    is_gradient = len(second) == 2 and len(output.shape) == 3
+    if not (is_forward and output.shape[0] == tokens.shape[0]) and not is_gradient:
+        return None
+    columns = second[-1] if is_gradient else output.shape[-1] * (2 if is_gated else 1)
+    return Work("matmul", 2 * tokens.elements * columns, tokens, "every row holds a token")
+
+
+def _inference_attention(inputs: list[Tensor]) -> Work | None:
+    """With a paged cache or a list of lengths, the shapes show only how long the keys may be."""
+    if len(inputs) < 3 or not inputs[1].elements:
+        return None
+    query, key, value, *others = inputs
+    lengths = [t for t in others if t.dtype in ("int32", "int64") and t.shape]
+    if len(query.shape) != len(key.shape) or len(key.shape) not in (3, 4):
+        return None
+    # Packed tokens (TND) of a single sequence, which attends to itself.
+    is_one_prompt = len(key.shape) == 3 and all(t.shape == [1] for t in lengths)
+    if query.shape[0] != key.shape[0] or (lengths and not (is_one_prompt and key.shape[0] > 1)):
+        return None
+    axis = 0 if lengths else max(range(1, len(key.shape) - 1), key=key.shape.__getitem__)
+    flops = 2 * key.shape[axis] * query.elements * (1 + value.elements / key.elements)
+    assumptions = ["the sequence is the keys' longest axis"] if len(key.shape) == 4 else []
+    if _has_mask(others) and query.shape[axis] == key.shape[axis]:
+        flops /= 2
+        assumptions.append("the mask is causal")
+    return Work("attention", flops, query, ", and ".join(assumptions) or None)
+
+
+def _has_mask(others: list[Tensor]) -> bool:
+    return any(tensor.dtype in ("bool", "int8") and len(tensor.shape) > 1 for tensor in others)
+
+
 def _attention(inputs: list[Tensor], outputs: list[Tensor], *, is_grad: bool) -> Work | None:
     if len(inputs) < 3 or not inputs[1].elements:
         return None
@@ -95,7 +170,7 @@ def _attention(inputs: list[Tensor], outputs: list[Tensor], *, is_grad: bool) ->
     elif not (key_length := _key_length(query, key, statistics)):
         return None
     flops = 2 * key_length * query.elements * (1 + value.elements / key.elements)
-    if any(tensor.dtype in ("bool", "int8") and len(tensor.shape) > 1 for tensor in others):
+    if _has_mask(others):
         flops /= 2
         assumptions.append("the mask is causal")
     flops *= _ATTENTION_GRAD_FACTOR if is_grad else 1

@@ -11,6 +11,16 @@ PIPES = {
 }
 PIPES |= {f"aiv_{pipe}": "aiv_ns" for pipe in ("vec", "scalar", "mte2", "mte3")}
 
+# What a pipe does, by the end of its name.
+_JOBS = {
+    "mac": "the cube unit",
+    "vec": "the vector unit",
+    "scalar": "the scalar unit, which computes addresses and issues instructions",
+    "mte1": "MTE1, which feeds the cube unit from L1",
+    "mte2": "MTE2, which loads from memory",
+    "mte3": "MTE3, which stores to memory",
+    "fixpipe": "FixPipe, which writes out the cube's results",
+}
 _BANDWIDTH = re.compile(r"(ai[cv])_\w+_bw\w*?(?=_gb_s$)")
 _L2_READ = re.compile(r"ai[cv]_(?:r\d_read_cache|read_local_l2)_(hit|miss)(?:_allocate)?")
 
@@ -20,6 +30,10 @@ class Measure(NamedTuple):
 
     part: pl.Expr
     whole: pl.Expr
+
+
+def describe_pipe(pipe: str) -> str:
+    return _JOBS[pipe.partition("_")[2]]
 
 
 def pipe_measures(kernels: pl.DataFrame) -> dict[str, Measure]:

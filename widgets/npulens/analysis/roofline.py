@@ -11,22 +11,21 @@ import polars as pl
 from npulens.analysis.flops import count_flops, updated_in_place
 from npulens.analysis.pipes import pipe_measures
 from npulens.analysis.scope import ProfileLike, as_profile
-from npulens.analysis.tensors import tensors, total_bytes
+from npulens.analysis.tensors import OPERANDS, tensors, total_bytes
 from npulens.chips.chip import Chip
 from npulens.chips.figures import CubeFlops
 from npulens.chips.identify import Identification, identify
 from npulens.chips.lookup import ChipLike, as_chip
 from npulens.chips.peaks import peaks
 from npulens.errors import InputError
+from npulens.model.once import once_per_profile
 from npulens.model.profile import Profile
 
-_OPERANDS = [
-    f"{side}_{part}" for side in ("input", "output") for part in ("shapes", "dtypes", "formats")
-]
 _CEILINGS = (
     *(f"cube_{dtype.name}_tflops" for dtype in fields(CubeFlops)),
     *("vector_fp16_tflops", "vector_fp32_tflops", "gm_gb_per_s", "l2_gb_per_s"),
 )
+_MOST_FLOPS_PER_CYCLE = {"fp16": 8192, "bf16": 8192, "int8": 16384, "fp8": 16384}
 _WORK = pl.Schema(
     {"kind": pl.String, "dtype": pl.String, "ceiling": pl.String}
     | {"flops": pl.Float64, "bytes": pl.Float64, "assumption": pl.String}
@@ -47,10 +46,15 @@ def roofline(
     """
     profile = as_profile(profile)
     _, limits = chosen_ceilings(profile, chip, ceilings)
+    return under_ceilings(kernel_groups(profile), limits)
+
+
+def under_ceilings(groups: pl.DataFrame, limits: Mapping[str, float]) -> pl.DataFrame:
+    """Rows of `kernel_groups` with their `peak_tflops`, `bound` and `roof_share`."""
     peak = pl.col("ceiling").replace_strict(limits, default=None, return_dtype=pl.Float64)
     memory_roof = pl.col("intensity") * pl.lit(limits.get("gm_gb_per_s"), pl.Float64) / 1000
     is_memory_bound = memory_roof < peak
-    return kernel_groups(profile).with_columns(
+    return groups.with_columns(
         peak_tflops=peak,
         bound=is_memory_bound.replace_strict({True: "memory", False: "compute"}, default=None),
         roof_share=pl.col("tflops")
@@ -84,6 +88,7 @@ def checked_ceilings(ceilings: Mapping[str, float]) -> dict[str, float]:
     return {name: float(value) for name, value in ceilings.items()}
 
 
+@once_per_profile
 def kernel_groups(profile: Profile) -> pl.DataFrame:
     """The columns of `roofline` that do not depend on the chip."""
     kernels = profile.kernels
@@ -98,21 +103,25 @@ def kernel_groups(profile: Profile) -> pl.DataFrame:
             pl.col("dur_ns") > 0,
             pl.col("core").ne_missing("AI_CPU"),
         )
-        .group_by("op_type", *_OPERANDS, "is_hf32")
+        .group_by("op_type", *OPERANDS, "is_hf32")
         .agg(
             *(busy.sum().alias(pipe) for pipe, (busy, _) in pipes.items()),
             *(core.sum().alias(f"{pipe}_core") for pipe, (_, core) in pipes.items()),
             slices=pl.col("slice").sort_by("dur_ns", "slice", descending=[True, False]),
             kernels=pl.len().cast(pl.Int64),
             dur_ns=pl.col("dur_ns").sum(),
+            cycles=pl.mean("aic_total_cycles")
+            if "aic_total_cycles" in kernels
+            else pl.lit(None, pl.Float64),
         )
     )
     # The rules branch on each operator's layout, and there is one row per shape, not per kernel.
-    work = [_work(*row) for row in groups.select("op_type", "is_hf32", *_OPERANDS).iter_rows()]
+    work = [_work(*row) for row in groups.select("op_type", "is_hf32", *OPERANDS).iter_rows()]
     each_ns = pl.col("dur_ns") / pl.col("kernels")
     return (
         groups.hstack(pl.DataFrame(work, _WORK, orient="row"))
         .drop_nulls("flops")
+        .filter(~_is_refuted())
         .select(
             *("op_type", "kind", "dtype", "input_shapes", "output_shapes", "kernels", "dur_ns"),
             (pl.col("dur_ns") / kernels["dur_ns"].sum()).alias("time_share"),
@@ -125,6 +134,13 @@ def kernel_groups(profile: Profile) -> pl.DataFrame:
         )
         .sort(-pl.col("dur_ns"), pl.col("slices").list.first())
     )
+
+
+def _is_refuted() -> pl.Expr:
+    """Buffers for experts' tokens may be mostly empty, and then the cycles show far less work."""
+    per_cycle = pl.col("dtype").replace_strict(_MOST_FLOPS_PER_CYCLE, default=None)
+    is_too_many = pl.col("flops") > pl.col("cycles") * per_cycle
+    return (pl.col("op_type").str.starts_with("Grouped") & is_too_many).fill_null(False)
 
 
 def _work(op_type: str | None, is_hf32: bool | None, *operands: Any) -> tuple[object, ...]:

@@ -9,6 +9,11 @@ from typing import NamedTuple
 
 from npulens.graphs.dtypes import dtype_bits, dtype_name
 
+# The columns of a kernel table that `tensors` takes: three for the inputs, three for the outputs.
+OPERANDS = [
+    f"{side}_{part}" for side in ("input", "output") for part in ("shapes", "dtypes", "formats")
+]
+
 
 class Tensor(NamedTuple):
     """The shape is the storage shape, padding included. A scalar or an absent input has none."""

@@ -2,8 +2,8 @@
 
 import torch
 
-from npulens.advice.limits import LimitsText
-from npulens.advice.rulebook import api_limits
+from npulens.advice.rules.limits import LimitsText
+from npulens.advice.rules.rulebook import api_limits
 
 _DTYPES = {"fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32}
 

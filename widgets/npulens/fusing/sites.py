@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from npulens.advice.rulebook import rulebook
+from npulens.advice.rules.rulebook import rulebook
 from npulens.fusing.block_tests import Result
 from npulens.fusing.blocks import RefusedError
 from npulens.fusing.edits import Edit

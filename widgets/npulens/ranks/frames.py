@@ -5,7 +5,7 @@ import polars as pl
 from npulens.advice.advise import advise as advise_one
 from npulens.advice.advise import by_saving
 from npulens.advice.matches import matches as matches_of_one
-from npulens.advice.rulebook import Rules
+from npulens.advice.rules.rulebook import Rules
 from npulens.analysis.breakdown import breakdown as breakdown_of_one
 from npulens.analysis.scope import ProfileLike, as_profile
 from npulens.ranks.job import Ranks

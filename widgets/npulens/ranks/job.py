@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from npulens.advice.rulebook import Rules, portable
+from npulens.advice.rules.rulebook import Rules, portable
 from npulens.errors import InputError, input_errors, printable
 from npulens.model.notes import counted
 from npulens.model.profile import Profile

@@ -10,7 +10,7 @@ import polars as pl
 from npulens.advice.advise import all_occurrences, ranked
 from npulens.advice.findings import IDENTITY
 from npulens.advice.matches import matches
-from npulens.advice.rulebook import Rules
+from npulens.advice.rules.rulebook import Rules, kernel_rules
 from npulens.advice.savings import change_of
 from npulens.advice.workload import Workload, workload_of
 from npulens.analysis.breakdown import breakdown
@@ -57,7 +57,7 @@ def summarise(
 ) -> RankSummary:
     profile = load(path, cache=cache, communication=communication, progress=False)
     sites = matches(profile, rules=rules, include_hidden=True)
-    found = all_occurrences(profile, sites)
+    found = all_occurrences(profile, sites, kernel_rules(rules))
     findings = ranked(profile, found)
     calls, groups = calls_and_groups(profile)
     replay = replay_of(profile)

@@ -8,6 +8,7 @@ import polars as pl
 
 from npulens.model.arguments import parse_shapes, split_items
 from npulens.model.notes import Warn, counted
+from npulens.readers.kernel_counters import without_impossible_counters
 from npulens.readers.sheets import SheetFormat, read_sheet
 from npulens.readers.times import lost_times, microseconds_to_ns, zero_is_unset
 
@@ -77,6 +78,7 @@ def read_kernel_table(parts: Sequence[Path], warn: Warn) -> pl.DataFrame:
     if zero_is_unset(table) and (lost := int((table["start_ns"] <= 0).sum())):
         warn(f"{parts[0].name}: {lost_times(lost, 'row')}")
         table = table.filter(pl.col("start_ns") > 0)
+    table = without_impossible_counters(table, parts[0].name, warn)
     is_collective = pl.col("core").str.to_uppercase().is_in(["HCCL", "COMMUNICATION"])
     return table.with_columns(
         is_collective=is_collective.fill_null(pl.col("name").str.starts_with("hcom_"))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from os.path import commonprefix
+from difflib import SequenceMatcher
 from pathlib import Path
 
 from npulens.errors import InputError, printable
@@ -66,7 +66,7 @@ def _execution_traces(trace: Path) -> tuple[Path, ...]:
     for folder in dict.fromkeys([trace.parent, root_of(trace.parent)]):
         with suppress(OSError):
             paths += named(folder, _EXECUTION_TRACES)
-    paths.sort(key=lambda path: -len(commonprefix([path.name, trace.name])))
+    paths.sort(key=lambda path: -SequenceMatcher(None, path.name, trace.name).ratio())
     for path in paths[:_MOST_FILES_OPENED]:
         with suppress(OSError):
             found += [path] if format_of(path) is EXECUTION_TRACE else []

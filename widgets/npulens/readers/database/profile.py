@@ -22,6 +22,7 @@ from npulens.readers.database.host import (
 )
 from npulens.readers.database.links import link_slices
 from npulens.readers.database.sqlite import Database, open_database
+from npulens.readers.kernel_counters import without_impossible_counters
 from npulens.readers.memory import database_allocations, database_records, with_memory
 from npulens.readers.times import lost_times, zero_is_unset
 from npulens.readers.trace_tables import with_launchers
@@ -61,7 +62,9 @@ def database_profile(
         profile = Profile(
             capture=described_by(database, capture, tasks["device"]),
             flows=flows,
-            kernels=kernel_table(database, with_launchers(tasks, flows)),
+            kernels=without_impossible_counters(
+                kernel_table(database, with_launchers(tasks, flows)), path.name, warn
+            ),
             collectives=collectives.select(*COLLECTIVES),
             counters=read_counters(database, layout.origin_ns),
             origin_ns=layout.origin_ns,

@@ -5,7 +5,7 @@ import os
 import polars as pl
 import traitlets
 
-from npulens.advice.rulebook import Rules
+from npulens.advice.rules.rulebook import Rules
 from npulens.errors import InputError
 from npulens.ranks.job import Ranks, load_ranks
 from npulens.sharing.content import ShownProfile

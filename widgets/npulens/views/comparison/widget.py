@@ -5,7 +5,7 @@ from typing import Literal
 import polars as pl
 import traitlets
 
-from npulens.advice.rulebook import Rules
+from npulens.advice.rules.rulebook import Rules
 from npulens.analysis.flame import Over
 from npulens.analysis.operators import GroupBy, Subject
 from npulens.analysis.scope import ProfileLike, as_profile

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import polars as pl
 
-from npulens.advice.rulebook import Rules
+from npulens.advice.rules.rulebook import Rules
 from npulens.model.profile import Profile
 from npulens.sharing.content import ShownProfile
 from npulens.views.core.profile_data import data_of

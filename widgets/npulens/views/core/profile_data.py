@@ -9,7 +9,7 @@ import polars as pl
 
 from npulens.advice.advise import all_occurrences, ranked
 from npulens.advice.matches import matches
-from npulens.advice.rulebook import Rules, is_insight, rulebook
+from npulens.advice.rules.rulebook import Rules, is_insight, kernel_rules, rulebook
 from npulens.chips.identify import Identification, identify
 from npulens.model.profile import Profile
 from npulens.model.sameness import is_same_profile
@@ -27,6 +27,7 @@ class ProfileData:
         # Not left for later, when a rule file may have changed. The browser numbers these rows.
         self.all_matches = matches(profile, rules=rules, include_hidden=True)
         self.matches = self.all_matches.filter(pl.col("hidden").is_null())
+        self.kernel_rules = kernel_rules(rules)
         self.derived: dict[object, object] = {}
 
     @cached_property
@@ -44,7 +45,7 @@ class ProfileData:
     @cached_property
     def occurrences(self) -> pl.DataFrame:
         """What all advisors found."""
-        return all_occurrences(self.profile, self.matches)
+        return all_occurrences(self.profile, self.matches, self.kernel_rules)
 
     @cached_property
     def findings(self) -> pl.DataFrame:
@@ -76,7 +77,7 @@ def data_of(profile: Profile, rules: Rules) -> ProfileData:
 
 def _rule_set(rules: Rules) -> object:
     """Equal for equal rules, however they were given."""
-    return "insight" if is_insight(rules) else rulebook(rules)
+    return "insight" if is_insight(rules) else rulebook(rules) + kernel_rules(rules)
 
 
 class _Owner(Protocol):

@@ -8,7 +8,7 @@ import polars as pl
 import traitlets
 
 from npulens import wire
-from npulens.advice.rulebook import Rules
+from npulens.advice.rules.rulebook import Rules
 from npulens.analysis.roofline import checked_ceilings
 from npulens.analysis.scope import ProfileLike, as_profile, checked_window
 from npulens.chips.lookup import ChipLike

@@ -4,7 +4,7 @@ import os
 
 import traitlets
 
-from npulens.advice.rulebook import Rules
+from npulens.advice.rules.rulebook import Rules
 from npulens.analysis.scope import ProfileLike
 from npulens.chips.lookup import ChipLike
 from npulens.errors import InputError

@@ -5,8 +5,8 @@ from typing import Annotated, TypeAlias
 import numpy as np
 import polars as pl
 
-from npulens.advice.costs import step_lengths
 from npulens.advice.coverage import coverage_notes
+from npulens.advice.matching.ops.costs import step_lengths
 from npulens.model.nesting import nest
 from npulens.model.profile import Profile
 from npulens.model.tables import as_ints, expand_ranges

@@ -10,7 +10,17 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from npulens.advice.patterns import Choice, Node, Op, Pattern, Repeat, Run, may_be_empty, ops_in
+from npulens.advice.rules.patterns import (
+    Choice,
+    Node,
+    Op,
+    Pattern,
+    Repeat,
+    Run,
+    may_be_empty,
+    ops_in,
+    plain_name,
+)
 from npulens.model.tables import Ints, as_ints
 
 # An op's name, and the trait of its operands if their shapes were recorded.
@@ -20,6 +30,10 @@ Kind = tuple[str, str | None]
 _MARK, _WALL, _FIRST_LETTER = "\0", "\1", 2
 
 
+def _family(name: str) -> str:
+    return plain_name(name.rstrip("_"))
+
+
 class OpText:
     """Ops as text. No match crosses a border, which stands before the op at each of `borders`."""
 
@@ -27,7 +41,7 @@ class OpText:
         self._letters: dict[str, list[tuple[str, Kind]]] = {}
         for number, kind in enumerate(kinds):
             letter = rf"\x{{{_FIRST_LETTER + number:x}}}"
-            self._letters.setdefault(kind[0].rstrip("_"), []).append((letter, kind))
+            self._letters.setdefault(_family(kind[0]), []).append((letter, kind))
         self._letters_of_op: dict[Op, set[str]] = {}
         self._kind_of_op = kind_of_op
         self._borders = borders
@@ -68,7 +82,7 @@ class OpText:
 
     def _letters_of(self, op: Op) -> set[str]:
         if (letters := self._letters_of_op.get(op)) is None:
-            named = self._letters.get(op.name.rstrip("_"), ())
+            named = self._letters.get(_family(op.name), ())
             letters = {letter for letter, kind in named if op.accepts(*kind)}
             self._letters_of_op[op] = letters
         return letters
@@ -86,7 +100,7 @@ class OpText:
         """Most models lack some op that a given pattern needs, which saves reading the text."""
         match node:
             case Op(name):
-                return name.rstrip("_") in self._letters
+                return _family(name) in self._letters
             case Run(parts):
                 return all(map(self.may_hold, parts))
             case Choice(options):

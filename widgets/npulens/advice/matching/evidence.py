@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from npulens.advice.limits import Condition, Level, Mode, Which
-from npulens.advice.operands import TRAITS, Call
-from npulens.advice.patterns import Choice, Node, Op, Repeat, Run, any_accepts
-from npulens.advice.scan import Kind
-from npulens.advice.wiring import Wiring
+from npulens.advice.matching.operands import Call
+from npulens.advice.matching.scan import Kind
+from npulens.advice.matching.wiring import Wiring
+from npulens.advice.rules.limits import Condition, Level, Mode, Which
+from npulens.advice.rules.patterns import TRAITS, Choice, Node, Op, Repeat, Run, any_accepts
 from npulens.chips.generations import Generation
 
 

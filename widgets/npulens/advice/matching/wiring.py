@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from npulens.advice.formulas import NUMBER, Term, applied, power
-from npulens.advice.operands import Call
+from npulens.advice.matching.operands import Call
+from npulens.advice.rules.formulas import NUMBER, Term, applied, power
 
 # `required` and `optional` ops are the pattern's own. `passing` ones are its `through`, or views
 # that came before the site. `kept` ones still run after the replacement.

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from npulens.advice.evidence import Evidence
-from npulens.advice.formulas import has_form
-from npulens.advice.limits import Bounds, Check
-from npulens.advice.operands import Call
+from npulens.advice.matching.evidence import Evidence
+from npulens.advice.matching.operands import Call
+from npulens.advice.rules.formulas import has_form
+from npulens.advice.rules.limits import Bounds, Check
 
 FITS, UNKNOWN, DOES_NOT_FIT, NO_MATCH = "fits", "unknown", "does not fit", "no match"
 _NOT_RECORDED = "The profile does not record all scalar arguments and strides, so check this:"

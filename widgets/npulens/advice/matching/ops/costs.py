@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from npulens.advice.op_sequence import OpSequence
+from npulens.advice.matching.ops.op_sequence import OpSequence
 from npulens.analysis.breakdown import breakdown
 from npulens.model.device_tasks import task_index
 from npulens.model.lookup import launch_index, slice_index

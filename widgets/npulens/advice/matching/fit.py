@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from math import prod
 
-from npulens.advice.block_checks import (
+from npulens.advice.matching.block_checks import (
     DOES_NOT_FIT,
     FITS,
     NO_MATCH,
@@ -13,10 +13,9 @@ from npulens.advice.block_checks import (
     block_verdicts,
     reuse_verdicts,
 )
-from npulens.advice.evidence import Evidence
-from npulens.advice.limits import Check, Limits, LimitsText
-from npulens.advice.operands import Shape
-from npulens.advice.shape_patterns import named_sizes
+from npulens.advice.matching.evidence import Evidence
+from npulens.advice.rules.limits import Check, Limits, LimitsText
+from npulens.advice.rules.shape_patterns import Shape, named_sizes
 from npulens.chips.generations import GENERATIONS, Generation
 
 _DTYPES = {
@@ -32,6 +31,8 @@ _DTYPES = {
     "unsigned char": "uint8",
     "bool": "bool",
 }
+# A kernel's dtype has its usual name already.
+_DTYPES |= {name: name for name in _DTYPES.values()}
 _WITH_BF16 = GENERATIONS[GENERATIONS.index("A2") :]
 
 
@@ -42,6 +43,14 @@ def judge(limits: Limits | None, site: Evidence) -> Verdict:
         if reasons := dict.fromkeys(v.reason for v in verdicts if v.fit == fit):
             return Verdict(fit, " ".join(reasons))
     return Verdict(FITS, "None of its limits applies here.")
+
+
+def passes(check: Check, site: Evidence) -> bool:
+    """Whether the site is known to meet a check's condition, and its bounds if it has any."""
+    if not site.meets(check.when) or not check.reads_shapes:
+        return site.meets(check.when)
+    tested = _tested_operands(check, site)
+    return bool(tested) and all(each and not _shape_fault(check, each) for each in tested)
 
 
 def _limit_verdicts(limits: Limits | None, site: Evidence) -> list[Verdict]:

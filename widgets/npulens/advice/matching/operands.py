@@ -10,9 +10,7 @@ from itertools import zip_longest
 from math import prod
 from typing import NamedTuple
 
-Shape = tuple[int, ...]
-
-TRAITS = frozenset({"scalar", "same", "vector", "broadcast", "offset"})
+from npulens.advice.rules.shape_patterns import Shape
 
 _ARITHMETIC = frozenset({"add", "sub", "rsub", "mul", "div", "pow", "maximum", "minimum"})
 _BROADCASTING = _ARITHMETIC | {"addcmul", "masked_fill", "where"}
@@ -36,7 +34,7 @@ class Tensor(NamedTuple):
 
     @property
     def layout(self) -> str | None:
-        """`packed` as a new tensor is, `sliced` like `x[..., :4]` or `stepped` like `x[..., ::2]`."""
+        """`packed` like a new tensor, `sliced` like `x[..., :4]`, `stepped` like `x[..., ::2]`."""
         if self.strides is None:
             return None
         if self.strides[-1] != 1 and self.shape[-1] != 1:

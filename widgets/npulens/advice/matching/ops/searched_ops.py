@@ -7,8 +7,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from npulens.advice.autograd import AUTOGRAD_NODE, SEQUENCE_NUMBER
-from npulens.advice.rulebook import Rule
-from npulens.advice.top_level import rows_of, top_level_ops
+from npulens.advice.matching.ops.top_level import rows_of, top_level_ops
+from npulens.advice.rules.rulebook import Rule
 from npulens.model.lookup import recorded_args, slice_index
 from npulens.model.profile import Profile
 from npulens.model.tables import NO_SLICE, Ints, as_ints, evaluate, slice_ids

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import permutations
 from typing import NamedTuple
 
-from npulens.advice.patterns import PatternError
+from npulens.advice.rules.patterns import PatternError
 
 PARTS = frozenset({"first", "second", "even", "odd"})
 _MOST_CHARACTERS = 300

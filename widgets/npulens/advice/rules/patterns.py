@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeAlias
 
-from npulens.advice.operands import TRAITS
-
+# What a pattern can say of an op's operands, as in `mul[scalar]`.
+TRAITS = frozenset({"scalar", "same", "vector", "broadcast", "offset"})
 _TOKEN = re.compile(
     r"(?:not_after|not_before|after)\s*\(|@\w[\w:.]*|\w[\w:.]*(?:\s*\[[^\]]*\])?|\S"
 )
 _OP = re.compile(r"(\w[\w:.]*)(?:\[(!?)([^\]]*)\])?")
+_VARIANT = re.compile(r"_$|(?<=[a-z])(?:V\d+D?|D)$")
 _CLOSERS = (")", "|", "not_before(", "")
 _OFFSET = frozenset({"offset"})
 _MOST_TOKENS = 1000
@@ -28,10 +29,16 @@ class Op:
     traits: frozenset[str] = TRAITS
 
     def accepts(self, name: str, trait: str | None) -> bool:
-        """A name also stands for its in-place form. Unrecorded shapes may be all but an offset."""
-        return name in (self.name, f"{self.name}_") and (
+        """A name also stands for its variants. Unrecorded shapes may be all but an offset."""
+        return self.name in (name, plain_name(name)) and (
             trait in self.traits if trait else self.traits != _OFFSET
         )
+
+
+@lru_cache(4096)
+def plain_name(name: str) -> str:
+    """Without the mark of an in-place op (`mul_`) or of a kernel's version (`MatMulV3`)."""
+    return _VARIANT.sub("", name)
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ class InsightRule:
 
 @cache
 def insight_rules() -> tuple[InsightRule, ...]:
-    text = files("npulens.advice").joinpath("rules/insight.toml").read_bytes()
+    text = files(__package__).joinpath("built_in/insight.toml").read_bytes()
     groups = msgspec.toml.decode(text, type=dict[str, list[_RuleGroup]])["rule"]
     return tuple(
         InsightRule(group.api, sequence, group.note)

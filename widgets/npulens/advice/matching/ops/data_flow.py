@@ -6,13 +6,13 @@ from itertools import groupby
 import numpy as np
 import polars as pl
 
-from npulens.advice.call_details import DetailedCalls
-from npulens.advice.op_sequence import SearchedSequence
-from npulens.advice.operands import Call
-from npulens.advice.patterns import any_accepts
-from npulens.advice.rulebook import Rule
-from npulens.advice.searched_ops import Flags, are_gradients
-from npulens.advice.wiring import SAME_ELEMENTS, SPLITS, Node, Role, Wiring
+from npulens.advice.matching.operands import Call
+from npulens.advice.matching.ops.call_details import DetailedCalls
+from npulens.advice.matching.ops.op_sequence import SearchedSequence
+from npulens.advice.matching.ops.searched_ops import Flags, are_gradients
+from npulens.advice.matching.wiring import SAME_ELEMENTS, SPLITS, Node, Role, Wiring
+from npulens.advice.rules.patterns import any_accepts
+from npulens.advice.rules.rulebook import Rule
 from npulens.model.lookup import tensor_uses
 from npulens.model.tables import Ints, as_ints, as_lists, distinct_rows, expand_ranges, list_items
 

@@ -4,20 +4,20 @@ A site is a row with its `rule` (a position among the rules) and `ops` (position
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from npulens.advice.data_flow import DataFlow
-from npulens.advice.op_sequence import SearchedSequence
-from npulens.advice.operands import Call, feed_each_other, have_one_size
-from npulens.advice.patterns import Op, any_accepts, last_ops
-from npulens.advice.rulebook import Rule
-from npulens.advice.scan import OpText
-from npulens.advice.searched_ops import Flags
-from npulens.errors import InputError
-from npulens.model.tables import Ints, as_ints, as_lists, distinct_rows, expand_ranges, list_items
+from npulens.advice.matching.operands import Call, feed_each_other, have_one_size
+from npulens.advice.matching.ops.data_flow import DataFlow
+from npulens.advice.matching.ops.op_sequence import SearchedSequence
+from npulens.advice.matching.ops.searched_ops import Flags
+from npulens.advice.matching.runs import distinct_series, longest_first, scan
+from npulens.advice.matching.scan import OpText
+from npulens.advice.rules.patterns import Op, any_accepts, last_ops
+from npulens.advice.rules.rulebook import Rule
+from npulens.model.tables import Ints, as_ints, as_lists, expand_ranges, list_items
 
 
 def find_sites(
@@ -54,27 +54,14 @@ def distinct_forms(
     calls: Sequence[Call], call_of_op: Ints, sites: pl.DataFrame
 ) -> tuple[list[list[Call]], Ints]:
     """The distinct series of calls among sites, and which of them each site is."""
-    site, op = list_items(sites["ops"])
-    distinct, form_of_site = distinct_rows(as_lists(site, call_of_op[op]).to_frame("calls"))
-    return [[calls[call] for call in form] for form in distinct["calls"].to_list()], form_of_site
+    series, form_of_site = distinct_series(call_of_op, sites["ops"])
+    return [[calls[call] for call in form] for form in series], form_of_site
 
 
 def _longest_first(
     sequence: SearchedSequence, rules: Sequence[Rule], candidates: pl.DataFrame
 ) -> pl.DataFrame:
-    """Keep those that replace no op of a longer one, or of one of an earlier rule or pattern."""
-    keys = (-pl.col("ops").list.len().cast(pl.Int64), "rule", "pattern")
-    ranked = candidates.sort(keys, maintain_order=True)
-    site, op = replaced_ops(sequence, rules, ranked)
-    starts = np.flatnonzero(np.diff(ranked.select(keys).to_numpy(), axis=0, prepend=0).any(axis=1))
-    is_taken, is_kept = np.zeros(len(sequence.ids), bool), np.ones(ranked.height, bool)
-    claimant = np.empty(len(sequence.ids), np.int64)
-    for start, stop in pairwise(site.searchsorted([*starts, ranked.height])):
-        peers, ops = site[start:stop], op[start:stop]
-        claimant[ops[::-1]] = peers[::-1]
-        is_kept[peers[is_taken[ops] | (claimant[ops] != peers)]] = False
-        is_taken[ops[is_kept[peers]]] = True
-    return ranked.filter(is_kept).sort(pl.col("ops").list.first())
+    return longest_first(candidates, len(sequence.ids), partial(replaced_ops, sequence, rules))
 
 
 def _neighbours(sequence: SearchedSequence, rule: Rule) -> pl.DataFrame:
@@ -106,11 +93,7 @@ def _scattered(
 
 
 def _found(text: OpText, rule: Rule) -> pl.DataFrame:
-    try:
-        found = [text.find(pattern, rule.through) for pattern in rule.patterns]
-    except pl.exceptions.ComputeError:
-        # The automaton has a limit on its size, and the error holds the whole expression.
-        raise InputError(f"Rule {rule.text.name!r} has too many optional ops. Split it.") from None
+    found = [scan(text, rule, pattern) for pattern in rule.patterns]
     first, stop = map(np.concatenate, zip(*found, strict=True))
     pattern = np.repeat(np.arange(len(found)), [len(starts) for starts, _ in found])
     return pl.DataFrame({"ops": as_lists(*expand_ranges(first, stop)), "pattern": pattern})

@@ -6,11 +6,12 @@ from math import prod
 import numpy as np
 import polars as pl
 
-from npulens.advice.op_sequence import SearchedSequence
-from npulens.advice.operands import Call, Shape
-from npulens.advice.patterns import any_accepts
-from npulens.advice.rulebook import Rule
-from npulens.advice.wiring import SAME_ELEMENTS
+from npulens.advice.matching.operands import Call
+from npulens.advice.matching.ops.op_sequence import SearchedSequence
+from npulens.advice.matching.wiring import SAME_ELEMENTS
+from npulens.advice.rules.patterns import any_accepts
+from npulens.advice.rules.rulebook import Rule
+from npulens.advice.rules.shape_patterns import Shape
 from npulens.model.tables import Ints, as_ints, distinct_rows
 
 _OPS_READ = 6

@@ -11,18 +11,21 @@ from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 import msgspec
 
-from npulens.advice.limits import (
+from npulens.advice.rules.limits import (
+    Check,
     CheckText,
     Condition,
     ConditionText,
     Limits,
     LimitsText,
     Text,
+    compile_check,
     compile_condition,
     compile_limits,
+    for_kernels,
 )
-from npulens.advice.op_names import is_custom, warn_of_misspelt
-from npulens.advice.patterns import (
+from npulens.advice.rules.op_names import is_custom, warn_of_misspelt
+from npulens.advice.rules.patterns import (
     Op,
     Pattern,
     PatternError,
@@ -36,6 +39,8 @@ from npulens.model.profile import Profile
 
 RuleSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 Rules: TypeAlias = RuleSource | Sequence[RuleSource] | None
+
+Subject: TypeAlias = Literal["ops", "kernels"]
 
 BUILT_IN = "built-in"
 _DICT = "dict"
@@ -82,6 +87,17 @@ class RuleText(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     case: list[CaseText] = []
     checks: list[CheckText] = []
     fuse: bool = False
+    on: Subject = "ops"
+    backward: Text | list[Text] = []
+    unless: list[CheckText] = []
+    change: Literal["fuse", "remove", "once", "overlap", "tune"] = "fuse"
+
+
+# The keys that mean something for only one subject.
+_ONLY_FOR: dict[Subject, set[str]] = {
+    "ops": {"modules", "in_backward", "data_flow", "fuse"},
+    "kernels": {"backward", "unless", "change"},
+}
 
 
 class _RuleFile(msgspec.Struct, forbid_unknown_fields=True):
@@ -113,6 +129,8 @@ class Rule:
     # The user's file, "dict" or "built-in".
     origin: str
     returns: frozenset[Op] = frozenset()
+    backward: tuple[Pattern, ...] = ()
+    unless: tuple[Check, ...] = ()
 
     @cached_property
     def required(self) -> frozenset[Op]:
@@ -144,15 +162,21 @@ class Rule:
         return any(c.when.modes or (c.limits and c.limits.reads_mode) for c in self.cases)
 
 
-def rulebook(extra: Rules) -> list[Rule]:
+def rulebook(extra: Rules, on: Subject = "ops") -> list[Rule]:
     """The user's rules, then the built-in ones whose names those have not taken."""
     if extra is None:
-        return list(_built_in_rules())
+        return list(_built_in_rules(on))
     own: dict[str, Rule] = {}
     for rule in (rule for source in _sources(extra) for rule in _users_rules(source)):
         if own.setdefault(rule.text.name, rule) is not rule:
             raise InputError(f"Two rules are named {rule.text.name!r}. Rename one of them.")
-    return [*own.values(), *(rule for rule in _built_in_rules() if rule.text.name not in own)]
+    built_in = (rule for rule in _built_in_rules(on) if rule.text.name not in own)
+    return [*(rule for rule in own.values() if rule.text.on == on), *built_in]
+
+
+def kernel_rules(extra: Rules) -> list[Rule]:
+    """Insight has rules for ops only, so it leaves the built-in ones for kernels."""
+    return rulebook(None if is_insight(extra) else extra, "kernels")
 
 
 def check_spelling(rules: Sequence[Rule], profile: Profile | None) -> None:
@@ -162,7 +186,8 @@ def check_spelling(rules: Sequence[Rule], profile: Profile | None) -> None:
 
 def own_op_names(rule: Rule) -> frozenset[str]:
     """The ops that a user's rule names and no built-in one does."""
-    return frozenset() if rule.origin == BUILT_IN else rule.op_names - _built_in_ops()
+    is_own = rule.origin != BUILT_IN and rule.text.on == "ops"
+    return rule.op_names - _built_in_ops() if is_own else frozenset()
 
 
 def is_insight(rules: Rules) -> bool:
@@ -185,19 +210,21 @@ def _sources(rules: Rules) -> list[Any]:
 
 
 @cache
-def _built_in_file() -> _RuleFile:
+def _built_in_file(on: Subject = "ops") -> _RuleFile:
+    if on == "kernels":
+        return _packaged("kernels", _RuleFile)
     rules = [rule for name in _OP_FILES for rule in _packaged(f"ops/{name}", _RuleFile).rule]
     return _RuleFile(rules, groups=_packaged("ops/groups", dict[str, str]))
 
 
 def _packaged(name: str, kind: type[_Content]) -> _Content:
-    text = files("npulens.advice").joinpath(f"rules/{name}.toml").read_bytes()
+    text = files(__package__).joinpath(f"built_in/{name}.toml").read_bytes()
     return msgspec.toml.decode(text, type=kind)
 
 
 @cache
-def _built_in_rules() -> tuple[Rule, ...]:
-    return tuple(_compile(_built_in_file(), BUILT_IN))
+def _built_in_rules(on: Subject = "ops") -> tuple[Rule, ...]:
+    return tuple(_compile(_built_in_file(on), BUILT_IN))
 
 
 @cache
@@ -239,32 +266,41 @@ def _read(path: Path) -> _RuleFile:
 
 
 def _compile(file: _RuleFile, origin: str) -> list[Rule]:
-    groups = _built_in_file().groups | file.groups
+    groups = _built_in_file().groups | _built_in_file("kernels").groups | file.groups
     rules = []
     for number, entry in enumerate(file.rule, 1):
         label = f"{'' if origin == _DICT else origin + ': '}Rule {(entry.get('name') or number)!r}"
         try:
             text = msgspec.convert(entry, RuleText)
-            written = [text.pattern] if isinstance(text.pattern, str) else text.pattern
-            patterns = tuple(parse_pattern(pattern, groups) for pattern in written)
+            patterns, backward = _patterns(text.pattern, groups), _patterns(text.backward, groups)
             through, keeps = parse_ops(text.through, groups), parse_ops(text.keeps, groups)
             returns = parse_ops(text.returns, groups)
         except msgspec.ValidationError as error:
             raise InputError(f"{label} is not valid: {error}.") from None
         except PatternError as error:
             raise InputError(f"{label} has a bad pattern: {error}.") from None
+        for subject, keys in _ONLY_FOR.items():
+            if subject != text.on and (stray := keys & entry.keys()):
+                raise InputError(f'{label} has `{min(stray)}`, which needs on = "{subject}".')
         try:
+            unless = tuple(compile_check(check, groups) for check in text.unless)
             cases = tuple(_case(text, case, groups) for case in (*text.case, _OTHERWISE))
         except PatternError as error:
             raise InputError(f"{label} has a bad limit or case: {error}.") from None
-        rules.append(Rule(text, patterns, through, keeps, cases, origin, returns))
+        rules.append(Rule(text, patterns, through, keeps, cases, origin, returns, backward, unless))
     return rules
+
+
+def _patterns(written: str | list[str], groups: Mapping[str, str]) -> tuple[Pattern, ...]:
+    texts = [written] if isinstance(written, str) else written
+    return tuple(parse_pattern(text, groups) for text in texts)
 
 
 def _case(rule: RuleText, case: CaseText, groups: Mapping[str, str]) -> Case:
     api = case.api or rule.api
     # The rule's own limits are those of its own API.
-    limits = compile_limits(rule.limits if api == rule.api else None, groups, api_limits().get(api))
+    of_api = api_limits().get(api) if rule.on == "ops" else for_kernels(api_limits().get(api))
+    limits = compile_limits(rule.limits if api == rule.api else None, groups, of_api)
     if rule.checks:
         limits = compile_limits(LimitsText(checks=rule.checks), groups, limits)
     return Case(

@@ -5,7 +5,7 @@ import builtins
 import textwrap
 from functools import cache
 
-from npulens.advice.rulebook import BUILT_IN, Rule
+from npulens.advice.rules.rulebook import BUILT_IN, Rule
 
 _CAUTION = "# Does not fit this code as it stands. Read the reason before you use it."
 _FUSE = "# For a patch that is tested on your model: nl.fuse(model, args)"

@@ -8,9 +8,9 @@ from typing import Annotated, Literal, TypeAlias
 
 import msgspec
 
-from npulens.advice.formulas import Term, parse_formula
-from npulens.advice.patterns import Node, Op, PatternError, ops_in, parse_ops, parse_sequence
-from npulens.advice.shape_patterns import ShapePattern, names_in, parse_shapes
+from npulens.advice.rules.formulas import Term, parse_formula
+from npulens.advice.rules.patterns import Node, Op, PatternError, ops_in, parse_ops, parse_sequence
+from npulens.advice.rules.shape_patterns import ShapePattern, names_in, parse_shapes
 from npulens.chips.generations import Generation
 
 Mode: TypeAlias = Literal["training", "inference", "unknown"]
@@ -152,7 +152,7 @@ def compile_limits(
     """`text` on top of `base`: its keys replace those of `base`, and its checks are added."""
     if text is None:
         return base
-    checks = tuple(_compile_check(check, groups) for check in text.checks)
+    checks = tuple(compile_check(check, groups) for check in text.checks)
     dtype_of = parse_ops(text.dtype_of or "", groups)
     if base is None:
         return Limits(text, checks, dtype_of)
@@ -160,6 +160,15 @@ def compile_limits(
     given["checks"] = base.text.checks + text.checks
     merged = msgspec.structs.replace(base.text, **given)
     return Limits(merged, base.checks + checks, dtype_of or base.dtype_of)
+
+
+def for_kernels(limits: Limits | None) -> Limits | None:
+    """An API's limits without the checks that name ops, of which kernels show nothing."""
+    if limits is None:
+        return None
+    checks = tuple(check for check in limits.checks if not check.of and not check.when.ops)
+    text = msgspec.structs.replace(limits.text, dtype_of=None, checks=[c.text for c in checks])
+    return Limits(text, checks)
 
 
 def compile_condition(text: ConditionText | None, groups: Mapping[str, str]) -> Condition:
@@ -176,7 +185,7 @@ def compile_condition(text: ConditionText | None, groups: Mapping[str, str]) -> 
     )
 
 
-def _compile_check(text: CheckText, groups: Mapping[str, str]) -> Check:
+def compile_check(text: CheckText, groups: Mapping[str, str]) -> Check:
     shapes = tuple(map(parse_shapes, _listed(text.shapes)))
     sizes = tuple(
         (tuple(re.split(r"\s*\*\s*", product.strip())), bounds)

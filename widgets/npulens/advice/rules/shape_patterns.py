@@ -6,9 +6,9 @@ from math import prod
 from string import digits
 from typing import TypeAlias
 
-from npulens.advice.operands import Shape
-from npulens.advice.patterns import PatternError
+from npulens.advice.rules.patterns import PatternError
 
+Shape: TypeAlias = tuple[int, ...]
 # For each operand, its axes: a number, a name, a multiple such as `2H`, `_` or `...`.
 ShapePattern: TypeAlias = tuple[tuple[str, ...], ...]
 

@@ -20,7 +20,7 @@ _already_warned: dict[Any, Any] = {}
 
 @cache
 def _aten_ops() -> frozenset[str]:
-    text = files("npulens.advice").joinpath("rules/aten_ops.txt").read_text(encoding="utf-8")
+    text = files(__package__).joinpath("built_in/aten_ops.txt").read_text(encoding="utf-8")
     return frozenset(text.split())
 
 

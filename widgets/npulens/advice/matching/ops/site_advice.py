@@ -6,17 +6,17 @@ import numpy as np
 import polars as pl
 
 from npulens.advice.autograd import modes
-from npulens.advice.block_checks import DOES_NOT_FIT
-from npulens.advice.call_details import DetailedCalls
-from npulens.advice.data_flow import DataFlow
-from npulens.advice.evidence import Evidence
-from npulens.advice.fit import judge
-from npulens.advice.op_sequence import SearchedSequence
-from npulens.advice.reuse import suspected_reuse
-from npulens.advice.rulebook import Rule
-from npulens.advice.sites import distinct_forms
-from npulens.advice.snippets import snippet
-from npulens.advice.wiring import Wiring
+from npulens.advice.matching.block_checks import DOES_NOT_FIT
+from npulens.advice.matching.evidence import Evidence
+from npulens.advice.matching.fit import judge
+from npulens.advice.matching.ops.call_details import DetailedCalls
+from npulens.advice.matching.ops.data_flow import DataFlow
+from npulens.advice.matching.ops.op_sequence import SearchedSequence
+from npulens.advice.matching.ops.reuse import suspected_reuse
+from npulens.advice.matching.ops.sites import distinct_forms
+from npulens.advice.matching.wiring import Wiring
+from npulens.advice.rules.rulebook import Rule
+from npulens.advice.rules.snippets import snippet
 from npulens.chips.generations import possible_generations
 from npulens.chips.identify import identify
 from npulens.model.tables import as_ints, distinct_rows, list_items

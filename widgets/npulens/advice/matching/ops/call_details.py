@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from npulens.advice.op_sequence import SearchedSequence
-from npulens.advice.operands import Call, Tensor
-from npulens.advice.top_level import rows_of
+from npulens.advice.matching.operands import Call, Tensor
+from npulens.advice.matching.ops.op_sequence import SearchedSequence
+from npulens.advice.matching.ops.top_level import rows_of
 from npulens.model.arguments import raw_members
 from npulens.model.lookup import recorded_args, tensor_uses
 from npulens.model.tables import Ints, distinct_rows, evaluate

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from npulens.advice.operands import Call
-from npulens.advice.rulebook import Rule
-from npulens.advice.scan import Kind, OpText
-from npulens.advice.searched_ops import searched_ops
-from npulens.advice.top_level import rows_of
+from npulens.advice.matching.operands import Call
+from npulens.advice.matching.ops.searched_ops import searched_ops
+from npulens.advice.matching.ops.top_level import rows_of
+from npulens.advice.matching.scan import Kind, OpText
+from npulens.advice.rules.rulebook import Rule
 from npulens.model.arguments import input_shapes, raw_member
 from npulens.model.lookup import recorded_args, slice_index
 from npulens.model.profile import Profile

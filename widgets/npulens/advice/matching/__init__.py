@@ -1,0 +1,1 @@
+"""Finds where rules apply, and judges the fit. `ops` and `kernels` share what is here."""

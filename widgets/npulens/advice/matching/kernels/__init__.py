@@ -1,0 +1,1 @@
+"""The matcher of rules over kernels, which needs no host ops."""

@@ -1,0 +1,1 @@
+"""Matches rules against the ops that a model called on the host."""
