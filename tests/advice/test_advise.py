@@ -2,11 +2,13 @@ import csv
 import io
 import json
 
+import polars as pl
 import pytest
 from typer.testing import CliRunner
 
 import npulens as nl
 from npulens.advice.advisors.kernel_sequences import kernel_sequences
+from npulens.advice.rulebook import kernel_rules
 from npulens.cli import app
 from tests.corpus import ALEXNET, needs_corpus
 from tests.traces import launch, load_events, load_text, ops, span
@@ -71,8 +73,10 @@ def test_a_kernel_sequence_stays_on_its_stream_and_costs_all_its_kernels():
 
 
 def test_a_block_seen_on_host_and_device_is_reported_once(synthetic):
-    assert kernel_sequences(synthetic).height > 0
-    assert findings(synthetic, "kernel_sequence", "title") == []
+    no_matches = pl.Series(dtype=pl.Int64)
+    norm = "torch_npu.npu_rms_norm"
+    assert norm in kernel_sequences(synthetic, kernel_rules(None), no_matches)["title"]
+    assert set(nl.advise(synthetic).filter(title=norm)["advisor"]) == {"affinity_api"}
 
 
 def test_a_wait_is_blamed_on_the_op_that_the_user_called():

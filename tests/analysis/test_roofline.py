@@ -106,6 +106,34 @@ CASES = {
         convolution("Conv2D", "1,4,8,8,16;36,4,16,16", "1,8,8,8,16", "NC1HWC0;FRACTAL_Z:2"),
         2 * (128 * 8 * 8) * (32 * 3 * 3),
     ),
+    "experts": (shaped("GroupedMatmul", "64,32;8,32,48;;8", "64,48"), 2 * 64 * 32 * 48),
+    "experts, blocked": (
+        shaped("GroupedMatmul", "64,32;8,3,2,16,16", "64,48", formats="ND;FRACTAL_NZ"),
+        2 * 64 * 32 * 48,
+    ),
+    "experts with a gate": (
+        shaped("GroupedMatmulSwigluQuant", "64,32;8,32,96;8,96", "64,48;64"),
+        2 * 64 * 32 * 96,
+    ),
+    "experts' gradient": (shaped("GroupedMatmul", "32,64;64,48", "8,32,48"), 2 * 64 * 32 * 48),
+    "all-reduced": (shaped("MatmulAllReduce", "64,32;48,32", "64,48"), 2 * 64 * 32 * 48),
+    "gathered": (shaped("AllGatherMatmul", "16,32;32,48", "64,48;64,32"), 2 * 64 * 32 * 48),
+    "scattered": (shaped("MatmulReduceScatter", "64,32;48,32", "16,48"), 2 * 64 * 32 * 48),
+    "by head": (shaped("TransposeBatchMatMul", "4,9,32;4,32,48", "9,4,48"), 2 * 36 * 32 * 48),
+    "one query": (
+        shaped("IncreFlashAttention", "2,8,1,32;2,4,128,32;2,4,128,32", "2,8,1,32"),
+        4 * (2 * 8 * 32) * 128,
+    ),
+    "one packed prompt": (
+        shaped(
+            "FusedInferAttentionScore",
+            "128,8,32;128,2,32;128,2,32;2048,2048;1;1",
+            "128,8,32",
+            dtypes="DT_BF16;DT_BF16;DT_BF16;INT8;INT64;INT64",
+        ),
+        4 * (128 * 8 * 32) * 128 / 2,
+    ),
+    "norm of a sum": (shaped("AddRmsNormBias", "8,32;8,32;32", "8,32;8,1;8,32"), 256),
     "broadcast": (shaped("Mul", "8,1;1,32;", "8,32"), 256),
     "reduction": (shaped("ReduceSumD", "8,32", ""), 256),
     "foreach": (shaped("ForeachAddList", "8;16;8;16", "8;16"), 24),
@@ -116,6 +144,24 @@ CASES = {
 def test_flops(case):
     row, flops = CASES[case]
     assert row_of(row)["flops"] == flops
+
+
+@pytest.mark.parametrize(
+    ("keys", "lengths"),
+    [("900,128,256", "16;16,64"), ("16,128,256", "16;16,1"), ("16,2,128", "4;4")],
+    ids=["paged", "paged, with a block for each query", "several packed prompts"],
+)
+def test_attention_over_unrecorded_lengths_has_no_count(keys, lengths):
+    dtypes = "DT_BF16;DT_BF16;DT_BF16;INT64;INT32"
+    inputs = f"16,8,128;{keys};{keys};{lengths}"
+    row = shaped("FusedInferAttentionScore", inputs, "16,8,128", dtypes=dtypes)
+    assert nl.roofline(load_kernels(row)).is_empty()
+
+
+@pytest.mark.parametrize(("cycles", "groups"), [(30_000, 1), (3_000, 0)])
+def test_a_mostly_empty_buffer_of_tokens_is_not_counted_as_work(cycles, groups):
+    row = shaped("GroupedMatmul", "1024,256;8,256,256", "1024,256", aic_total_cycles=cycles)
+    assert nl.roofline(load_kernels(row)).height == groups
 
 
 def test_a_depthwise_convolution_says_that_it_counts_padding():

@@ -5,6 +5,7 @@ import re
 import pytest
 
 import npulens as nl
+from tests.platforms import cube_kernel, load_kernels
 from tests.readers.captures import T0, TABLE, assert_same_tables
 
 ROWS = list(csv.reader(io.StringIO(TABLE)))
@@ -128,3 +129,23 @@ def test_each_column_may_have_a_notation_of_its_own(load_table):
     ]
     with pytest.raises(nl.InputError, match=r"'1\.234' in line 2 may mark"):
         load_table(header + "a;5;1,5;0.25;1.234\n")
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"cube_utilization_percent": 29467},
+        {"aic_mac_ratio": 12.5},
+        {"aicore_time_us": 29467},
+        {"aic_mac_time_us": 900},
+        {"aic_total_cycles": -5},
+    ],
+    ids=lambda fault: next(iter(fault)),
+)
+def test_one_impossible_counter_makes_its_cores_counters_unknown(fault):
+    sound = cube_kernel(24, 1800) | {"aic_mac_ratio": 0.5, "aic_mac_time_us": 20, "aiv_time_us": 7}
+    profile = load_kernels(sound, sound | fault)
+    cube = profile.kernels.select("^aic.*$", "cube_utilization_percent")
+    assert (cube[0].null_count().row(0), set(cube.row(1))) == ((0,) * cube.width, {None})
+    assert profile.kernels["aiv_ns"].to_list() == [7000, 7000]
+    assert any("impossible hardware counters in 1 kernel" in note for note in profile.warnings)

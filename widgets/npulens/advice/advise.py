@@ -22,7 +22,7 @@ from npulens.advice.advisors import (
 )
 from npulens.advice.advisors.affinity_sites import affinity_sites
 from npulens.advice.advisors.idle_gaps import idle_gaps
-from npulens.advice.advisors.kernel_sequences import kernel_sequences
+from npulens.advice.advisors.kernel_sequences import KERNEL_SEQUENCE, kernel_sequences
 from npulens.advice.advisors.roofs import far_under_roof
 from npulens.advice.findings import DESCRIPTION, IDENTITY, Advisor
 from npulens.advice.in_layers import with_layer_counts
@@ -30,6 +30,7 @@ from npulens.advice.layouts import avoidable_copies, padded_reduces
 from npulens.advice.matches import matches
 from npulens.advice.rules.rulebook import Rule, Rules, kernel_rules
 from npulens.advice.savings import savings
+from npulens.advice.workload import step_count, typical_step_ns
 from npulens.model.lookup import launch_index
 from npulens.model.once import once_per_profile
 from npulens.model.profile import Profile
@@ -104,6 +105,12 @@ def all_occurrences(
 def ranked(profile: Profile, found: pl.DataFrame) -> pl.DataFrame:
     """Occurrences gathered into findings, each with its saving, in the order of `by_saving`."""
     time, saving = pl.col("time_ns"), pl.col("saving_ns")
+    # Any long run of kernels has some such pair, and here it changes nothing.
+    is_trifle = (
+        (pl.col("advisor") == KERNEL_SEQUENCE)
+        & saving.eq_missing(0)
+        & (time * 100 < typical_step_ns(profile) * step_count(profile))
+    )
     findings = (
         found.select(*DESCRIPTION)
         .sort(-time, "start_ns", nulls_last=True)
@@ -114,6 +121,7 @@ def ranked(profile: Profile, found: pl.DataFrame) -> pl.DataFrame:
             count=pl.len().cast(pl.Int64),
         )
         .join(savings(profile, found), on=IDENTITY, how="left", nulls_equal=True)
+        .filter(~is_trifle)
         .select(
             "advisor",
             "title",

@@ -14,7 +14,7 @@ ONE_PASS = (
 
 
 def fused_kernels(profile: Profile, members: pl.DataFrame) -> pl.DataFrame:
-    """For the `slice` of each kernel and its `site`: each site's `shortened` and `shortened_to_ns`."""
+    """For kernels' `slice` and `site`: each site's `shortened` and `shortened_to_ns`."""
     kernels = fused_durations(profile, members.with_columns(is_written=False))
     return kernels.group_by("site").agg(shortened="slice", shortened_to_ns="new_ns")
 

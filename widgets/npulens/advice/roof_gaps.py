@@ -22,7 +22,8 @@ def roof_gaps(profile: Profile, slices: pl.Series) -> pl.DataFrame:
         pl.col("roof_share"),
         pl.col("dur_ns"),
     )
-    peers = kernels.filter(~is_chosen).group_by("kind")
+    # A norm does far more for each byte than an addition, so those are no yardstick for each other.
+    peers = kernels.filter(~is_chosen, pl.col("kind") != "elementwise").group_by("kind")
     targets = peers.agg(target=(share.dot(dur) / dur.sum()).clip(_USUAL_SHARE, _BEST_SHARE))
     return (
         kernels.filter(is_chosen)

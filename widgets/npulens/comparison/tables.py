@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 import polars as pl
 
 from npulens.advice.advise import all_occurrences
+from npulens.advice.rulebook import Rule
 from npulens.analysis.breakdown import breakdown
 from npulens.analysis.operators import GroupBy, Subject
 from npulens.comparison.changes import Samples, changes
@@ -82,9 +83,10 @@ def operator_changes(
     return table
 
 
-def findings_of(side: Side, sites: pl.DataFrame) -> pl.DataFrame:
+def findings_of(side: Side, sites: pl.DataFrame, on_kernels: list[Rule]) -> pl.DataFrame:
     """Each finding's `count` and `ns` per step, and the place of its costliest occurrence."""
-    found = all_occurrences(side.profile, sites).with_columns(without_places(pl.col("title")))
+    found = all_occurrences(side.profile, sites, on_kernels)
+    found = found.with_columns(without_places(pl.col("title")))
     # The device's last work may run during an empty last step, and still belongs to the run.
     left_out = side.short_steps.filter(pl.col("work") > 0)
     if side.kind:

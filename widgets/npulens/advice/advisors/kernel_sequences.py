@@ -21,6 +21,7 @@ from npulens.model.lookup import source_lines
 from npulens.model.profile import Profile
 from npulens.model.tables import as_ints
 
+KERNEL_SEQUENCE = "kernel_sequence"
 _MOST_NAMED = 10
 _OPS_SAMPLED = 200
 _TEXTS = ("title", "advice", "code", "fit", "change")
@@ -63,7 +64,7 @@ def kernel_sequences(profile: Profile, rules: Sequence[Rule], matched: pl.Series
             .over("title"),
         )
     )
-    return occurrences(rows, advisor="kernel_sequence", time_kind="device", factor=0.0)
+    return occurrences(rows, advisor=KERNEL_SEQUENCE, time_kind="device", factor=0.0)
 
 
 def _unmatched(members: pl.DataFrame, matched: pl.Series) -> pl.DataFrame:
@@ -100,7 +101,7 @@ def _gathered(profile: Profile, members: pl.DataFrame) -> pl.DataFrame:
 
 
 def _texts(profile: Profile, forms: Sequence[Form], found: set[int]) -> pl.DataFrame:
-    """What to say of each form that was found. A gradient counts with a forward site of its size."""
+    """What to say of each form found. A gradient counts with a forward site of its size."""
     setting = {
         "mode": _mode(profile),
         "cann_version": profile.capture.cann_version,

@@ -5,7 +5,7 @@ import polars as pl
 from npulens.advice.findings import device_occurrences, no_occurrences
 from npulens.advice.roof_gaps import rated_kernels, roof_gaps
 from npulens.advice.wording import sentences
-from npulens.advice.workload import workload_of
+from npulens.advice.workload import step_count, typical_step_ns, workload_of
 from npulens.analysis.flops import COMMUNICATING
 from npulens.analysis.pipes import describe_pipe
 from npulens.chips.identify import identify
@@ -13,11 +13,12 @@ from npulens.model.profile import Profile
 
 _FAR_UNDER = 0.4
 _SHORTEST_NS = 50_000
-_SHARE_OF_KERNEL_TIME = 0.02
+_SHARE_OF_STEP = 0.01
 # The vendor's advice: operands whose rows are a multiple of this load fastest.
 _ROW_BYTES = 512
 # A longer row makes the matmul library convert the operand, or load it in pieces.
 _LONGEST_ROW = 65_535
+_VECTOR_BLOCK, _SHORTEST_ROW = 16, 64
 _ELEMENT_BYTES = {"fp32": 4, "hf32": 4, "fp16": 2, "bf16": 2}
 
 
@@ -32,7 +33,7 @@ def far_under_roof(profile: Profile, explained: pl.Series) -> pl.DataFrame:
         ~pl.col("slice").is_in(explained.implode()),
         ~pl.col("op_type").str.contains(COMMUNICATING),
     )
-    floor_ns = profile.kernels["dur_ns"].sum() * _SHARE_OF_KERNEL_TIME
+    floor_ns = typical_step_ns(profile) * step_count(profile) * _SHARE_OF_STEP
     slow = roof_gaps(profile, slow["slice"]).filter(dur.sum().over("op_type") >= floor_ns)
     is_training = workload_of(profile).is_training
     found = (
@@ -54,7 +55,8 @@ def far_under_roof(profile: Profile, explained: pl.Series) -> pl.DataFrame:
 
 def _advice(kernels: pl.DataFrame, *, is_training: bool) -> str:
     costliest = kernels.sort(pl.col("dur_ns").sum().over("group"), "slice").row(-1, named=True)
-    shapes = [shape for shape in costliest["input_shapes"] if shape][:2]
+    tensors = [shape for shape in costliest["input_shapes"] if shape]
+    shapes = ([shape for shape in tensors if len(shape) > 1] or tensors)[:2] or [[1]]
     rate = (
         f"{costliest['tflops']:,.0f} TFLOPS"
         if costliest["bound"] == "compute"
@@ -86,10 +88,10 @@ def _remedy(kind: str, dtype: str, shapes: list[list[int]], *, is_training: bool
     if kind == "convolution":
         return "Use channel counts that are multiples of 16, and a larger batch."
     if kind == "elementwise":
-        return (
-            "Look for a short or unaligned last axis and for broadcast operands, or fuse it with "
-            "its neighbours."
-        )
+        width = shapes[0][-1]
+        if width % _VECTOR_BLOCK or width < _SHORTEST_ROW:
+            return f"Its last axis of {width:,} is short or unaligned: pad it, or put another last."
+        return "The shapes are regular, so call it less often or fuse it with its neighbours."
     step = _ROW_BYTES // _ELEMENT_BYTES.get(dtype, 1)
     rows = sorted({shape[-1] for shape in shapes if shape[-1] > step}, reverse=True)
     remedies = [

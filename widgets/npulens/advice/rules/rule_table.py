@@ -22,7 +22,7 @@ _SCHEMA = pl.Schema(
 
 
 def rules(rules: Rules = None) -> pl.DataFrame:
-    """One row per rule that `matches` and `advise` would use for the same `rules`, in order of precedence.
+    """One row per rule in use with these `rules`: those on ops, then those on kernels.
 
     `origin` is `built-in`, `dict` or a file's path. `limits` is JSON, in the keys of a rule file.
     `unknown_ops` are names that PyTorch does not have: custom ops, or misspellings.

@@ -56,7 +56,7 @@ class ComparisonSource:
         self.breakdown = breakdown_changes(*self.sides)
         self.warnings = caveats(*self.sides) + undecided(self.breakdown, host_drift(*self.sides))
         self._found = [
-            findings_of(side, shown.matches)
+            findings_of(side, shown.matches, shown.session.data.kernel_rules)
             for side, shown in zip(self.sides, self.embedded, strict=True)
         ]
         self.findings = finding_changes(*self._found)

@@ -42,7 +42,7 @@ class KernelCall(Call):
 
 
 def are_connected(calls: Sequence[KernelCall]) -> bool:
-    """False if a kernel before the last makes nothing of a size and dtype that a later one takes."""
+    """False if a kernel before the last makes no size and dtype that a later one takes."""
     if not all(_moves_its_neighbour(*pair) for pair in pairwise(calls)):
         return False
     kernels = [call for call in calls if not call.is_collective]
