@@ -10,7 +10,7 @@ import polars as pl
 
 from npulens.advice.advise import ranked
 from npulens.advice.advisors.kernel_sequences import kernel_sequences
-from npulens.advice.rulebook import kernel_rules
+from npulens.advice.rules.rulebook import kernel_rules
 from tests.traces import load_text
 
 _DTYPES = {"bf16": "DT_BF16", "": "FLOAT", "int": "INT64", "bool": "BOOL"}

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import npulens as nl
 from npulens.advice.advisors.kernel_sequences import kernel_sequences
-from npulens.advice.rulebook import kernel_rules
+from npulens.advice.rules.rulebook import kernel_rules
 from npulens.cli import app
 from tests.corpus import ALEXNET, needs_corpus
 from tests.traces import launch, load_events, load_text, ops, span

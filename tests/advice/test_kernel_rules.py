@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import npulens as nl
-from npulens.advice.rulebook import kernel_rules
+from npulens.advice.rules.rulebook import kernel_rules
 from tests.advice.kernel_runs import found, table, titles
 from tests.advice.programs import Program
 from tests.corpus import ALEXNET, CORPUS, SGLANG, VLLM, needs_corpus

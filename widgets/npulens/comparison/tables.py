@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 import polars as pl
 
 from npulens.advice.advise import all_occurrences
-from npulens.advice.rulebook import Rule
+from npulens.advice.rules.rulebook import Rule
 from npulens.analysis.breakdown import breakdown
 from npulens.analysis.operators import GroupBy, Subject
 from npulens.comparison.changes import Samples, changes
