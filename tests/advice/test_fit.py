@@ -169,7 +169,7 @@ def test_real_models_that_the_plain_snippet_would_change_are_not_said_to_fit():
         ("deepseek_v3", "rotary", "unknown", "torch.cat([x1, x2], -1)"),
         ("gemma", "rms_norm", "fits", "(x, 1 + self.weight"),
         ("qwen3", "rms_norm", "fits", "(x, self.weight"),
-        ("esm", "gelu_by_hand", "fits", "npu_gelu"),
+        ("esm", "gelu_by_hand", "unknown", "npu_gelu"),
     ]:
         found_fit, code = told(family, rule)
         assert (found_fit, words in code) == (fit, True), family

@@ -26,6 +26,8 @@ class Evidence(NamedTuple):
     wiring: Wiring | None = None
     # The op whose result is used elsewhere. Without `wiring`, shapes only suggest that.
     reused: str | None = None
+    # What a condition reads, if other kernels or collectives run between the calls.
+    span: tuple[Kind, ...] = ()
 
     @property
     def has_shapes(self) -> bool:
@@ -45,7 +47,7 @@ class Evidence(NamedTuple):
             (condition.modes is None or self.mode in condition.modes)
             and (condition.chips is None or bool(self.chips and self.chips <= condition.chips))
             and (condition.levels is None or self.level in condition.levels)
-            and _has_the_ops(condition, self.kinds)
+            and _has_the_ops(condition, self.span or self.kinds)
         )
 
 

@@ -43,9 +43,9 @@ class Form(NamedTuple):
 
     def evidence(self) -> Evidence:
         """Without what only the profile knows: its mode, release and chip."""
-        kinds = tuple((call.name, call.trait) for call in self.span)
+        kinds, span = (tuple((c.name, c.trait) for c in each) for each in (self.kernels, self.span))
         dtype = next((call.inputs[0].dtype for call in self.kernels if call.inputs), None)
-        return Evidence(self.kernels, kinds, dtype, "unknown", None, frozenset())
+        return Evidence(self.kernels, kinds, dtype, "unknown", None, frozenset(), span=span)
 
 
 def find_sites(sequence: KernelSequence, rules: Sequence[Rule]) -> tuple[list[Form], pl.DataFrame]:
