@@ -7,7 +7,8 @@ import polars as pl
 
 from npulens.advice.autograd import modes
 from npulens.advice.findings import no_occurrences, occurrences
-from npulens.advice.matching.fit import DOES_NOT_FIT, FITS, judge
+from npulens.advice.matching.block_checks import DOES_NOT_FIT, FITS
+from npulens.advice.matching.fit import judge
 from npulens.advice.matching.kernels.changes import CHANGES
 from npulens.advice.matching.kernels.sequence import KernelSequence
 from npulens.advice.matching.kernels.sites import Form, find_sites, members_of

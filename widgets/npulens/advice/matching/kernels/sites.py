@@ -23,7 +23,7 @@ from npulens.model.tables import as_ints, as_lists, expand_ranges
 # A run that its shapes refute may have hidden a true one that starts inside it.
 _MOST_SCANS = 3
 _RUNS = pl.Schema(
-    {"ops": pl.List(pl.Int64), "form": pl.Int64, "rule": pl.Int64, "pattern": pl.Int64}
+    {"ops": pl.List(pl.Int64), "form": pl.Int64(), "rule": pl.Int64(), "pattern": pl.Int64()}
 )
 
 

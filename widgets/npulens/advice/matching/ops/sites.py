@@ -139,7 +139,7 @@ def _cuts_no_site(
     end_of_site[op] = as_ints(shown.list.last())[site]
     run, op = list_items(runs["ops"])
     is_whole = np.isin(run * op_count + end_of_site[op], run * op_count + op)
-    return np.bincount(run[~is_whole], minlength=runs.height) == 0
+    return np.isin(np.arange(runs.height), run[~is_whole], invert=True)
 
 
 def _shapes_agree(rule: Rule, calls: list[Call]) -> bool:
