@@ -14,7 +14,10 @@ const manifests: Manifest[] = JSON.parse(
   document.getElementById("npulens-views")?.textContent ?? "[]",
 );
 const lifetime = new AbortController().signal;
-const address = new Address(lifetime);
+const fields = manifests.flatMap(({ follows }) =>
+  Object.entries(follows).map(([trait, view]) => [fieldOf(view, trait), view] as const),
+);
+const address = new Address(new Map(fields), lifetime);
 
 async function open(element: HTMLElement): Promise<void> {
   const number = Number(element.dataset.savedView);
@@ -37,6 +40,8 @@ async function open(element: HTMLElement): Promise<void> {
   });
 }
 
-for (const element of document.querySelectorAll<HTMLElement>("[data-saved-view]")) {
-  void open(element);
-}
+const places = document.querySelectorAll<HTMLElement>("[data-saved-view]");
+// Only then do the views above have their heights.
+void Promise.all(Array.from(places, open)).then(() =>
+  requestAnimationFrame(() => address.scrollToView()),
+);

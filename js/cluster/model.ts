@@ -2,6 +2,16 @@
 
 import { batch, computed, type ReadonlySignal, signal } from "@preact/signals-core";
 import { latestAnswer } from "../core/answer";
+import {
+  either,
+  indexBelow,
+  isNumber,
+  isWindow,
+  listOf,
+  oneOf,
+  orNull,
+  selectionIn,
+} from "../core/checks";
 import { type Host, mirror } from "../core/host";
 import type { Source } from "../core/source";
 import { padded, rounded } from "../core/span";
@@ -73,12 +83,12 @@ export class Cluster {
 
   constructor({ summary, source, bind, lifetime }: Host<ClusterSummary>) {
     [this.summary, this.source] = [summary, source];
-    bind("stacked", mirror(this.stacked));
-    bind("window", mirror(this.window));
-    bind("_selected", mirror(this.selected));
+    bind("stacked", mirror(this.stacked, listOf(oneOf(summary.ranks))));
+    bind("window", mirror(this.window, isWindow));
+    bind("_selected", mirror(this.selected, selectionIn()));
     bind("_options", mirror(this.options));
-    bind("collective", mirror(this.chosen));
-    bind("align_on", mirror(this.alignOn));
+    bind("collective", mirror(this.chosen, orNull(indexBelow())));
+    bind("align_on", mirror(this.alignOn, either(oneOf(["collectives", "recorded"]), isNumber)));
     const realigned = latestAnswer(lifetime, () => {
       const alignOn = this.alignOn.value;
       return alignOn === summary.waits.alignOn ? null : source.ask("waits", { alignOn });

@@ -69,7 +69,7 @@ function share(state: Signal<unknown>, own: Binding<unknown>, lifetime: AbortSig
   const differs = () => JSON.stringify(state.value) !== JSON.stringify(own.read());
   watch(lifetime, () => {
     const wanted = state.value;
-    untracked(() => differs() && own.write(wanted));
+    untracked(() => differs() && own.write(own.fits?.(wanted) === false ? own.read() : wanted));
   });
   watch(lifetime, () => {
     const shown = own.read();

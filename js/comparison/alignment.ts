@@ -1,10 +1,11 @@
 /** The two runs' stores, kept on one window that counts from the start of a step in each. */
 
 import { batch, signal, untracked } from "@preact/signals-core";
+import { either, isWindow, oneOf, tupleOf } from "../core/checks";
 import { embeddedSource } from "../core/embedded";
 import { type Host, mirror } from "../core/host";
 import { watch } from "../core/lifetime";
-import { selectionBinding } from "../core/profile-view";
+import { queryBinding, selectionBinding } from "../core/profile-view";
 import { padded, rounded, type Span, shifted } from "../core/span";
 import { Store } from "../core/store";
 import { type ComparisonSummary, type FindingPlace, SIDES, type Step } from "./data";
@@ -23,8 +24,9 @@ export class AlignedRuns {
   private loading: Promise<Store[]> | undefined;
 
   constructor(private readonly host: Host<ComparisonSummary>) {
-    host.bind("aligned_steps", mirror(this.steps));
-    host.bind("_window", mirror(this.window));
+    const isStep = host.summary.runs.map(({ steps }) => oneOf(steps.map(({ step }) => step)));
+    host.bind("aligned_steps", mirror(this.steps, tupleOf(...isStep)));
+    host.bind("_window", mirror(this.window, either(isWindow, tupleOf())));
   }
 
   /** Asked for on first use, since the first picture has no timeline. */
@@ -76,6 +78,7 @@ export class AlignedRuns {
     for (const [run, store] of stores.entries()) {
       this.follow(stores, run);
       this.host.bind(`_selected_${SIDES[run]}`, selectionBinding(store));
+      this.host.bind(`_query_${SIDES[run]}`, queryBinding(store));
     }
     return stores;
   }

@@ -2,6 +2,7 @@
 
 import { signal } from "@preact/signals-core";
 import { html } from "lit-html";
+import { oneOf } from "../core/checks";
 import { plural } from "../core/format";
 import { type MountView, mirror } from "../core/host";
 import { addChild, show } from "../core/lifetime";
@@ -25,7 +26,6 @@ export const mountComparison: MountView<ComparisonSummary> = (parent, host) => {
   root.classList.add("npl-comparison");
   root.classList.toggle("npl-noise-unknown", !isNoiseKnown(summary));
   const tab = signal("operators");
-  bind("_tab", mirror(tab));
   const context = { ...host, theme, tab, runs: new AlignedRuns(host) };
 
   show(lifetime, addChild(root, "npl-bar npl-header"), () => [
@@ -41,6 +41,7 @@ export const mountComparison: MountView<ComparisonSummary> = (parent, host) => {
     { id: "flame", label: () => "Flame graph", mount: mountFlameChanges },
     { id: "timelines", label: () => "Timelines", mount: mountTimelines, tall: true },
   ];
+  bind("_tab", mirror(tab, oneOf(tabs.map(({ id }) => id))));
   mountTabs(root, tab, tabs, context);
 };
 

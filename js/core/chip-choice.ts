@@ -2,7 +2,9 @@
 
 import { computed, signal } from "@preact/signals-core";
 import { reportedBySource, whileWaiting } from "./answer";
+import { isText, orNull } from "./checks";
 import type { Chip, ChipDescriptions, ChipSummary } from "./chip";
+import { type Binding, mirror } from "./host";
 import { watch } from "./lifetime";
 import type { Source } from "./source";
 
@@ -25,6 +27,11 @@ export class ChipChoice {
     const described = this.descriptions.value?.chips.map(({ id }) => id) ?? [];
     const picked = this.picked.value;
     return [...new Set([...this.summary.ids, ...described, ...(picked ? [picked] : [])])];
+  }
+
+  /** A chip that Python added is known only once the descriptions are here, and `delay` says so. */
+  get binding(): Binding<string | null> {
+    return mirror(this.picked, orNull(isText));
   }
 
   find(id: string | null): Chip | undefined {

@@ -1,6 +1,7 @@
 /** All matches of a profile, and the filtered, sorted view that the panel and the bands share. */
 
 import { batch, computed, signal } from "@preact/signals-core";
+import { isSpan, isText, orNull, withFields } from "./checks";
 import { groupBy } from "./group-by";
 import type { MatchColumns, Source, Summary, Track } from "./source";
 import { overlaps, type Span } from "./span";
@@ -48,6 +49,13 @@ export interface MatchFilter {
   text: string;
   span: Span | null;
 }
+
+export const isMatchFilter = withFields({
+  api: orNull(isText),
+  source: orNull(isText),
+  text: isText,
+  span: orNull(isSpan),
+});
 
 function unpack(page: MatchColumns, offset: number): Match[] {
   return Array.from(page.track, (track, row) => ({

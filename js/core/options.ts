@@ -1,21 +1,14 @@
 /** Keeps panels' options in the view's `_options` trait, so that a reload or a link restores them. */
 
 import { batch, type Signal, signal } from "@preact/signals-core";
+import { type Check, isRecord, like, oneOf } from "./checks";
 import type { Host } from "./host";
 
 type Options = Record<string, unknown>;
-/** With a list, the option takes only those values. */
-export type Option = Signal<unknown> | [state: Signal<unknown>, choices: readonly unknown[]];
+/** A list holds the option's only values. With neither, a value has the types of the first one. */
+export type Option = Signal<unknown> | [state: Signal<unknown>, valid: readonly unknown[] | Check];
 
 const same = (a: unknown, b: unknown) => JSON.stringify(a) === JSON.stringify(b);
-
-function hasTypeOf(value: unknown, model: unknown): boolean {
-  if (model === null) return true;
-  if (value === null || value === undefined) return false;
-  if (typeof model !== "object") return typeof value === typeof model;
-  if (Array.isArray(model)) return Array.isArray(value);
-  return Object.entries(model).every(([key, part]) => hasTypeOf((value as Options)[key], part));
-}
 
 /** Only options that differ from their first value are stored, each as `panel.name`. */
 export function remember(
@@ -24,12 +17,14 @@ export function remember(
   options: Record<string, Option>,
 ): void {
   const own = Object.entries(options).map(([name, option]) => {
-    const [state, choices] = Array.isArray(option) ? option : [option, null];
-    return { key: `${panel}.${name}`, state, choices, initial: state.peek() };
+    const [state, valid] = Array.isArray(option) ? option : [option, like(option.peek())];
+    const fits = typeof valid === "function" ? valid : oneOf(valid);
+    return { key: `${panel}.${name}`, state, fits, initial: state.peek() };
   });
   // Every panel binds the whole trait, and passes on the others' options as they are.
   const stored = signal<Options>({});
   bind<Options>("_options", {
+    fits: (all) => isRecord(all) && own.every(({ key, fits }) => !(key in all) || fits(all[key])),
     read() {
       const all = { ...stored.value };
       for (const { key, state, initial } of own) {
@@ -41,10 +36,8 @@ export function remember(
     write(all) {
       batch(() => {
         stored.value = all;
-        for (const { key, state, choices, initial } of own) {
-          const value = all[key] ?? initial;
-          const isValid = choices?.some((each) => same(each, value)) ?? hasTypeOf(value, initial);
-          if (!isValid) throw new TypeError(`${key} cannot be ${JSON.stringify(value)}`);
+        for (const { key, state, fits, initial } of own) {
+          const value = key in all && fits(all[key]) ? all[key] : initial;
           if (!same(value, state.peek())) state.value = value;
         }
       });

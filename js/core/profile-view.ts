@@ -1,5 +1,6 @@
 /** Makes a widget of a panel that shows a profile. */
 
+import { isQuery, isTimes, isWindow, selectionIn } from "./checks";
 import { type Binding, type MountView, mirror } from "./host";
 import { keepKeyboard } from "./keyboard";
 import { addChild } from "./lifetime";
@@ -25,25 +26,31 @@ export function alone(panel: Panel): Panel {
 }
 
 export function selectionBinding(store: Store): Binding<Selection | null> {
-  return { read: () => store.selection.value, write: (selection) => store.adopt(selection) };
+  return {
+    fits: selectionIn(store.summary),
+    read: () => store.selection.value,
+    write: (selection) => store.adopt(selection),
+  };
+}
+
+export function queryBinding({ search }: Store): Binding<Query | null> {
+  return { fits: isQuery, read: () => search.query.value, write: (query) => search.start(query) };
 }
 
 export function profileView(panel: Panel): MountView<Summary> {
   return (parent, { summary, source, bind, features, lifetime }) => {
     const store = new Store(summary, source, lifetime);
     bind<[number, number]>("window", {
+      fits: isWindow,
       read: () => rounded(store.settledWindow.value),
       write: ([startNs, endNs]) => store.zoomTo({ startNs, endNs }),
     });
     // First, since a range that is selected becomes the scope.
     bind("_scope", scopeBinding(store));
     bind("_selected", selectionBinding(store));
-    bind<Query | null>("_query", {
-      read: () => store.search.query.value,
-      write: (query) => store.search.start(query),
-    });
-    bind("markers", mirror(store.markers));
-    bind("_chip_id", mirror(store.chips.picked));
+    bind("_query", queryBinding(store));
+    bind("markers", mirror(store.markers, isTimes));
+    bind("_chip_id", store.chips.binding);
     const { root, theme } = addRoot(parent, lifetime);
     panel(root, { store, theme, bind, features, lifetime });
   };

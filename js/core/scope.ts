@@ -3,6 +3,7 @@
 import { batch } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
 import { live } from "lit-html/directives/live.js";
+import { isScope, orNull } from "./checks";
 import { formatDuration } from "./format";
 import type { Scope } from "./groupings";
 import type { Binding } from "./host";
@@ -73,9 +74,9 @@ export function scopeOfPanel(store: Store, panel: HTMLElement) {
 /** Null stands for the whole profile. */
 export function scopeBinding(store: Store): Binding<Scope | null> {
   return {
+    fits: orNull(isScope),
     read: () => (sameScope(store.scope.value, store.wholeScope) ? null : store.scope.value),
     write(scope) {
-      if (scope && !(scope.startNs <= scope.endNs)) throw new TypeError("A scope is a span.");
       batch(() => {
         store.scope.value = scope ?? store.wholeScope;
         if (scope && !scope.isStep) store.range.value = scope;

@@ -114,6 +114,7 @@ export interface Summary {
     isSynthetic: boolean;
   };
   durationNs: number;
+  sliceCount: number;
   warnings: string[];
   tracks: Track[];
   counters: Counter[];

@@ -129,7 +129,10 @@ export class Store {
   /** Takes a selection made in another view or an earlier life of this one, and scrolls to it. */
   async adopt(selection: Selection | null): Promise<void> {
     await this.select(selection);
-    const [first] = this.selection.value === selection ? (this.focus.value?.selected ?? []) : [];
+    if (this.selection.value !== selection) return;
+    if (selection?.kind === "match" && this.matches.at(selection.index).hidden)
+      this.matches.showHidden(true);
+    const [first] = this.focus.value?.selected ?? [];
     if (first)
       this.reveal.value = { ...first, depth: selection?.kind === "match" ? -1 : first.depth };
   }

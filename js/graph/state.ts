@@ -1,6 +1,15 @@
 /** The state of a graph view, and the picture that follows from it. */
 
 import { batch, computed, signal, untracked } from "@preact/signals-core";
+import {
+  indexBelow,
+  isWindow,
+  listOf,
+  oneOf,
+  orNull,
+  selectionIn,
+  withFields,
+} from "../core/checks";
 import type { Host } from "../core/host";
 import { watch } from "../core/lifetime";
 import { remember } from "../core/options";
@@ -73,14 +82,21 @@ export class GraphState {
     });
     this.open = signal<ReadonlySet<number>>(this.tree.value.initiallyOpen());
     bind<Choice>("_choice", {
+      fits: withFields({
+        step: orNull(indexBelow(summary.passes.length)),
+        side: oneOf(["before", "after"]),
+        nodes: listOf(indexBelow()),
+      }),
       read: () => this.choice.value,
       write: ({ step, side, nodes }) => void this.goTo(step, side, nodes),
     });
     bind<[number, number]>("window", {
+      fits: isWindow,
       read: () => this.window.value,
       write: (window) => (this.window.value = window),
     });
     bind<Selection | null>("_selected", {
+      fits: selectionIn(),
       read: () => this.slices.value,
       write: (selection) => this.followTimeline(selection),
     });

@@ -6,6 +6,7 @@ import { live } from "lit-html/directives/live.js";
 import { baseName, formatCount, formatDuration, formatTime, UNKNOWN } from "../core/format";
 import { addChild, show, watch } from "../core/lifetime";
 import type { Match, SortKey } from "../core/match-list";
+import { isMatchFilter } from "../core/match-list";
 import { remember, sortOrders } from "../core/options";
 import type { Panel } from "../core/panel";
 import { prose } from "../core/prose";
@@ -36,7 +37,7 @@ export const mountMatches: Panel = (element, context) => {
     return;
   }
   remember(context, "matches", {
-    filter: matches.filter,
+    filter: [matches.filter, isMatchFilter],
     sort: [matches.sort, sortOrders(COLUMNS)],
     hidden: matches.showsHidden,
   });

@@ -5,7 +5,7 @@ import { html, nothing } from "lit-html";
 import type { Chip, ChipDescriptions, ChipSummary } from "../core/chip";
 import { ChipChoice } from "../core/chip-choice";
 import { choice as buttonRow } from "../core/controls";
-import { type MountView, mirror } from "../core/host";
+import type { MountView } from "../core/host";
 import { addChild, show } from "../core/lifetime";
 import { remember } from "../core/options";
 import type { Panel, PanelContext } from "../core/panel";
@@ -20,6 +20,7 @@ import { chipPicker, evidenceList, noChip, ruledOutWarning } from "./picker";
 import { basisOf, pipeList, verdict } from "./pipe-list";
 import { describeRoute } from "./route";
 import { saveSvg } from "./save-svg";
+import { DTYPE_BITS } from "./tile";
 import { TileCheck } from "./tile-check";
 import { hierarchy } from "./tree";
 import "./diagram.css";
@@ -37,7 +38,7 @@ export const mountChip: MountView<{ chips: ChipSummary; descriptions: ChipDescri
 ) => {
   const choice = new ChipChoice(host.summary.chips, host.source);
   choice.descriptions.value = host.summary.descriptions;
-  host.bind("_chip_id", mirror(choice.picked));
+  host.bind("_chip_id", choice.binding);
   const { root } = addRoot(parent, host.lifetime);
   mountInspector(root, choice, host, { tools: () => saveButton(host.source) });
 };
@@ -91,7 +92,11 @@ function diagramPage(choice: ChipChoice, host: Surroundings, store: Store | unde
   const metrics = store ? followMetrics(store, host.lifetime) : signal(null);
   const chosen = signal<string[]>([]);
   const tile = new TileCheck();
-  remember(host, "platform", { route: chosen, tile: tile.text, dtype: tile.dtype });
+  remember(host, "platform", {
+    route: chosen,
+    tile: tile.text,
+    dtype: [tile.dtype, Object.keys(DTYPE_BITS)],
+  });
   const clear = () => {
     chosen.value = [];
   };

@@ -2,6 +2,7 @@
 
 import { batch, signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
+import { indexBelow, isText, listOf, oneOf, withFields } from "../core/checks";
 import { formatCount } from "../core/format";
 import type { MountView } from "../core/host";
 import { show } from "../core/lifetime";
@@ -32,6 +33,7 @@ export const mountReduce: MountView<ReduceSummary> = (
     });
   };
   bind<Reduce>("_reduce", {
+    fits: withFields({ shape: isText, axes: listOf(indexBelow()), dtype: oneOf(summary.dtypes) }),
     read: () => wanted.value,
     write(reduce) {
       wanted.value = reduce;

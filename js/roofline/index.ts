@@ -4,6 +4,7 @@ import { computed, signal } from "@preact/signals-core";
 import { html } from "lit-html";
 import { reportedBySource } from "../core/answer";
 import { mountChart } from "../core/chart";
+import { isNumber, recordOf } from "../core/checks";
 import { formatPercent } from "../core/chip";
 import { plural } from "../core/format";
 import { mirror } from "../core/host";
@@ -54,7 +55,13 @@ function mountLoaded(panel: HTMLElement, context: PanelContext, roofline: Roofli
   const { points } = roofline;
   store.chips.keepLoaded(lifetime);
   const overrides = signal<Record<string, number>>({});
-  bind("ceilings", mirror(overrides));
+  bind(
+    "ceilings",
+    mirror(
+      overrides,
+      recordOf((value) => isNumber(value) && Number(value) > 0),
+    ),
+  );
   const ceilings = computed(
     () =>
       new Map([...(store.chips.chip.value?.ceilings ?? []), ...Object.entries(overrides.value)]),

@@ -1,9 +1,10 @@
 /** Keeps the traits of a saved page's views and the fragment of its URL equal. */
 
 import { untracked } from "@preact/signals-core";
+import { like } from "../core/checks";
 import type { Binding } from "../core/host";
 import { watch } from "../core/lifetime";
-import { formatFragment, parseFragment, resembles } from "./fragment";
+import { formatFragment, parseFragment } from "./fragment";
 
 // Browsers refuse a page that rewrites its address many times a second.
 const QUIET_MS = 150;
@@ -18,21 +19,33 @@ export class Address {
   private knownHash = "";
   private timer: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(private readonly lifetime: AbortSignal) {
+  /** `viewOfField` numbers the view that each field belongs to. */
+  constructor(
+    private readonly viewOfField: Map<string, number>,
+    private readonly lifetime: AbortSignal,
+  ) {
     Object.assign(this.notice, { className: "npl-page-note", role: "alert" });
     this.follow();
-    addEventListener("hashchange", () => this.follow(), { signal: lifetime });
+    const go = () => this.follow() && this.scrollToView();
+    addEventListener("hashchange", go, { signal: lifetime });
+  }
+
+  /** A link's last field is that of the view that its sender used last. */
+  scrollToView(): void {
+    const view = this.viewOfField.get([...this.fields.keys()].at(-1) ?? "");
+    document.querySelector(`.npl-notebook [data-saved-view="${view}"]`)?.scrollIntoView();
   }
 
   /** States that are bound to one field follow each other. */
   bind<T>(field: string, saved: unknown, state: Binding<T>): void {
+    const [savedJson, fits] = [JSON.stringify(saved), state.fits ?? like(saved)];
     const write = (value: unknown) =>
       JSON.stringify(value) !== JSON.stringify(state.read()) && state.write(value as T);
     const apply = async () => {
       const json = this.fields.get(field);
       try {
         const value = json === undefined ? saved : JSON.parse(json);
-        if (!resembles(value, saved)) throw new TypeError(field);
+        if (json !== undefined && json !== savedJson && !fits(value)) throw new TypeError(field);
         // A view may find out only later that a value is no good.
         await write(value);
       } catch {
@@ -42,12 +55,11 @@ export class Address {
     };
     this.bindings.push({ field, apply });
     untracked(apply);
-    const savedJson = JSON.stringify(saved);
     watch(this.lifetime, () => {
       const json = JSON.stringify(state.read());
       if (json === (this.fields.get(field) ?? savedJson)) return;
-      if (json === savedJson) this.fields.delete(field);
-      else this.fields.set(field, json);
+      this.fields.delete(field);
+      if (json !== savedJson) this.fields.set(field, json);
       for (const other of this.bindings) if (other.field === field) untracked(other.apply);
       clearTimeout(this.timer);
       this.timer = setTimeout(() => this.publish(), QUIET_MS);
@@ -62,12 +74,18 @@ export class Address {
     this.knownHash = location.hash;
   }
 
-  private follow(): void {
+  /** Whether the address holds a state. */
+  private follow(): boolean {
     this.notice.remove();
     this.knownHash = location.hash;
     try {
       const fields = parseFragment(location.hash);
-      if (!fields) return;
+      if (!fields) return false;
+      for (const field of fields.keys()) {
+        if (this.viewOfField.has(field)) continue;
+        fields.delete(field);
+        this.complain(`this page has no field "${field}"`);
+      }
       for (const { apply } of this.bindings) {
         // Applying one trait may move another, which must not displace the link's own value.
         this.fields = new Map(fields);
@@ -77,6 +95,7 @@ export class Address {
     } catch (error) {
       this.complain((error as Error).message);
     }
+    return true;
   }
 
   private complain(reason: string): void {

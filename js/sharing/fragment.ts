@@ -25,10 +25,3 @@ export function formatFragment(fields: Map<string, string>): string {
   const query = String(new URLSearchParams([["v", VERSION], ...fields]));
   return `#${query.replaceAll("%2C", ",").replaceAll("%3A", ":")}`;
 }
-
-/** Whether a value from a link has the types of the value that was saved. */
-export function resembles(value: unknown, saved: unknown): boolean {
-  if (value === null || saved === null) return !Array.isArray(saved);
-  if (!Array.isArray(saved)) return typeof value === typeof saved;
-  return Array.isArray(value) && (!saved.length || value.every((v) => resembles(v, saved[0])));
-}

@@ -1,12 +1,14 @@
 /** The flame timeline. */
 
 import { computed, untracked } from "@preact/signals-core";
+import { orNull } from "../core/checks";
 import { addChild, show, watch } from "../core/lifetime";
 import { remember } from "../core/options";
 import type { Panel } from "../core/panel";
 import { rounded, sameSpan } from "../core/span";
 import { helpCard, listenForKeys } from "./keys";
 import type { Choices } from "./lane-choices";
+import { isChoices } from "./lane-choices";
 import { GUTTER_PX, TimelineModel } from "./model";
 import { timeAxis } from "./overlay";
 import { mountOverview } from "./overview";
@@ -31,6 +33,7 @@ export const mountTimeline: Panel = (root, context) => {
   const { choices } = model.lanes;
   const defaults = choices.peek();
   bind<Choices | null>("_lanes", {
+    fits: orNull(isChoices),
     read: () => (choices.value === defaults ? null : choices.value),
     write(saved) {
       choices.value = saved ?? defaults;

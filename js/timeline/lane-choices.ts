@@ -1,6 +1,7 @@
 /** Which lanes there are, and which of them the user has collapsed, hidden, pinned or filtered. */
 
 import { computed, signal } from "@preact/signals-core";
+import { indexBelow, isText, listOf, withFields } from "../core/checks";
 import type { Counter, Summary, Track, TrackKind } from "../core/source";
 
 /** A track, or a counter's series. For a counter, `firstRow` is its row among the counters. */
@@ -13,6 +14,14 @@ export interface Choices {
   pinned: number[];
   folded: string[];
 }
+
+const isIds = listOf(indexBelow());
+export const isChoices = withFields({
+  collapsed: isIds,
+  hidden: isIds,
+  pinned: isIds,
+  folded: listOf(isText),
+});
 
 export const KIND_LABELS: Partial<Record<LaneTrack["kind"], string>> = {
   host_ops: "ops",

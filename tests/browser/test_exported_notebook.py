@@ -10,10 +10,11 @@ from tests.sharing.pages import all_bytes, manifest_of, parts_of
 from tests.traces import ops
 
 CELLS = [
-    "import ipywidgets, npulens as nl, plotly.graph_objects as go\n"
+    "import ipywidgets, npulens as nl, plotly.graph_objects as go, polars as pl\n"
     "profile = nl.load('trace.json')  # from /home/alice/runs\n"
     "nl.explore(profile)",
     "print('<b>alice</b>')\nprofile.slices",
+    "profile.slices.head(1).with_columns(advice=pl.lit('Fuse them into one op. ' * 9))",
     "go.Figure(go.Heatmap(z=[[1, 2], [3, 4]]))",
     "second = nl.explore(profile)\nsecond.window = (1000, 9000)\n"
     "third = nl.explore(profile)\nthird.window = second.window\n"
@@ -44,3 +45,9 @@ def test_every_output_works_offline_and_is_embedded_once(open_saved, tmp_path, c
     second, third = (ExplorerPage(page.locator(f"[data-saved-view='{n}']")) for n in (2, 3))
     assert second.painted() == (1000, 9000)
     assert third.assert_click_zooms() == second.painted(other_than=(1000, 9000))
+
+    page.wait_for_url("**3.window=*")
+    linked = open_saved(path, "#v=1&3.window=[2000,8000]")
+    expect(linked.locator("[data-saved-view='2'] .npl-header")).to_be_in_viewport()
+    advice = linked.locator("td", has_text="Fuse them")
+    assert advice.bounding_box()["width"] > 400, "not one word a line"

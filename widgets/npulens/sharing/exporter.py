@@ -98,6 +98,7 @@ class NpulensExporter(HTMLExporter):
             page = replace(page, body=body, needs_all_of_plotly=slots.needs_all_of_plotly)
             figures_bytes = sum(cost(*_of_figure(each).all_parts()) for each in slots.figures)
             views = record_in_kernel(client, slots.view_ids, page.room_bytes - figures_bytes)
+        slots.share_linked(views)
         contents = slots.contents
         if words is not None:
             path = Path(resources["metadata"].get("path", ""), title).absolute()

@@ -8,6 +8,7 @@ from typing import Any
 from nbformat import NotebookNode, from_dict, v4
 
 from npulens.sharing.content import FALLBACK
+from npulens.sharing.recording import Recording
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 _FIGURE = "application/vnd.plotly.v1+json"
@@ -34,6 +35,19 @@ class Slots:
     def needs_all_of_plotly(self) -> bool:
         traces = (trace for figure in self.figures for trace in figure.get("data", []))
         return any(trace.get("type", "scatter") not in _BASIC_TRACES for trace in traces)
+
+    def share_linked(self, views: dict[str, Recording]) -> None:
+        """Views that `jslink` ties by a trait share its state, as if `link` had tied them."""
+        links = (
+            each for each in self.widget_states.values() if each.get("_model_name") == "LinkModel"
+        )
+        for link in links:
+            (source, trait), (target, target_trait) = link["source"], link["target"]
+            ends = [views.get(each.removeprefix("IPY_MODEL_")) for each in (source, target)]
+            ids = [end.state_ids[trait] for end in ends if end and trait in end.state_ids]
+            for view in views.values() if len(ids) == 2 and trait == target_trait else ():
+                if view.state_ids.get(trait) == ids[1]:
+                    view.state_ids[trait] = ids[0]
 
     def replace(self, outputs: list[NotebookNode]) -> Iterator[NotebookNode]:
         for output in outputs:

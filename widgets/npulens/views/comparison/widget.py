@@ -37,6 +37,8 @@ class Comparison(View):
     selection = traitlets.Instance(pl.DataFrame, read_only=True)
     _selected_before = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
     _selected_after = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
+    _query_before = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
+    _query_after = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
     # From the start of the aligned steps. Empty until the timelines have been shown.
     _window = traitlets.List(traitlets.CInt()).tag(sync=True)
     _tab = traitlets.Unicode("operators").tag(sync=True)

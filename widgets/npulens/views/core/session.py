@@ -85,6 +85,7 @@ def _summary(data: ProfileData) -> dict[str, object]:
         "capture": profile.capture,
         "chips": AvailableChips(data.identification).summary(),
         "duration_ns": max(profile.duration_ns, 1),
+        "slice_count": profile.slices.height,
         "warnings": profile.warnings,
         "tracks": tracks.to_dicts(),
         "steps": profile.steps.to_dicts(),
