@@ -28,7 +28,7 @@ SELDOM_VALID += [{"kind": "match", "index": 10**6}, {"kind": "slice", "id": 10**
 FOLLOW = """async (links) => {
     const accepted = [];
     for (const link of links) {
-        const followed = new Promise((done) => addEventListener("hashchange", done, { once: true }));
+        const followed = new Promise((done) => (onhashchange = done));
         location.hash = link;
         await followed;
         await new Promise((done) => setTimeout(done));
