@@ -76,9 +76,9 @@ def measure(work):
     found = {}
     for _ in range(2 if work == "pass" else 1):
         model.zero_grad()
-        started = time.perf_counter()
+        started = time.process_time()
         patch = model(**inputs).loss.backward() if work == "pass" else nl.fuse(model, (), inputs)
-        found["seconds"] = time.perf_counter() - started
+        found["seconds"] = time.process_time() - started
     found["peak_mb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
     if patch:
         tokenizer = AutoTokenizer.from_pretrained(PRETRAINED, padding_side="left")

@@ -146,6 +146,20 @@ class NormReadInAnotherBranch(Parts):
         return y
 
 
+@case(refused="depends on `axis`")
+class NormWhoseAxisVaries(Parts):
+    def forward(self, x, keep):
+        axis = -1 if x.shape[1] < 6 else 1
+        return x * torch.rsqrt(x.pow(2).mean(axis, keepdim=True) + self.eps) * self.weight
+
+
+@case(rms_norm=1)
+class NormalizedAndScaled(Parts):
+    def forward(self, x, keep):
+        scaled = F.normalize(self.a(x), dim=-1) * self.dim**0.5
+        return scaled * self.weight, F.normalize(x, dim=-1)
+
+
 def rotate_half(x):
     low, high = x.chunk(2, dim=-1)
     return torch.cat((-high, low), dim=-1)
@@ -201,6 +215,29 @@ class RotaryIntoSlices(Parts):
         out[..., 0::2] = q[..., 0::2] * cos - q[..., 1::2] * sin
         out[..., 1::2] = q[..., 0::2] * sin + q[..., 1::2] * cos
         return out
+
+
+@case(rotary=3)
+class UnusualRotaries(Parts):
+    def forward(self, x, keep):
+        (q, k, v), angles = self.heads(x), self.angles(x)
+        cos, sin = angles.cos(), angles.sin()
+        q = q * torch.cat((cos, cos), -1) + q.roll(HEAD // 2, -1) * torch.cat((-sin, sin), -1)
+        even, odd = k[..., ::2], k[..., 1::2]
+        k = torch.cat([even * cos - odd * sin, even * sin + odd * cos], -1)
+        cos, sin = cos.repeat_interleave(2, -1), sin.repeat_interleave(2, -1)
+        turned = torch.zeros_like(v)
+        turned[..., ::2] = -v[..., 1::2]
+        turned[..., 1::2] = v[..., ::2]
+        return q, k, v * cos + turned * sin
+
+
+@case(refused="can differ between runs")
+class RotaryWhoseSplitVaries(Parts):
+    def forward(self, x, keep):
+        q, angles = self.heads(x)[0], self.angles(x).repeat(1, 2)
+        split = (x.shape[1] - 1) % HEAD
+        return q * angles.cos() + torch.cat((-q[..., split:], q[..., :split]), -1) * angles.sin()
 
 
 @case(refused="pairs of columns")
@@ -316,6 +353,14 @@ class TorchAttention(Parts):
         return F.scaled_dot_product_attention(q, k, v, attn_mask=mask, scale=0.2) * (1 - p)
 
 
+@case(attention=1)
+class ZeroedAfterSoftmax(Parts):
+    def forward(self, x, keep):
+        (q, k, v), hidden = self.heads(x), ~keep[:, None, None]
+        scores = (q @ k.mT / 3).masked_fill(hidden, -math.inf)
+        return scores.softmax(-1).masked_fill(hidden, 0.0) @ v
+
+
 @case(refused="`tanh`")
 class SoftCap(Parts):
     def forward(self, x, keep):
@@ -365,6 +410,19 @@ class GatheredLoss(Parts):
         log_prob = F.log_softmax(self.a(x), dim=-1)
         picked = log_prob.gather(-1, self.targets(keep).clamp(0).unsqueeze(-1)).squeeze(-1)
         return -(picked * keep).sum()
+
+
+@case(cross_entropy=3)
+class WrittenOutLosses(Parts):
+    def forward(self, x, keep):
+        target = self.targets(keep).clamp(0)
+        by_rows = -(F.one_hot(target, WIDTH) * self.a(x).log_softmax(-1)).sum(-1)
+        logits = self.b(x)
+        picked = logits.gather(-1, target[..., None]).squeeze(-1)
+        by_sums = torch.log(logits.exp().sum(-1)) - picked
+        from_the_end = self.targets(keep).clamp(-1).flatten()
+        log_prob = self.c(x).flatten(0, 1).log_softmax(-1)
+        return by_rows, by_sums, log_prob[torch.arange(len(from_the_end)), from_the_end]
 
 
 @case(refused="outside the API's limits")

@@ -1,11 +1,13 @@
 """Each style is traced once. Its saved patch must then hold for inputs that were not traced."""
 
+import copy
+
 import pytest
 import torch
 
 import npulens as nl
 from tests.fusing.checking import assert_same, load_patch
-from tests.fusing.styles import CASES, build, inputs
+from tests.fusing.styles import CASES, Parts, build, inputs
 
 OTHER_INPUTS = [(1, 1), (3, 9), (3, 7, "right"), (2, 6, "left"), (2, 4, "all")]
 
@@ -35,3 +37,17 @@ def test_a_style_is_fused_or_refused_and_never_changed(name, tmp_path):
             assert made.total() == sum(calls.values())
     half = [each.bfloat16() for each in (model, patched)]
     assert_same(*half, inputs(2, 5, dtype=torch.bfloat16), with_gradients=False, tolerance=0.05)
+
+
+def test_a_softmax_whose_axis_varies_is_fused_only_over_the_keys(tmp_path):
+    class Model(Parts):
+        def forward(self, x, keep):
+            q, k, v = self.heads(x)
+            axis = -1 if self.training else -2
+            return (q @ k.mT).softmax(axis) @ v
+
+    model = Model()
+    file = nl.fuse(model, inputs(2, 5)).save(tmp_path / "npu_patch.py")
+    patched = load_patch(file).apply(copy.deepcopy(model))
+    assert assert_same(model, patched, inputs(3, 7)) == {"attention": 1}
+    assert assert_same(model.eval(), patched.eval(), inputs(3, 7)) == {}

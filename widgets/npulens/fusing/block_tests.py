@@ -25,7 +25,7 @@ _SCALES = (3.0, 1e-2, 1e-4)
 
 
 class MismatchError(RefusedError):
-    """The two forms give different results."""
+    """The two forms give different results. Without a reason, they are different functions."""
 
 
 @dataclass
@@ -108,7 +108,8 @@ class BlockTester:
             exact = [t.to(like.dtype) for t, like in zip(exact, expected, strict=True)]
             allowed = max(allowed, 2 * relative_error(expected, exact, floor=0))
         if max(errors) > allowed:
-            raise MismatchError("", max(errors))
+            part = "output" if errors[0] > allowed else "gradient"
+            raise MismatchError(f"Its {part} changes by more than rounding explains.", max(errors))
         result = Result(errors[0], errors[1] if found[1:] else None, allowed, calls, without)
         if self._backend.is_npu and calls:
             result.unfused_ns, result.fused_ns = (self._time(block, form) for form in forms)

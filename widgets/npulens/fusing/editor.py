@@ -48,7 +48,7 @@ class Editor:
                 AttentionCall(edit, function).rewrite()
             else:
                 Statements(edit, function, self._variables[function]).rewrite()
-                check_constants(block, edit.assumptions)
+            check_constants(block, edit.assumptions)
             loops = (ast.For, ast.While, ast.ListComp, ast.DictComp, ast.SetComp, ast.GeneratorExp)
             if not any(isinstance(outer, loops) for outer in parents(node)):
                 _check_covered([edit], self._ops_by_call[block.host])

@@ -130,6 +130,8 @@ def _choose(candidates: Sequence[Candidate], editor: Editor, tester: BlockTester
                 break
             except MismatchError as mismatch:
                 mismatches.append(mismatch.error or 0.0)
+                if str(mismatch):
+                    site.refuse(mismatch)
             except RefusedError as refusal:
                 site.refuse(refusal)
         if not site.edit and not site.reason and candidate.anchor not in taken:

@@ -11,12 +11,15 @@ from npulens.fusing.blocks import (
     is_constant,
     last_cast,
     made_by,
+    uncast,
 )
 from npulens.fusing.trace import Op, Value
 
 _CURVES = ("silu", "gelu", "sigmoid", "tanh", "erf", "exp", "special_expit")
 _POINTWISE = CASTS | {*_CURVES, "mul", "div", "add", "pow", "neg", "rdiv", "reciprocal", "square"}
 _SPLITS = frozenset({"chunk", "split", "tensor_split", "getitem", "narrow", "contiguous"})
+_RULES = {"silu": "swiglu", "gelu": "geglu"}
+_DOUBT = "The fused call gives another result than this activation and product."
 
 
 def find_gates(op: Op) -> Iterator[Candidate]:
@@ -39,7 +42,10 @@ def find_gates(op: Op) -> Iterator[Candidate]:
     if pairs:
         # A gate that is cast up and then down again is better taken from before the casts.
         pairs.sort(key=lambda pair: bool(made_by(pair[0], *CASTS)))
-        yield Candidate("swiglu", op, (b for pair in pairs for b in _blocks(op.outputs[0], *pair)))
+        blocks = (block for pair in pairs for block in _blocks(op.outputs[0], *pair))
+        # Other curves are often no gated activation at all, and are then not worth a row.
+        named = next(filter(None, (made_by(uncast(v), *_RULES) for v in op.inputs)), None)
+        yield Candidate(_RULES[named.name if named else "silu"], op, blocks, named and _DOUBT)
 
 
 def _factors(value: Value, depth: int) -> list[Value]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import torch
 
-from npulens.fusing.blocks import RESHAPES, Argument, Block, Candidate, before, made_by
+from npulens.fusing.blocks import RESHAPES, Argument, Block, Candidate, before, made_by, uncast
 from npulens.fusing.trace import Op, Value
 
 _RULE = "cross_entropy"
@@ -23,6 +23,8 @@ def find_losses(op: Op) -> Iterator[Candidate]:
             yield Candidate(_RULE, op, _looked_up(op, softmax), _DOUBT)
     elif op.name == "sub" and len(op.inputs) == 2:
         yield from _from_logsumexp(op)
+    elif op.name == "sum" and (product := made_by(op.inputs[0], "mul")):
+        yield from _from_one_hot(op, product)
 
 
 def _looked_up(op: Op, softmax: Op) -> Iterator[Block]:
@@ -45,7 +47,9 @@ def _looked_up(op: Op, softmax: Op) -> Iterator[Block]:
         code = f"-npu_token_losses({logits}, target.squeeze(-1)).unsqueeze(-1)"
         yield Block(_RULE, code, op.outputs[0], inputs)
     elif len(op.inputs) == 3 and (rows := made_by(op.inputs[1], "arange")) and len(rows.args) == 1:
-        yield Block(_RULE, f"-npu_token_losses({logits}, target)", op.outputs[0], inputs)
+        # An index such as -100 counts from the end. The API takes none below 0.
+        code = f"-npu_token_losses({logits}, target % x.shape[-1])"
+        yield Block(_RULE, code, op.outputs[0], inputs)
 
 
 def _from_logsumexp(op: Op) -> Iterator[Candidate]:
@@ -53,9 +57,32 @@ def _from_logsumexp(op: Op) -> Iterator[Candidate]:
         sources: list[Value] = [
             list(before(v, RESHAPES | {"getitem"}))[-1] for v in (total, picked)
         ]
-        summed, gather = made_by(sources[0], "logsumexp"), made_by(sources[1], "gather")
-        if summed and gather and summed.inputs[0] is gather.inputs[0]:
+        gather = made_by(sources[1], "gather")
+        if gather and _logsumexp_of(sources[0]) is gather.inputs[0]:
             code = f"{sign}npu_token_losses(x, target.squeeze(-1))"
             code += ".unsqueeze(-1)" * (op.outputs[0].shape == gather.outputs[0].shape)
             inputs = dict(zip(gather.inputs, ("x", "target"), strict=True))
             yield Candidate(_RULE, op, [Block(_RULE, code, op.outputs[0], inputs)], _DOUBT)
+
+
+def _logsumexp_of(value: Value) -> Value | None:
+    for names in (("logsumexp",), ("log", "sum", "exp")):
+        found: Value | None = value
+        for name in names:
+            op = made_by(found, name)
+            found = op.inputs[0] if op else None
+        if found:
+            return found
+    return None
+
+
+def _from_one_hot(op: Op, product: Op) -> Iterator[Candidate]:
+    for left, right in (product.inputs, product.inputs[::-1]) if len(product.inputs) == 2 else ():
+        one_hot, softmax = made_by(uncast(left), "one_hot"), made_by(right, "log_softmax")
+        if one_hot and softmax and not softmax.argument(2, "dtype"):
+            inputs = {softmax.inputs[0]: "x", one_hot.inputs[0]: "target"}
+            block = Block(_RULE, "-npu_token_losses(x, target)", op.outputs[0], inputs)
+            # A cast of the one-hot rows could widen the result.
+            is_as_wide = op.outputs[0].dtype == right.dtype
+            block.code += ".sum()" * (not op.outputs[0].shape)
+            yield Candidate(_RULE, op, [block] * is_as_wide, _DOUBT)

@@ -46,6 +46,10 @@ def find_norms(op: Op) -> Iterator[Candidate]:
         inputs = dict.fromkeys(op.inputs, "x")
         block = Block("rms_norm", "npu_functional_rms_norm", op.outputs[0], inputs, edit="callee")
         yield Candidate("rms_norm", op, [block], "It differs from RMSNorm.")
+    elif op.name == "normalize" and _is_scaled_up(op):
+        inputs = dict.fromkeys(op.inputs, "x")
+        block = Block("rms_norm", "npu_normalize", op.outputs[0], inputs, edit="callee")
+        yield Candidate("rms_norm", op, [block], "It differs from RMSNorm.")
     elif (squared := _squared(op)) and not _is_centred(uncast(squared[0])):
         chain = list(_chain(op))
         if any(_joins(step, uncast(squared[0])) for step in chain):
@@ -57,6 +61,12 @@ def find_norms(op: Op) -> Iterator[Candidate]:
             # Trial values may never reach a clamp.
             blocks = (b for b in blocks if not any("clamp" in step.name for step in b.ops))
             yield Candidate("rms_norm", op, blocks, doubt)
+
+
+def _is_scaled_up(op: Op) -> bool:
+    """`normalize(x, dim=-1) * sqrt(width)` is an RMSNorm. Alone, it is for a cosine."""
+    is_last = op.argument(2, "dim") in (-1, len(op.outputs[0].shape) - 1)
+    return is_last and [user.name for user in op.outputs[0].users] == ["mul"]
 
 
 def _is_over_last_axis(op: Op) -> bool:

@@ -38,10 +38,15 @@ _MOVES = (
             "permute",
             "transpose",
             "clone",
+            "setitem",
+            "zeros_like",
+            "empty_like",
         ]
     )
 )
 _RULES = {"half": "rotary", "interleave": "rotary_interleaved"}
+# The last is for code that only swaps the columns, and keeps the signs in its table.
+_SINES = ("sin", "-sin", "npu_unsigned(sin, x, {!r})")
 _DOUBT = "Its pairs of columns are neither the two halves nor neighbours, or its signs differ."
 
 
@@ -133,8 +138,10 @@ def _blocks(output: Value, terms: list[list[Value]], rest: list[Value]) -> Itera
             continue
         for names in (("cos", "sin"), ("sin", "cos")):
             inputs = {x: "x"} | {table: names[table in second] for table in tables}
-            for sine, mode in product(("sin", "-sin"), _RULES):
-                for code in _calls(x, output, tables[0], len(terms) == 4, f"cos, {sine}, {mode!r}"):
+            is_paired = len(terms) == 4
+            for sine, mode in product(_SINES[: 2 if is_paired else None], _RULES):
+                arguments = f"cos, {sine.format(mode)}, {mode!r}"
+                for code in _calls(x, output, tables[0], is_paired, arguments):
                     yield Block(_RULES[mode], code, output, inputs)
 
 
@@ -148,6 +155,9 @@ def _calls(x: Value, output: Value, table: Value, is_paired: bool, arguments: st
         return
     if x.shape == output.shape and x.shape[-1] >= 2 * table.shape[-1]:
         yield f"npu_rotary_pairs(x, {arguments})"
+    if x.shape == output.shape and x.shape[-1] == 2 * table.shape[-1] and "half" in arguments:
+        # It takes neighbours, and gives halves.
+        yield f"npu_rotary_pairs(x.unflatten(-1, (-1, 2)).mT.flatten(-2), {arguments})"
     is_stacked = output.shape[-2:] == (table.shape[-1], 2)
     source = "x.flatten(-2)" if is_stacked and x.shape == output.shape else "x"
     if prod(x.shape) > prod(output.shape):

@@ -57,6 +57,18 @@ def npu_functional_rms_norm(
     return npu_rms_norm(rows, None if weight is None else weight.flatten(), eps).view(input.shape)
 
 
+def npu_normalize(
+    input: Tensor, p: float = 2, dim: Any = 1, eps: float = 1e-12, out: Any = None
+) -> Tensor:
+    """`torch.nn.functional.normalize`. It differs only for a row about as short as `eps`."""
+    dtypes = (torch.float32,) if torch.is_autocast_enabled(input.device.type) else DTYPES
+    fits = p == 2 and dim in (-1, input.dim() - 1) and eps <= 1e-12 and input.dtype in dtypes
+    if not fits or out is not None:
+        return functional.normalize(input, p, dim, eps, out)
+    width = max(input.shape[-1], 1)
+    return npu_rms_norm(input, None, eps * eps / width) * width**-0.5
+
+
 def npu_rotary(x: Tensor, cos: Tensor, sin: Tensor, mode: str, dtype: Any = None) -> Tensor:
     """`x * cos + rotate(x) * sin`, where `mode` is "half" or "interleave"."""
     dtype = torch.promote_types(dtype or x.dtype, torch.result_type(cos, sin))
@@ -97,6 +109,13 @@ def npu_rotary_pairs(x: Tensor, cos: Tensor, sin: Tensor, mode: str, dtype: Any 
     width = cos.shape[-1]
     y = npu_folded_rotary(x[..., :width], cos, sin, mode, dtype)
     return y if width == x.shape[-1] else torch.cat((y, x[..., width:]), -1)
+
+
+def npu_unsigned(sin: Tensor, x: Tensor, mode: str) -> Tensor:
+    """From sines that hold the rotation's minus signs, those that the API takes."""
+    columns = torch.arange(x.shape[-1], device=sin.device)
+    is_first = columns < len(columns) // 2 if mode == "half" else columns % 2 == 0
+    return torch.where(is_first, -sin, sin)
 
 
 def npu_rotary_complex(pairs: Tensor, turns: Tensor) -> Tensor:

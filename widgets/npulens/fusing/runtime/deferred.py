@@ -168,8 +168,15 @@ def masked_by_subtracting(x: Any, mask: Any, alpha: float = 1) -> Tensor | None:
 
 @handles("masked_fill")
 def masked_by_filling(x: Any, mask: Any, value: Any) -> Tensor | None:
-    is_number = not isinstance(value, Tensor) or (value.numel() == 1 and not value.requires_grad)
-    fits = is_scores(x) and x.covers(mask) and is_number and float(value) < HIDES
+    if not is_scores(x) or getattr(value, "requires_grad", False):
+        return None
+    if x.has(torch.softmax):
+        # Zeroing what was hidden changes only the queries that see nothing.
+        is_hidden = any(step[0] is filled and step[1] is mask for step in x.steps)
+        fits = is_hidden and not isinstance(value, Tensor) and value == 0
+    else:
+        is_number = not isinstance(value, Tensor) or value.numel() == 1
+        fits = x.covers(mask) and is_number and float(value) < HIDES
     return x.then(filled, mask, float(value)) if fits else None
 
 

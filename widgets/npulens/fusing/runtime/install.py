@@ -52,7 +52,8 @@ def describe(value: Any) -> str | None:
     """A setting, such as an activation, as text. None for data."""
     if isinstance(value, torch.nn.Module):
         own = {k: describe(v) for k, v in vars(value).items() if k != "training" and k[0] != "_"}
-        return f"{type(value).__name__} {own}"
+        has_hooks = any(v for k, v in vars(value).items() if k.endswith("_hooks") and "ward" in k)
+        return f"{type(value).__name__} {own}" + " with hooks" * has_hooks
     if isinstance(value, functools.partial):
         return f"{describe(value.func)} {value.keywords}"
     is_plain = isinstance(value, bool | int | float | str | None)
