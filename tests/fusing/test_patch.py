@@ -63,9 +63,10 @@ def test_a_copy_of_a_patched_model_stays_patched(file):
 def test_applied_patches_only_inside_the_block_and_no_time_is_given():
     model = Decoder()
     patch = nl.fuse(model, tokens(2, 5))
-    with pytest.raises(KeyError), patch.applied():
+    with patch.applied():
         assert is_patched(model)
-        raise KeyError
+    with pytest.raises(IndexError), patch.applied():
+        model(torch.tensor([[10_000]]))
     assert not is_patched(model)
     assert not patch.ran_on_npu
     assert patch.sites["fused_ns"].null_count() == len(patch.sites) == sum(CALLS.values())
