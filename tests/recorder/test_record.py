@@ -1,5 +1,6 @@
 """Really records, on the CPU."""
 
+import shutil
 import subprocess
 import sys
 
@@ -81,6 +82,18 @@ def test_a_folder_keeps_every_recording(tmp_path):
         paths.append(run.path)
     assert paths[0] != paths[1]
     assert [len(products(nl.load(path))) for path in paths] == [1, 1]
+
+
+def test_a_kept_recording_keeps_its_name(tmp_path):
+    paths = []
+    for name in ("eager", "融合 / v2"):
+        with nl.record(name, stacks=False, folder=tmp_path / str(len(paths))) as run:
+            multiply()
+        paths.append(run.path)
+    assert repr(nl.compare(*paths)) == "Comparison(eager vs 融合 / v2)"
+    assert nl.load(tmp_path / "0").capture.name == "eager"
+    other = shutil.copy(run.path, run.path.with_name("other_trace.json"))
+    assert nl.load(other).capture.name == "other_trace.json"
 
 
 def test_an_error_passes_through_and_frees_the_profiler():

@@ -10,6 +10,8 @@ from npulens.readers.database.sqlite import pending_writes
 
 FRAMEWORK_OUTPUT = "ASCEND_PROFILER_OUTPUT"
 OUTPUT_FOLDERS = (FRAMEWORK_OUTPUT, "mindstudio_profiler_output")
+# What `record` leaves in a capture's folder, and its name for torch.profiler's trace.
+RECORDING_NAME, RECORDED_TRACE = "recording_name.txt", "trace.json"
 # Only gzip is read. The others are matched so that they are reported and not passed over.
 _PACKED = r"(?:\.(?:gz|bz2|xz|zst|lz4|zip|7z))?"
 _EXPORT_ID = r"(?:_slice_\d+|_\d+)+"

@@ -13,6 +13,8 @@ from npulens.readers.capture_files import (
     DATABASE_NAMES,
     KERNEL_TABLE_NAMES,
     OUTPUT_FOLDERS,
+    RECORDED_TRACE,
+    RECORDING_NAME,
     TRACE_NAMES,
     CaptureFiles,
     file_names,
@@ -57,7 +59,15 @@ def files_around(path: Path) -> CaptureFiles:
         own_names = TRACE_NAMES
     else:
         raise InputError(found.refusal(path))
-    return _with_side_files(files, path.parent) if own_names.fullmatch(path.name) else files
+    if own_names.fullmatch(path.name):
+        return _named_as_recorded(_with_side_files(files, path.parent), root_of(path.parent))
+    return _named_as_recorded(files, path.parent) if path.name == RECORDED_TRACE else files
+
+
+def _named_as_recorded(files: CaptureFiles, root: Path) -> CaptureFiles:
+    file = root / RECORDING_NAME
+    name = file.read_text("utf-8-sig", "replace").strip() if file.is_file() else ""
+    return replace(files, name=printable(name) or files.name)
 
 
 def _execution_traces(trace: Path) -> tuple[Path, ...]:

@@ -5,6 +5,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from npulens.readers.capture_files import RECORDED_TRACE
+
 # Fit needs shapes, a finding's source line needs stacks, and the memory view needs memory.
 _OPTIONS = {"record_shapes": True, "profile_memory": True}
 _ENDLESS_STEPS = 2**31
@@ -49,5 +51,5 @@ def _torch_options(torch: Any, folder: Path) -> dict[str, object]:
     activity = torch.profiler.ProfilerActivity
     return {
         "activities": [activity.CPU, *[activity.CUDA] * torch.cuda.is_available()],
-        "on_trace_ready": lambda done: done.export_chrome_trace(str(folder / "trace.json")),
+        "on_trace_ready": lambda done: done.export_chrome_trace(str(folder / RECORDED_TRACE)),
     }

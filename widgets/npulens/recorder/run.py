@@ -13,8 +13,9 @@ from typing import Any
 
 import polars as pl
 
-from npulens.errors import InputError
+from npulens.errors import InputError, printable
 from npulens.model.profile import Profile
+from npulens.readers.capture_files import FRAMEWORK_OUTPUT, RECORDING_NAME
 from npulens.readers.load import load
 from npulens.recorder.profilers import make_observer, make_profiler
 
@@ -102,7 +103,15 @@ def record(
         capture = _capture_in(scratch)
         if observer and capture.is_dir():
             (scratch / _EXECUTION_TRACE).rename(capture / _EXECUTION_TRACE)
-        run.path = capture if folder else None
+        if folder:
+            run.path = capture
+            root = capture if capture.is_dir() else scratch
+            (root / RECORDING_NAME).write_text(printable(name), encoding="utf-8")
+        elif capture.is_dir() and not (capture / FRAMEWORK_OUTPUT).is_dir():
+            raise InputError(
+                "torch_npu recorded, but did not parse its data; its own messages above may say "
+                "why. Pass folder= to keep the raw data."
+            )
         profile = load(capture, cache=False)
         # What follows the last `run.step()` is a step only if it did something.
         recorded = run._steps_ended - warmup + (not run._steps_ended or _ends_with_ops(profile))
