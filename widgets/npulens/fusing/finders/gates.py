@@ -45,7 +45,8 @@ def find_gates(op: Op) -> Iterator[Candidate]:
         blocks = (block for pair in pairs for block in _blocks(op.outputs[0], *pair))
         # Other curves are often no gated activation at all, and are then not worth a row.
         named = next(filter(None, (made_by(uncast(v), *_RULES) for v in op.inputs)), None)
-        yield Candidate(_RULES[named.name if named else "silu"], op, blocks, named and _DOUBT)
+        rule, doubt = (_RULES[named.name], _DOUBT) if named else ("swiglu", None)
+        yield Candidate(rule, op, blocks, doubt)
 
 
 def _factors(value: Value, depth: int) -> list[Value]:
