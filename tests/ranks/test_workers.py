@@ -10,7 +10,6 @@ import pytest
 from distributed import Client, LocalCluster
 
 import npulens as nl
-from npulens.ranks.summary import summarise
 from npulens.ranks.workers import Workers
 from tests.jobs import load_here, write_late_job
 
@@ -27,18 +26,17 @@ def client():
         yield client
 
 
-def dying(victim, marker=None):
-    """A task that kills its own worker on one capture: every time, or until `marker` exists."""
-    read = partial(summarise, cache=False)
+def dying(job, victim, marker=None):
+    """Tasks of which one kills its own worker: every time, or until `marker` exists."""
 
     def task(path):
         if path.name == victim and not (marker and marker.exists()):
             if marker:
                 marker.touch()
             os.kill(os.getpid(), signal.SIGKILL)
-        return read(path)
+        return nl.load(path, cache=False)
 
-    return task
+    return {path: partial(task, path) for path in sorted(job.iterdir())}
 
 
 def ranks_read(outcomes):
@@ -53,7 +51,7 @@ def test_a_script_needs_no_main_guard(job, tmp_path):
 
 
 def test_only_a_capture_that_always_kills_its_process_is_lost(job):
-    outcomes = Workers(None, 2, False).run(dying("rank-1.json"), sorted(job.iterdir()))
+    outcomes = Workers(None, 2, False).run(dying(job, "rank-1.json"))
     first, reason, last = ranks_read(outcomes)
     assert (first, last) == (0, 2)
     assert "died twice" in reason
@@ -89,9 +87,7 @@ def test_the_command_line_uses_a_scheduler(client, job):
 def test_a_killed_worker_loses_nothing(request, job, tmp_path, on_dask):
     executor = request.getfixturevalue("client") if on_dask else None
     marker = tmp_path / "killed"
-    outcomes = Workers(executor, None, False).run(
-        dying("rank-1.json", marker), sorted(job.iterdir())
-    )
+    outcomes = Workers(executor, None, False).run(dying(job, "rank-1.json", marker))
     assert marker.exists()
     assert ranks_read(outcomes) == [0, 1, 2]
 

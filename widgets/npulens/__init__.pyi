@@ -32,7 +32,9 @@ from .model.profile import Capture as Capture
 from .model.profile import Profile as Profile
 from .ranks.frames import advise as advise
 from .ranks.frames import breakdown as breakdown
+from .ranks.frames import critical_path as critical_path
 from .ranks.frames import matches as matches
+from .ranks.frames import what_if as what_if
 from .ranks.job import Ranks as Ranks
 from .ranks.job import load_ranks as load_ranks
 from .ranks.synthetic import write_sample_job as write_sample_job
@@ -40,8 +42,6 @@ from .readers.cache import clear_cache as clear_cache
 from .readers.load import load as load
 from .recorder.run import Run as Run
 from .recorder.run import record as record
-from .replay.questions import critical_path as critical_path
-from .replay.questions import what_if as what_if
 from .samples import sample as sample
 from .samples import sample_graph as sample_graph
 from .views.advice.widget import AdvicePanel as AdvicePanel

@@ -76,7 +76,7 @@ def _described(profile: Profile) -> pl.DataFrame:
     if profile.collectives.is_empty():
         return _DESCRIBED.to_frame()
     rows = described_collectives(profile).with_columns(
-        purpose=purpose(profile, workload_of(profile))
+        purpose=purpose(profile.capture.parallel_sizes, workload_of(profile))
     )
     return conform(rows, _DESCRIBED).select(*_DESCRIBED)
 

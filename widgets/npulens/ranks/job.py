@@ -14,10 +14,16 @@ from npulens.advice.rules.rulebook import Rules, portable
 from npulens.errors import InputError, input_errors, printable
 from npulens.model.notes import counted
 from npulens.model.profile import Profile
+from npulens.ranks.advice.advise import Diagnosis, diagnose, job_advice
+from npulens.ranks.advice.facts import Facts
 from npulens.ranks.clocks import AlignOn, Clocks, align_clocks
-from npulens.ranks.lateness import find_arrivals, per_collective, per_rank, verdict
+from npulens.ranks.lateness import find_arrivals, per_collective, per_rank
 from npulens.ranks.links import find_links
 from npulens.ranks.numbering import number_ranks
+from npulens.ranks.replay.path import job_path
+from npulens.ranks.replay.stand_ins import find_stand_ins
+from npulens.ranks.replay.steps import JobReplay
+from npulens.ranks.rereading import Reader, Rereading
 from npulens.ranks.stack import stack_profiles
 from npulens.ranks.stages import schedule_of, stage_table
 from npulens.ranks.structure import Structure, structure_of
@@ -26,8 +32,7 @@ from npulens.ranks.timing import timed_calls
 from npulens.ranks.wording import listed, named_ranks, warnings_by_rank
 from npulens.ranks.workers import DaskClient, Workers
 from npulens.readers.capture_files import as_path
-from npulens.readers.communication_table import Communication, KernelEntry, users_entries
-from npulens.readers.load import load
+from npulens.readers.communication_table import Communication, users_entries
 from npulens.readers.locate import captures_below
 
 # They are all in memory at once.
@@ -49,8 +54,7 @@ class Ranks:
     _summaries: Mapping[int, RankSummary]
     _structure: Structure
     _workers: Workers
-    _cache: bool | Path
-    _communication: tuple[KernelEntry, ...]
+    _read: Reader
 
     def __post_init__(self) -> None:
         # Now, so that a wrong `align_on` is refused at once.
@@ -64,14 +68,18 @@ class Ranks:
 
     def __getitem__(self, rank: int) -> Profile:
         rank = self._known(rank)
-        path = self._summaries[rank].path
-        profile = load(
-            path,
-            communication=self._communication,
-            cache=self._cache,
-            progress=self._workers.shows_progress,
-        )
+        profile = self._read(self._summaries[rank].path, progress=self._workers.shows_progress)
         return replace(profile, capture=replace(profile.capture, rank=rank))
+
+    @property
+    def verdict(self) -> str:
+        """What limits the job's step."""
+        return self._diagnosis.verdict
+
+    @property
+    def steps(self) -> pl.DataFrame:
+        """One row per `step` of the whole job, with its `start_ns` and `dur_ns`."""
+        return self._facts.replay.steps.clone()
 
     @property
     def captures(self) -> pl.DataFrame:
@@ -178,28 +186,51 @@ class Ranks:
     def _calls(self) -> pl.DataFrame:
         return timed_calls(self._structure.calls, self._clocks.shifts)
 
-    def _gathered(self, frame: str, rules: Rules = None) -> pl.DataFrame:
-        """A frame of `RankSummary` for all ranks. Other rules mean reading the ranks again."""
-        if rules is None:
-            return gathered(self._summaries, frame)
-        paths = [summary.path for summary in self._summaries.values()]
-        task = partial(
-            summarise, cache=self._cache, communication=self._communication, rules=portable(rules)
+    @cached_property
+    def _facts(self) -> Facts:
+        graphs = {rank: summary.graph for rank, summary in self._summaries.items()}
+        return Facts(
+            self._summaries,
+            JobReplay(graphs, self._calls, self._clocks.shifts),
+            find_stand_ins(self._summaries, self._structure.places),
+            self.missing,
+            *(self._calls, self.arrivals, self.lateness, self.stages, self.links),
         )
-        outcomes = self._workers.run(task, paths)
-        summaries = {}
-        for rank, outcome in zip(self, outcomes.values(), strict=True):
-            if isinstance(outcome, str):
-                raise InputError(f"Rank {rank} could not be read again. {outcome}")
-            summaries[rank] = outcome
-        return gathered(summaries, frame)
+
+    @cached_property
+    def _diagnosis(self) -> Diagnosis:
+        return diagnose(self._facts)
+
+    @cached_property
+    def _advice(self) -> pl.DataFrame:
+        return job_advice(self._facts, self._diagnosis.findings)
+
+    @cached_property
+    def _path(self) -> pl.DataFrame:
+        return job_path(self._facts.replay, self._clocks.shifts, self._rereading)
+
+    @property
+    def _rereading(self) -> Rereading:
+        return Rereading(self._summaries, self._read, self._workers)
+
+    def _gathered(self, frame: str) -> pl.DataFrame:
+        """A frame of `RankSummary` for all ranks."""
+        return gathered(self._summaries, frame)
+
+    def _with_rules(self, rules: Rules) -> "Ranks":
+        """Other rules mean reading the ranks again."""
+        if rules is None:
+            return self
+        task = partial(summarise, rules=portable(rules))
+        tasks = {rank: partial(task, path=each.path) for rank, each in self._summaries.items()}
+        return replace(self, _summaries=self._rereading.run(tasks))
 
     def __repr__(self) -> str:
         synthetic = " (synthetic)" if self.is_synthetic else ""
         lines = [
             f"Ranks {self.name!r}: {counted(len(self), 'rank')}, "
             f"{counted(self.collectives.height, 'matched collective')}{synthetic}",
-            verdict(self.lateness),
+            self.verdict,
             self.alignment,
             *(f"Warning: {warning}" for warning in self.warnings),
         ]
@@ -226,8 +257,8 @@ def load_ranks(
     with input_errors(path):
         root, paths = _find_captures(path)
     kept = _absolute(cache) if isinstance(cache, str | os.PathLike) else bool(cache)
-    entries = users_entries(communication)
-    outcomes = pool.run(partial(summarise, cache=kept, communication=entries), paths)
+    reader = Reader(kept, users_entries(communication))
+    outcomes = pool.run({path: partial(_read_and_summarise, reader, path) for path in paths})
     errors = {path: error for path, error in outcomes.items() if isinstance(error, str)}
     if len(errors) == len(paths):
         hint = " Every worker must see the files at this same path." if executor else ""
@@ -244,7 +275,11 @@ def load_ranks(
         orient="col",
     )
     name, warnings = printable(root.name), list(map(printable, warnings))
-    return Ranks(name, failures, warnings, "collectives", summaries, structure, pool, kept, entries)
+    return Ranks(name, failures, warnings, "collectives", summaries, structure, pool, reader)
+
+
+def _read_and_summarise(read: Reader, path: Path) -> RankSummary:
+    return summarise(read(path), path)
 
 
 def is_job(path: str | os.PathLike[str]) -> bool:

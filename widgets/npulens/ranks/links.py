@@ -11,6 +11,10 @@ LINKS = pl.Schema(
     | {"gb_per_s": pl.Float64()}
 )
 _LINK = ("source", "target", "transport", "group_id")
+# A link is slow below this share of its kind's bandwidth.
+_SLOW_SHARE = 0.6
+# With fewer bytes, latency decides the bandwidth.
+_FEWEST_BYTES = 1_000_000
 
 
 def find_links(
@@ -27,6 +31,31 @@ def find_links(
         .with_columns(gb_per_s=pl.col("bytes") / transit_ns)
         .select(*LINKS)
         .sort(*_LINK, nulls_last=True)
+    )
+
+
+def with_usual_speeds(links: pl.DataFrame, stages: pl.DataFrame) -> pl.DataFrame:
+    """With the `usual_gb_per_s` of each link's kind, if it has peers, and whether it `is_slow`.
+
+    A kind is a transport, a group's name, and a load within about a factor of four. Where the
+    transport is unknown, links between other stages may be of other hardware.
+    """
+    speed, size = pl.col("gb_per_s"), pl.col("bytes")
+
+    def stage_of(end: str) -> pl.Expr:
+        stage = pl.col(end).replace_strict(stages["rank"], stages["stage"], default=None)
+        return pl.when(pl.col("transport").is_null()).then(stage)
+
+    ends = stage_of("source"), stage_of("target")
+    kind = ("transport", "group", "low", "high")
+    is_loaded = (size >= _FEWEST_BYTES) & (4 * size >= size.median().over(kind))
+    usual = pl.when(pl.col("is_loaded")).then(speed).quantile(0.5, "higher").over(kind)
+    return (
+        links.with_columns(low=pl.min_horizontal(ends), high=pl.max_horizontal(ends))
+        .with_columns(is_loaded=is_loaded & pl.all_horizontal(pl.col("source", "target") >= 0))
+        .with_columns(usual_gb_per_s=pl.when("is_loaded").then(usual))
+        .with_columns(is_slow=(speed < _SLOW_SHARE * pl.col("usual_gb_per_s")).fill_null(False))
+        .drop("low", "high", "is_loaded")
     )
 
 

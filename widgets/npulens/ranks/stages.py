@@ -8,17 +8,13 @@ _START = pl.col("start_ns")
 def stage_table(places: pl.DataFrame, calls: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
     """A row per rank, with means per step. `calls` is from `timed_calls`."""
     # Without the other side or the profiler's own figure, a transfer counts as short.
-    waited = pl.col("dur_ns") - pl.col("transfer_ns").fill_null(0)
-    end = _START + waited
     sends = (
         calls.drop_nulls("direction")
         .join(places.drop_nulls("pipeline"), on="rank", how="semi")
         .join(steps, on=["rank", "step"], how="semi", nulls_equal=True)
-        .sort("rank", "start_ns")
+        .with_columns(waited_ns=pl.col("dur_ns") - pl.col("transfer_ns").fill_null(0))
     )
-    # A send and a receive may wait at once, and a receive posted early may wait beside compute.
-    alone_ns = end - pl.max_horizontal(_START, end.cum_max().shift())
-    bubbles = sends.group_by("rank").agg(bubble_ns=alone_ns.clip(0, pl.col("exposed_ns")).sum())
+    bubbles = waited_by_rank(sends).rename({"waited_ns": "bubble_ns"})
     means = steps.group_by("rank").agg(pl.col("computing_ns", "work_ns").mean(), steps=pl.len())
     return (
         places.join(bubbles, on="rank", how="left", maintain_order="left")
@@ -26,6 +22,18 @@ def stage_table(places: pl.DataFrame, calls: pl.DataFrame, steps: pl.DataFrame) 
         .with_columns(pl.col("bubble_ns").fill_null(0) / pl.col("steps"))
         .with_columns(pl.col("^.*_ns$").round().cast(pl.Int64))
         .drop("steps")
+    )
+
+
+def waited_by_rank(calls: pl.DataFrame) -> pl.DataFrame:
+    """Each rank's sum of `waited_ns`, with which its calls begin."""
+    end = _START + pl.col("waited_ns")
+    # A send and a receive may wait at once, and a receive posted early may wait beside compute.
+    alone_ns = end - pl.max_horizontal(_START, end.cum_max().shift())
+    return (
+        calls.sort("rank", "start_ns")
+        .group_by("rank")
+        .agg(waited_ns=alone_ns.clip(0, pl.col("exposed_ns")).sum())
     )
 
 

@@ -17,8 +17,6 @@ from npulens.analysis.breakdown import breakdown
 from npulens.model.profile import Capture, Profile
 from npulens.ranks.calls import calls_and_groups, group_key
 from npulens.ranks.passes import passes_of
-from npulens.readers.communication_table import Communication
-from npulens.readers.load import load
 from npulens.replay.change import Change
 from npulens.replay.reduction import ReducedGraph
 from npulens.replay.steps import replay_of
@@ -32,6 +30,7 @@ class RankSummary:
     origin_ns: int
     duration_ns: int
     slice_count: int
+    slice_schema: pl.Schema
     warnings: list[str]
     workload: Workload
     verdict: Verdict
@@ -52,10 +51,7 @@ class RankSummary:
 Summaries: TypeAlias = Mapping[int, RankSummary]
 
 
-def summarise(
-    path: Path, *, cache: bool | Path, communication: Communication = None, rules: Rules = None
-) -> RankSummary:
-    profile = load(path, cache=cache, communication=communication, progress=False)
+def summarise(profile: Profile, path: Path, rules: Rules = None) -> RankSummary:
     sites = matches(profile, rules=rules, include_hidden=True)
     found = all_occurrences(profile, sites, kernel_rules(rules))
     findings = ranked(profile, found)
@@ -68,6 +64,7 @@ def summarise(
         origin_ns=profile.origin_ns,
         duration_ns=profile.duration_ns,
         slice_count=profile.slices.height,
+        slice_schema=profile.slices.schema,
         warnings=profile.warnings,
         workload=workload_of(profile),
         verdict=replay.verdict,

@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -20,6 +21,7 @@ Event: TypeAlias = dict[str, Any]
 _STALL = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
 _RANKS_PER_HOST = 4
 _HOST_SKEW_US = 7_300
+_TICK_US = Decimal("0.001")
 
 
 def write_sample_job(folder: str | os.PathLike[str], *, stages: int = 1) -> Path:
@@ -66,20 +68,20 @@ def write_job(
 
 
 def _delayed(events: list[Event], is_late: bool, delay_us: int, skew_us: int) -> list[Event]:
-    """The late rank stops as each step begins. The others stop in the step's first collective."""
+    """The late rank stops as each step begins, and the others wait for it."""
     pids = {e["args"]["name"]: e["pid"] for e in events if e["name"] == "process_name"}
     steps = sorted((e for e in events if e["name"].startswith("ProfilerStep#")), key=_start_us)
-    collectives = [_start_us(e) for e in events if e["name"].startswith("hcom_")]
-    stops = [_start_us(step) for step in steps]
-    if not is_late:
-        stops = [min(start for start in collectives if start > stop) for stop in stops]
-
-    def moved(time_us: Decimal) -> Decimal:
-        return time_us + delay_us * bisect_left(stops, time_us) + skew_us
+    begins = [_start_us(step) for step in steps]
+    stops = {} if is_late else _waiting_stops(events, begins, pids["Ascend Hardware"])
 
     def place(event: Event) -> Event:
         if "ts" not in event:
             return event
+        own = stops.get(event["pid"], begins)
+
+        def moved(time_us: Decimal) -> Decimal:
+            return time_us + delay_us * bisect_left(own, time_us) + skew_us
+
         start = _start_us(event)
         placed = event | {"ts": str(moved(start))}
         # A kernel that has begun runs on.
@@ -91,6 +93,29 @@ def _delayed(events: list[Event], is_late: bool, delay_us: int, skew_us: int) ->
     kept = [place(event) for event in events if event["pid"] != pids["Overlap Analysis"]]
     stalls = [place(step) | {"name": _STALL, "dur": delay_us, "args": {}} for step in steps]
     return kept + stalls if is_late else kept
+
+
+def _waiting_stops(
+    events: list[Event], begins: list[Decimal], kernels_pid: int
+) -> dict[int, list[Decimal]]:
+    """When each process of a punctual rank stops, in each step.
+
+    The step's first collective waits, then the kernels that need the last one, and then the host.
+    """
+    calls = sorted((e for e in events if e["name"].startswith("hcom_")), key=_start_us)
+    syncs = [_end_us(e) for e in events if "Synchronize" in e["name"] and "dur" in e]
+    by_step = groupby(calls, lambda call: bisect_left(begins, _start_us(call)))
+    spans = [(_start_us(own[0]), _end_us(own[-1])) for _, run in by_step if (own := list(run))]
+    of_kernels = [end - _TICK_US for _, end in spans]
+    of_host = [min((t - _TICK_US for t in syncs if t > end), default=end) for end in of_kernels]
+    return {event["pid"]: of_host for event in events} | {
+        kernels_pid: of_kernels,
+        calls[0]["pid"]: [start for start, _ in spans],
+    }
+
+
+def _end_us(event: Event) -> Decimal:
+    return _start_us(event) + Decimal(event["dur"])
 
 
 def _start_us(event: Event) -> Decimal:

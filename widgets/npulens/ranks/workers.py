@@ -1,20 +1,18 @@
-"""Runs one task for each capture: on local processes, or on the user's executor."""
+"""Runs one task for each rank: on local processes, or on the user's executor."""
 
 import os
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor, as_completed
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Protocol, TypeAlias, TypeVar
 
 from tqdm import tqdm
 
 from npulens.errors import InputError
 from npulens.model.progress import has_live_stderr
-from npulens.ranks.summary import RankSummary
 
 # Each worker holds a whole profile, so memory runs out before a large host's cores do.
 _MOST_WORKERS = 8
@@ -27,10 +25,10 @@ class DaskClient(Protocol):
     def get_executor(self, *, pure: bool) -> Executor: ...
 
 
-Task: TypeAlias = Callable[[Path], RankSummary]
-# A summary, or why there is none.
-Outcome: TypeAlias = RankSummary | str
-_Record: TypeAlias = Callable[[Path, Outcome], None]
+_Key = TypeVar("_Key", bound=Hashable)
+_Result = TypeVar("_Result")
+_Tasks: TypeAlias = dict[_Key, Callable[[], _Result]]
+_Record: TypeAlias = Callable[[_Key, _Result | str], None]
 
 
 @dataclass(frozen=True)
@@ -50,22 +48,23 @@ class Workers:
                 f"not {self.executor!r}."
             )
 
-    def run(self, task: Task, paths: Sequence[Path]) -> dict[Path, Outcome]:
-        outcomes: dict[Path, Outcome] = {}
+    def run(self, tasks: Mapping[_Key, Callable[[], _Result]]) -> dict[_Key, _Result | str]:
+        """Each task's result, or why there is none."""
+        outcomes: dict[_Key, _Result | str] = {}
         is_quiet = not (self.shows_progress and has_live_stderr())
         with tqdm(
-            desc="Reading", total=len(paths), unit="rank", delay=0.5, leave=False, disable=is_quiet
+            desc="Reading", total=len(tasks), unit="rank", delay=0.5, leave=False, disable=is_quiet
         ) as bar:
 
-            def record(path: Path, outcome: Outcome) -> None:
-                outcomes[path] = outcome
+            def record(key: _Key, outcome: _Result | str) -> None:
+                outcomes[key] = outcome
                 bar.update()
 
-            left = list(paths)
-            if self.executor is not None:
-                left = _run_on(_as_executor(self.executor), task, left, record)
-            _run_locally(self.count, task, left, record)
-        return {path: outcomes[path] for path in paths}
+            left = dict(tasks)
+            if self.executor is not None and not _is_closed(self.executor):
+                left = _run_on(_as_executor(self.executor), left, record)
+            _run_locally(self.count, left, record)
+        return {key: outcomes[key] for key in tasks}
 
 
 @contextmanager
@@ -91,14 +90,27 @@ def _as_executor(executor: Executor | DaskClient) -> Executor:
     return executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
 
 
-def _run_on(executor: Executor, task: Task, paths: list[Path], record: _Record) -> list[Path]:
-    """Returns the paths that were not done because a worker died and broke the executor."""
+def _is_closed(executor: Executor | DaskClient) -> bool:
+    """A job outlives the `with` block of its executor, and may have to read its ranks again."""
+    if hasattr(executor, "get_executor"):
+        return getattr(executor, "status", None) in ("closing", "closed")
+    try:
+        executor.submit(int).cancel()
+    except RuntimeError:
+        return True
+    return False
+
+
+def _run_on(
+    executor: Executor, tasks: _Tasks[_Key, _Result], record: _Record[_Key, _Result]
+) -> _Tasks[_Key, _Result]:
+    """Returns the tasks that were not done because a worker died and broke the executor."""
     futures = {}
-    left = dict.fromkeys(paths)
+    left = dict(tasks)
     try:
         with suppress(BrokenExecutor):
-            for path in paths:
-                futures[executor.submit(task, path)] = path
+            for key, task in tasks.items():
+                futures[executor.submit(task)] = key
         for future in as_completed(futures):
             error = future.exception()
             if not isinstance(error, BrokenExecutor):
@@ -108,34 +120,38 @@ def _run_on(executor: Executor, task: Task, paths: list[Path], record: _Record) 
         # After an interrupt, the user's executor must not go on with our queue.
         for future in futures:
             future.cancel()
-    return list(left)
+    return left
 
 
 def _reason(error: BaseException) -> str:
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
 
 
-def _run_locally(count: int | None, task: Task, paths: list[Path], record: _Record) -> None:
+def _run_locally(
+    count: int | None, tasks: _Tasks[_Key, _Result], record: _Record[_Key, _Result]
+) -> None:
     """Each death halves the workers. That frees memory, and at one it shows who is to blame."""
     # Unlike multiprocessing, loky neither forks Polars' threads nor runs the user's script again.
     import loky
 
     cores = loky.cpu_count()
-    count = min(count or min(cores, _MOST_WORKERS), len(paths))
-    deaths: Counter[Path] = Counter()
-    while paths:
+    count = min(count or min(cores, _MOST_WORKERS), len(tasks))
+    deaths: Counter[_Key] = Counter()
+    while tasks:
         threads = os.environ.get("POLARS_MAX_THREADS", str(max(cores // count, 1)))
         pool = loky.ProcessPoolExecutor(count, env={"POLARS_MAX_THREADS": threads})
         try:
             with warnings.catch_warnings():
                 # loky replaces a worker that has grown, which loses nothing.
                 warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-                paths = _run_on(pool, task, paths, record)
+                tasks = _run_on(pool, tasks, record)
         finally:
             # Only an interrupt or a death leaves work running.
-            pool.shutdown(kill_workers=bool(paths))
-        if paths and count == 1:
-            deaths[paths[0]] += 1
-            if deaths[paths[0]] == _DEATHS_ALLOWED:
-                record(paths.pop(0), _KILLS_WORKERS)
+            pool.shutdown(kill_workers=bool(tasks))
+        if tasks and count == 1:
+            first = next(iter(tasks))
+            deaths[first] += 1
+            if deaths[first] == _DEATHS_ALLOWED:
+                del tasks[first]
+                record(first, _KILLS_WORKERS)
         count = max(count // 2, 1)

@@ -12,17 +12,16 @@ from npulens.model.profile import Profile
 from npulens.replay.change import Change
 from npulens.replay.steps import Replay, replay_of
 
+NOTHING_MODELLED = (
+    "The selected slices are only summaries, events or annotations on a device, so nothing "
+    "changes. Select host ops, kernels, copies or collectives."
+)
 _LARGEST_SCALE = 10_000
 _EXAMPLE = 'such as pl.col("name") == "aten::item"'
 
 
 def critical_path(subject: ProfileLike, *, step: int | None = None) -> pl.DataFrame:
-    """The chain of work that decides each step's length: a row per segment, in order of time.
-
-    `cause` is compute, communication, copy, host, launch or unexplained, and `slice` is null for a
-    gap. A step's segments do not overlap, and their `dur_ns` add up to its `measured_ns`.
-    `docs/diagnosis.md` describes the model.
-    """
+    """`npulens.critical_path`, for one profile."""
     path = _replay(as_profile(subject), step).path
     return path.clone() if step is None else path.filter(step=step)
 
@@ -30,22 +29,11 @@ def critical_path(subject: ProfileLike, *, step: int | None = None) -> pl.DataFr
 def what_if(
     subject: ProfileLike, where: pl.Expr, scale: float, *, step: int | None = None
 ) -> pl.DataFrame:
-    """Each step's `measured_ns`, and its `predicted_ns` if some slices took `scale` times as long.
-
-    `where` is a Polars expression over `profile.slices`. A scale of 0 makes them free, and 0.5
-    twice as fast. Only work is scaled: waits inside a selected slice are worked out again, and a
-    host op's kernels change only if they are selected too. `step` picks one row of the result.
-    Predictions are modelled, and have not been checked on an NPU.
-    """
-    scale = checked_scale(scale)
+    """`npulens.what_if`, for one profile."""
     profile, factor = as_profile(subject), checked_scale(scale)
-    slices, replay = selected(profile, where), _replay(profile, step)
+    slices, replay = selected(profile.slices, where), _replay(profile, step)
     if len(slices) and not replay.models(slices):
-        warnings.warn(
-            "The selected slices are only summaries, events or annotations on a device, so nothing "
-            "changes. Select host ops, kernels, copies or collectives.",
-            stacklevel=2,
-        )
+        warnings.warn(NOTHING_MODELLED, stacklevel=3)
     return replay.predict(Change.scale(slices, factor), step)
 
 
@@ -57,19 +45,18 @@ def checked_scale(scale: float) -> float:
     return float(scale)
 
 
-def selected(profile: Profile, where: pl.Expr) -> pl.Series:
+def selected(slices: pl.DataFrame, where: pl.Expr) -> pl.Series:
     """The ids of the slices for which `where` is true."""
     if not isinstance(where, pl.Expr):
         raise InputError(f"where is a Polars expression, {_EXAMPLE}, not a {type(where).__name__}.")
-    slices = profile.slices.lazy()
     try:
-        if slices.select(where).collect_schema().dtypes() != [pl.Boolean]:
+        if slices.lazy().select(where).collect_schema().dtypes() != [pl.Boolean]:
             raise InputError(f"where must be true or false for each slice, {_EXAMPLE}.")
-        return slices.filter(where).select("id").collect().to_series()
+        return slices.lazy().filter(where).select("id").collect().to_series()
     except pl.exceptions.PolarsError as error:
         raise InputError(
             f"where cannot be applied to the slices: {str(error).splitlines()[0].split(';')[0]}. "
-            f"Their columns are {', '.join(profile.slices.columns)}."
+            f"Their columns are {', '.join(slices.columns)}."
         ) from None
 
 
@@ -78,5 +65,5 @@ def _replay(profile: Profile, step: int | None) -> Replay:
     scope_of(profile, None, step)
     replay = replay_of(profile)
     for text in replay.warnings:
-        warnings.warn(text, stacklevel=3)
+        warnings.warn(text, stacklevel=4)
     return replay

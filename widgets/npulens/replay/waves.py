@@ -27,7 +27,8 @@ class Waves:
         self._bounds: list[int] = [*starts.tolist(), len(self._nodes)]
 
     def times(self, weights: Floats) -> Floats:
-        time, weights = np.zeros(self._count), weights[self._edges]
+        """`weights` has a row for each edge, and the result one for each node."""
+        time, weights = np.zeros((self._count, weights.shape[1])), weights[self._edges]
         firsts = self._firsts
         for start, stop in zip(self._bounds, self._bounds[1:], strict=False):
             edges = slice(firsts[start], firsts[stop])

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from npulens.model.profile import Profile
-from npulens.model.tables import as_ints, slice_ids
+from npulens.model.tables import Ints, as_ints, slice_ids
 from npulens.replay.graph import Effect, Floats, Points
 from npulens.replay.program import Program
 
@@ -70,16 +70,13 @@ class Windows:
 
     def _predicted_ns(self, effects: Sequence[Effect]) -> Floats:
         start, end = self._spans(self._graph.replay(effects, self._points))
-        predicted, measured = end - start, self.measured_ns[:, None]
+        predicted = end - start
         if self._has_head_start:
             # A head start is soon used up, and a step then takes at least the host's own time.
             predicted = np.maximum(predicted, self._host_alone(effects) - self._host_excess_ns)
-        # A step that ends early only to leave the next one longer has gained nothing.
-        gained = np.cumsum(measured - predicted, axis=0)
-        kept = np.minimum.accumulate(gained[::-1], axis=0)[::-1].clip(0)
         for column, effect in enumerate(effects):
             if effect.only_shortens:
-                predicted[:, column] = self.measured_ns - np.diff(kept[:, column], prepend=0)
+                predicted[:, column] = kept_gains(self.measured_ns, predicted[:, column])
             elif effect.only_lengthens:
                 predicted[:, column] = np.maximum(predicted[:, column], self.measured_ns)
         return predicted
@@ -100,6 +97,14 @@ class Windows:
         ends = np.maximum.accumulate(ends, axis=0)
         start = np.maximum(times[: self._starts], ends[:-1])
         return start, np.maximum(ends[1:], start)
+
+
+def kept_gains(measured_ns: Ints, predicted_ns: Floats) -> Floats:
+    """A step that ends early only to leave the next one longer has gained nothing."""
+    gained = np.cumsum(measured_ns - predicted_ns)
+    kept = np.minimum.accumulate(gained[::-1])[::-1].clip(0)
+    steps_ns: Floats = measured_ns - np.diff(kept, prepend=0)
+    return steps_ns
 
 
 def _bounds(profile: Profile, program: Program) -> tuple[pl.Series, pl.DataFrame, pl.DataFrame]:

@@ -9,13 +9,12 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from npulens.advice.coverage import coverage_notes
-from npulens.advice.findings import IDENTITY
 from npulens.errors import printable
 from npulens.model.notes import SYNTHETIC, counted, format_duration
 from npulens.model.profile import Profile
 from npulens.ranks.frames import breakdown
 from npulens.ranks.job import Ranks
-from npulens.ranks.lateness import verdict
+from npulens.ranks.wording import named_ranks
 from npulens.replay.steps import replay_of
 
 _MODELLED = (
@@ -33,7 +32,7 @@ def as_csv(findings: pl.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     table = findings.with_columns(
         pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'${1}"),
-        pl.col("slices").cast(pl.List(pl.String)).list.join(" "),
+        pl.col("^(?:slices|ranks)$").cast(pl.List(pl.String)).list.join(" "),
     )
     return printable(table.write_csv())
 
@@ -49,7 +48,7 @@ def as_table(profile: Profile | Ranks, findings: pl.DataFrame) -> Group:
     figures = Column("Predicted\nsaving", justify="right", no_wrap=True)
     table = Table(figures, Column("Finding", overflow="fold"), show_lines=True)
     if isinstance(profile, Ranks):
-        findings, measured_ns, notes = _once_each(findings), None, []
+        measured_ns, notes = int(profile.steps["dur_ns"].sum()), []
     else:
         replay = replay_of(profile)
         measured_ns = int(replay.path["dur_ns"].sum())
@@ -77,7 +76,7 @@ def _description(finding: dict[str, Any]) -> Group:
     lines = (
         (finding["title"], "bold"),
         (_involved(finding), "dim"),
-        (finding.get("ranks"), "magenta"),
+        ("ranks" in finding and named_ranks(finding["ranks"]).capitalize(), "magenta"),
         (finding["source"], "cyan"),
         (finding["advice"], ""),
         (finding["code"], "green"),
@@ -86,17 +85,11 @@ def _description(finding: dict[str, Any]) -> Group:
     return Group(*(_text(words, style) for words, style in lines if words))
 
 
-def _once_each(findings: pl.DataFrame) -> pl.DataFrame:
-    """A job's findings, each on the rank where it ranks highest."""
-    ranks = pl.format("Largest on rank {}; ranks affected: {}", "rank", pl.len().over(IDENTITY))
-    return findings.with_columns(ranks=ranks).unique(IDENTITY, keep="first", maintain_order=True)
-
-
 def _headlines(profile: Profile | Ranks) -> list[str]:
     origin = profile if isinstance(profile, Ranks) else profile.capture
     lines = [SYNTHETIC] if origin.is_synthetic else []
     if isinstance(profile, Ranks):
-        lines += [verdict(profile.lateness), profile.alignment]
+        lines += [profile.verdict, profile.alignment]
     else:
         lines.append(replay_of(profile).verdict.sentence)
     total = breakdown(profile).sum().row(0, named=True)

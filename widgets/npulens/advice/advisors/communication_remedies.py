@@ -1,12 +1,12 @@
 """What a collective is for, and so what would take it off the critical path."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import polars as pl
 
 from npulens.advice.collectives import is_point_to_point
 from npulens.advice.workload import Workload
-from npulens.model.profile import Profile
 
 _DUR, _EXPOSED = pl.col("dur_ns"), pl.col("exposed_ns")
 _LEAST = pl.col("least_ns").fill_null(_DUR)
@@ -34,13 +34,12 @@ class Remedy:
     area: str = "communication"
 
 
-def purpose(profile: Profile, workload: Workload) -> pl.Expr:
+def purpose(sizes: Mapping[str, int], workload: Workload) -> pl.Expr:
     """`pipeline`, `embeddings`, `gradients`, `parameters`, `tensors`, `exchange` or `other`.
 
     The name of the parallel group decides. Without one, the framework and the type do.
     """
     role, kind = pl.col("role"), pl.col("kind")
-    sizes = profile.capture.parallel_sizes
     only_data_parallel = workload.framework in ("ddp", "fsdp", "deepspeed") or (
         sizes.get("tensor_model_parallel_size") == sizes.get("context_parallel_size", 1) == 1
     )
@@ -191,6 +190,12 @@ def _on_the_data_path(use: str, workload: Workload) -> tuple[str, str | None]:
             else "In prefill, `torch_npu.npu_mm_all_reduce_base` overlaps"
         )
         return f"{advice} {fused} it with the matmul.", None
+    if use == "pipeline":
+        return (
+            "The next stage needs the result. Split the stages where the activations are small, "
+            "and keep neighbours on fast links. An interleaved schedule can send beside compute.",
+            None,
+        )
     if use == "embeddings":
         return (
             "The first and last stage share the embedding, and add up its gradients once a step. "

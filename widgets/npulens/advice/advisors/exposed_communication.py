@@ -32,7 +32,9 @@ def _findings(profile: Profile) -> Iterator[pl.DataFrame]:
     subject = ("op_type", "purpose")
     rows = (
         described_collectives(profile)
-        .with_columns(purpose=purpose(profile, workload), least_ns=_least_ns())
+        .with_columns(
+            purpose=purpose(profile.capture.parallel_sizes, workload), least_ns=_least_ns()
+        )
         .join(on_path, on="slice", how="left", maintain_order="left")
         .filter(pl.sum("path_ns").over(subject) > int(path["dur_ns"].sum()) * _SHARE_OF_PATH)
     )

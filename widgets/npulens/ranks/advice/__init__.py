@@ -1,0 +1,1 @@
+"""What to change in a job, and what limits it."""

@@ -1,0 +1,1 @@
+"""The ranks' reduced graphs joined at their collectives: one path and one replay for a job."""
