@@ -141,7 +141,9 @@ def test_real_ranks_agree_with_the_profilers_own_tables():
 def test_frames_and_links_of_database_ranks_are_those_of_each_alone():
     ranks = load_here(CORPUS / "profiles/msinsight/pytorch/db/level2")
     alone, stack = ranks[1], ranks.stack([0, 1])
-    assert nl.advise(ranks).filter(rank=1).drop("rank").equals(nl.advise(alone))
+    of_host = pl.col("area") == "host"
+    shared = nl.advise(ranks).filter(of_host, pl.col("ranks").list.contains(1))
+    assert sorted(shared["title"]) == sorted(nl.advise(alone).filter(of_host)["title"]) != []
     literal = nl.matches(ranks, rules="insight").filter(rank=1).drop("rank")
     assert literal.equals(nl.matches(alone, rules="insight"))
     held = nl.peak_allocations(stack, device="Rank 1 · NPU:1")

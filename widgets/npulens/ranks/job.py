@@ -17,7 +17,7 @@ from npulens.model.profile import Profile
 from npulens.ranks.advice.advise import Diagnosis, diagnose, job_advice
 from npulens.ranks.advice.facts import Facts
 from npulens.ranks.clocks import AlignOn, Clocks, align_clocks
-from npulens.ranks.lateness import find_arrivals, per_collective, per_rank
+from npulens.ranks.lateness import find_arrivals, per_collective, per_rank, who_is_late
 from npulens.ranks.links import find_links
 from npulens.ranks.numbering import number_ranks
 from npulens.ranks.replay.path import job_path
@@ -231,6 +231,7 @@ class Ranks:
             f"Ranks {self.name!r}: {counted(len(self), 'rank')}, "
             f"{counted(self.collectives.height, 'matched collective')}{synthetic}",
             self.verdict,
+            who_is_late(self.lateness),
             self.alignment,
             *(f"Warning: {warning}" for warning in self.warnings),
         ]

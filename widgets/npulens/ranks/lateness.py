@@ -9,6 +9,8 @@ from npulens.ranks.wording import listed
 
 # A rank stands out if it is late by this share of its profile, and this many times the median rank.
 _NOTABLE_SHARE, _NOTABLE_RATIO = 0.01, 2
+# One hiccup, with most of a rank's lateness in it, must be this much larger to count.
+_MOSTLY_ONCE, _HICCUP_FACTOR = 2 / 3, 3
 # Beside a far later rank, a little lateness costs nothing.
 SHARE_OF_LATEST = 0.25
 # Arrivals this close are a tie.
@@ -91,6 +93,7 @@ def per_rank(arrivals: pl.DataFrame, ranks: pl.DataFrame) -> pl.DataFrame:
     """Each `rank` of `ranks`, the latest first, with the cause of most of its lateness."""
     totals = arrivals.group_by("rank").agg(
         pl.sum("late_ns", "own_late_ns", "waiting_ns"),
+        is_hiccup=_OWN.max() > _MOSTLY_ONCE * _OWN.sum(),
         collectives=pl.len(),
         times_last=pl.sum("is_last"),
     )
@@ -104,7 +107,7 @@ def per_rank(arrivals: pl.DataFrame, ranks: pl.DataFrame) -> pl.DataFrame:
         .drop("late_ns", "own_late_ns")
     )
     stands_out = pl.max_horizontal(
-        _NOTABLE_SHARE * pl.col("dur_ns"),
+        _NOTABLE_SHARE * pl.col("dur_ns") * pl.when("is_hiccup").then(_HICCUP_FACTOR).otherwise(1),
         _NOTABLE_RATIO * _on_time(_OWN),
         SHARE_OF_LATEST * _OWN.max(),
     ).lt(_OWN)
@@ -121,7 +124,7 @@ def per_rank(arrivals: pl.DataFrame, ranks: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def verdict(lateness: pl.DataFrame) -> str:
+def who_is_late(lateness: pl.DataFrame) -> str:
     """The answer to "which rank is slow?", from the frame of `per_rank`."""
     latest = lateness.row(0, named=True)
     if latest["late_ns"] is None:

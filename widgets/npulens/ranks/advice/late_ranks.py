@@ -72,7 +72,7 @@ def _uneven_experts(facts: Facts, rows: pl.DataFrame) -> JobFinding | None:
     kernel = rows.filter(_ADDED < 0)["top_kernel"].drop_nulls().mode().sort().first()
     evidence = (
         f"before an all-to-all, the busiest rank computes {peak:.2g} times as long as the mean, "
-        f"which costs {facts.per_step(lost_ns)} of {facts.the_step}"
+        f"so it is late by {facts.per_step(lost_ns)} of {facts.the_step}"
     )
     is_named = rows["top_kernel"].str.contains(_EXPERT_KERNELS).any()
     return JobFinding(
@@ -208,13 +208,13 @@ def _late_in_turn(facts: Facts, shared: pl.DataFrame) -> JobFinding | None:
     lost_ns = _lost_ns(rows)
     if not facts.is_notable(lost_ns):
         return None
-    doing = (
+    causes = (
         facts.arrivals.join(rows, on=["collective", "rank"], how="semi")
         .group_by(pl.col("doing").str.extract(r"^(computing|device idle|host)"))
         .agg(pl.sum("own_late_ns"))
-        .sort("own_late_ns", "doing")["doing"]
-        .last()
+        .sort("own_late_ns", "doing")
     )
+    doing: str | None = causes["doing"][-1]
     remedies = {
         None: "Stack the last and the first rank of a long wait in the timeline to see why.",
         "computing": "The late one mostly computes for longer, as with uneven data: balance the "
@@ -231,8 +231,8 @@ def _late_in_turn(facts: Facts, shared: pl.DataFrame) -> JobFinding | None:
     return JobFinding(
         "late_in_turn",
         "Ranks take turns to be late",
-        f"T{evidence[1:]}. {remedies.get(doing and str(doing), on_host)}",
-        area={None: "communication", "computing": "compute"}.get(doing and str(doing), "host"),
+        f"T{evidence[1:]}. {remedies.get(doing, on_host)}",
+        area={None: "communication", "computing": "compute"}.get(doing, "host"),
         time_ns=lost_ns,
         ranks=ranks_in(rows),
         count=rows["collective"].n_unique(),

@@ -104,8 +104,9 @@ def bubble(facts: Facts) -> Iterator[JobFinding]:
     yield JobFinding(
         "pipeline_bubble",
         "Every stage waits while the pipeline fills and drains",
-        f"Even stage {stage}, which waits least, waits {amount} of {facts.the_step} for the others. "
-        f"{_micro_batches(facts, stages.height)}A faster link does not shorten this. {remedy}",
+        f"Even stage {stage}, which waits least, waits {amount} of {facts.the_step} for the "
+        f"others. {_micro_batches(facts, stages.height)}A faster link does not shorten this. "
+        + remedy,
         area="pipeline",
         code="--num-layers-per-virtual-pipeline-stage N  # half the layers of a stage"
         if is_megatron

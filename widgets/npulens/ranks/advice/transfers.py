@@ -23,7 +23,7 @@ def exposed_transfers(facts: Facts) -> Iterator[JobFinding]:
     hidden = pl.col("communication_ns") - pl.col("exposed_communication_ns")
     breakdown = gathered(facts.summaries, "breakdown")
     for alike in calls.partition_by("op_type", "purpose"):
-        if not facts.is_notable(path_ns := alike["path_ns"].sum()):
+        if not facts.is_notable(path_ns := int(alike["path_ns"].sum())):
             continue
         ranks = ranks_in(alike)
         own = breakdown.filter(pl.col("rank").is_in(ranks))
@@ -59,7 +59,7 @@ def absent_ranks(facts: Facts) -> Iterator[JobFinding]:
     legs = facts.replay.legs.filter(kind="absent")
     held = legs.group_by("call").agg(held_ns=(pl.col("end_ns") - pl.col("start_ns")).sum())
     calls = facts.calls.join(held, on="call", how="left").filter(pl.col("rest_ns") > _MOVING)
-    held_ns = calls["held_ns"].sum()
+    held_ns = int(calls["held_ns"].sum())
     if not facts.missing or not facts.is_notable(held_ns):
         return
     is_between_stages = pl.col("purpose").is_in(["pipeline", "embeddings"])

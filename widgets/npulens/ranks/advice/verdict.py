@@ -40,20 +40,20 @@ def job_verdict(facts: Facts, findings: Sequence[JobFinding]) -> str:
             cost if cost_ns > _NOTABLE_SHARE * total_ns else None,
         ]
     if not imbalance:
-        parts += [
-            f"{each.headline} Without that, a step would be only "
-            f"{facts.per_step(each.saving_ns or 0)} shorter."
-            for each in findings
-            if each.advisor == "slow_rank"
-        ]
+        parts += [_harmless(facts, each) for each in findings if each.advisor == "slow_rank"]
     first, *rest = filter(None, parts)
     # The first sentence has given the step's length.
     return sentences(first, *(text.replace(f" of {facts.the_step}", "") for text in rest))
 
 
+def _harmless(facts: Facts, late: JobFinding) -> str:
+    gain = f"only {facts.per_step(late.saving_ns)}" if late.saving_ns else "no"
+    return f"{late.headline} Without that, a step would be {gain} shorter."
+
+
 def _communication(facts: Facts, findings: Sequence[JobFinding]) -> tuple[float, str]:
     calls = facts.calls
-    path_ns = calls["path_ns"].sum()
+    path_ns = int(calls["path_ns"].sum())
     amount = f"{facts.per_step(path_ns)} of {facts.the_step}"
     if calls.filter(pl.col("transfer_ns").is_null())["path_ns"].sum() > path_ns / 2:
         whom = "ranks that were not read" if facts.missing else "other ranks"
@@ -75,7 +75,7 @@ def _own_work(facts: Facts) -> str:
         if summary.verdict.limit != "communication" and not summary.capture.has_only_collectives:
             sentence = _lower_first(summary.verdict.sentence)
             return f"The ranks' own work sets the pace. On rank {rank}, {sentence}"
-    own = facts.per_step(held["held_ns"].sum())
+    own = facts.per_step(int(held["held_ns"].sum()))
     return f"The ranks' own work sets the pace: it takes {own} of {facts.the_step}."
 
 

@@ -60,5 +60,9 @@ def _walked(calls: pl.DataFrame, point: _Row, start_ns: int, now_ns: int) -> Ite
         if call["moving_ns"] < call["rest_ns"]:
             yield back_to(call["end_ns"] - call["moving_ns"], "transfer", call["rank"], call=after)
             yield back_to(point["time_ns"], "absent", call["rank"], call=after)
-        else:
+        elif last["is_buffered"]:
             yield back_to(point["time_ns"], "transfer", call["rank"], call=after)
+        else:
+            # The transfer is the call of the rank that came last, which holds no waiting.
+            yield back_to(last["end_ns"], "transfer", call["rank"], call=after)
+            yield back_to(point["time_ns"], "transfer", last["rank"], call=last["call"])

@@ -4,7 +4,7 @@ import polars as pl
 
 from npulens.model.notes import SYNTHETIC, format_duration
 from npulens.ranks.job import Ranks
-from npulens.ranks.lateness import verdict
+from npulens.ranks.lateness import who_is_late
 from npulens.views.cluster.source import HEAT_PARTS, heat_cells, longest_waits
 from npulens.views.core.snapshot import MUTED_COLOR, WIDTH_PX, Picture, Snapshot
 
@@ -26,7 +26,7 @@ def cluster_snapshot(ranks: Ranks) -> Snapshot:
         }
         for row in longest_waits(ranks).iter_rows(named=True)
     ]
-    notes += [verdict(ranks.lateness), ranks.alignment, *ranks.warnings]
+    notes += [who_is_late(ranks.lateness), ranks.alignment, *ranks.warnings]
     return Snapshot(_heat_map(ranks), rows, notes)
 
 

@@ -7,7 +7,7 @@ import polars as pl
 from npulens.advice.rules.rulebook import Rules, portable
 from npulens.ranks.clocks import AlignOn
 from npulens.ranks.job import MOST_STACKED, Ranks
-from npulens.ranks.lateness import SHARE_OF_LATEST, verdict
+from npulens.ranks.lateness import SHARE_OF_LATEST, who_is_late
 from npulens.views.core.embedded import EmbeddedProfile
 from npulens.views.core.questions import Answers, Arguments, Questions, Requests, TypeScript
 from npulens.views.core.session import Summary
@@ -110,7 +110,7 @@ class ClusterSource:
         return {
             "align_on": align_on,
             "alignment": ranks.alignment,
-            "verdict": verdict(ranks.lateness),
+            "verdict": who_is_late(ranks.lateness),
             "lateness": ranks.lateness.to_dicts(),
             "collective_count": ranks.collectives.height,
             "collectives": listed.to_dicts(),
