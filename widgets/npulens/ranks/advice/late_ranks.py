@@ -100,7 +100,7 @@ def _uneven_experts(facts: Facts, rows: pl.DataFrame) -> JobFinding | None:
         ranks=ranks_in(loads.filter(pl.col("load") > _HEAVY)) or ranks_in(rows),
         count=rows["collective"].n_unique(),
         collective=costliest(rows, -_ADDED),
-        change=JobChange(arrivals=rows.select("call", "added_ns")),
+        change=JobChange(lead_ups=rows.select("call", "added_ns")),
         assumption="Before each of these all-to-alls, every rank computes for their mean time.",
         headline=f"Uneven load sets the pace: {evidence}.",
     )
@@ -193,9 +193,10 @@ def _remedy(doing: str | None, *, lacks_kernels: bool) -> str:
 
 def _late_in_turn(facts: Facts, shared: pl.DataFrame) -> JobFinding | None:
     # A rank's first call is late by however much later it began to record.
-    is_first = (_START.min().over("rank") == _START).any().over(_PEERS)
+    is_first = pl.col("is_first").any().over(_PEERS)
     rows = (
-        shared.filter(~is_first, pl.col("exposed_ns") >= _BLOCKING * pl.col("dur_ns"))
+        shared.with_columns(is_first=_START.min().over("rank") == _START)
+        .filter(~is_first, pl.col("exposed_ns") >= _BLOCKING * pl.col("dur_ns"))
         .filter(pl.len().over(_PEERS) > 1)
         # Time in other collectives is lateness that another group has passed on.
         .with_columns(own_ns=_START - pl.col("communicating_ns"))
@@ -237,7 +238,7 @@ def _late_in_turn(facts: Facts, shared: pl.DataFrame) -> JobFinding | None:
         ranks=ranks_in(rows),
         count=rows["collective"].n_unique(),
         collective=costliest(rows, -_ADDED),
-        change=JobChange(arrivals=rows.select("call", "added_ns")),
+        change=JobChange(lead_ups=rows.select("call", "added_ns")),
         assumption="All ranks reach each collective at their mean time. An upper bound.",
         headline=f"The ranks wait for each other: {evidence}.",
     )

@@ -24,7 +24,8 @@ def findings_of_ranks(facts: Facts) -> pl.DataFrame:
     rows = (
         _still_true(facts, rows)
         .sort(-_SAVING, -pl.col("time_ns"), "rank", nulls_last=True)
-        .with_columns(finding=pl.int_range(pl.len()).min().over(IDENTITY))
+        .with_row_index("finding")
+        .with_columns(pl.col("finding").min().over(IDENTITY))
     )
     merged = rows.group_by("finding", maintain_order=True).agg(
         pl.exclude("change").first(), ranks=_RANK.unique().sort()

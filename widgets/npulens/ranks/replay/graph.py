@@ -18,10 +18,12 @@ from npulens.replay.waves import Waves
 
 _EDGES = pl.Schema(
     {"source": pl.Int32(), "target": pl.Int32(), "weight_ns": pl.Float64()}
-    # The rank whose own work this is, the rank whose arrival it passes on, the call that it ends.
-    | dict.fromkeys(("worker", "arriver", "call"), pl.Int32())
+    # The rank whose graph has it, the same unless it comes before that rank's work, the rank whose
+    # arrival it passes on, and the call that it ends.
+    | dict.fromkeys(("owner", "worker", "arriver", "call"), pl.Int32())
 )
 _START, _END, _SHIFT = pl.col("start_ns"), pl.col("end_ns"), pl.col("shift_ns")
+_ADDED = pl.col("added_ns")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class JobChange:
     # call, added_ns: on the way to a call, and inside it once all members have arrived.
     arrivals: pl.DataFrame | None = None
     transfers: pl.DataFrame | None = None
+    # As `arrivals`, but time that is taken off is also taken off whatever runs past the call.
+    lead_ups: pl.DataFrame | None = None
     # rank, factor: all of a rank's time outside its calls.
     work: pl.DataFrame | None = None
     # Neither the step's end nor a collective with a peer of their stage waits for these ranks.
@@ -95,14 +99,45 @@ class JobGraph:
         if change.edges is not None:
             rows = change.edges.join(self._firsts, on="rank")
             weights[as_ints(rows["first_edge"] + rows["edge"])] += rows["added_ns"].to_numpy()
-        if change.arrivals is not None:
-            nodes = self.calls["start_node"].gather(change.arrivals["call"])
-            weights += by("target", nodes, change.arrivals["added_ns"], 0)
+        arrivals = [] if change.arrivals is None else [change.arrivals]
+        if change.lead_ups is not None:
+            arrivals.append(change.lead_ups.filter(_ADDED > 0))
+            weights += self._added_in_passing(change.lead_ups.filter(_ADDED < 0))
+        for rows in arrivals:
+            weights += by(
+                "target", self.calls["start_node"].gather(rows["call"]), rows["added_ns"], 0
+            )
         if change.transfers is not None:
             weights += by("call", change.transfers["call"], change.transfers["added_ns"], 0)
         if change.left_out:
             weights[edges["arriver"].is_in(change.left_out).fill_null(False).to_numpy()] = -np.inf
         return weights
+
+    def _added_in_passing(self, lead_ups: pl.DataFrame) -> Floats:
+        """For each edge of a rank, the sum for the calls that begin while it lasts."""
+        times = self._waves.times(self._weights[:, None])[:, 0]
+        calls = self.calls[lead_ups["call"]]
+        added = (
+            lead_ups.select(
+                _ADDED, owner=calls["rank"], time_ns=times[as_ints(calls["start_node"])]
+            )
+            .sort("time_ns")
+            .with_columns(_ADDED.cum_sum().over("owner"))
+            .cast({"owner": pl.Int32})
+        )
+
+        def until(end: str) -> Floats:
+            points = self._edges.select("owner", time_ns=times[as_ints(self._edges[end])])
+            return (
+                points.with_row_index()
+                .sort("time_ns")
+                .join_asof(added, on="time_ns", by="owner", check_sortedness=False)
+                .sort("index")["added_ns"]
+                .fill_null(0)
+                .to_numpy()
+            )
+
+        return until("target") - until("source")
 
     def _placed(
         self, graphs: Mapping[int, ReducedGraph], frame: str, nodes: list[str], times: list[str]
@@ -124,6 +159,7 @@ class JobGraph:
         return rows.join(self._firsts, on="rank", maintain_order="left").select(
             pl.col("source", "target") + pl.col("first_node") + 1,
             "weight_ns",
+            owner="rank",
             worker=pl.when(pl.col("source") != ORIGIN).then("rank"),
         )
 
