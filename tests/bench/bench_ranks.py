@@ -1,19 +1,31 @@
-"""64 ranks made from the two real AlexNet ranks, one of them delayed on purpose."""
+"""64 ranks made from two real AlexNet ranks, and a synthetic pipeline of 1,024 ranks on Dask.
+
+`python -m tests.bench.bench_ranks 1024` runs only the pipeline, at that size and at 64 ranks.
+"""
 
 import gc
 import os
 import pickle
+import resource
+import sys
+import tempfile
 import time
+from functools import partial
+from pathlib import Path
 
+import loky
 import psutil
+from distributed import Client, LocalCluster
 
 import npulens as nl
 from npulens.ranks.synthetic import write_job
+from npulens.ranks.synthetic_pipeline import write_pipeline_job
 from tests.bench.inputs import kept
 from tests.bench.report import report
 from tests.corpus import ALEXNET
 
 RANKS, LATE_RANK, DELAY_US = 64, 37, 40_000
+STAGES, FEW_RANKS, MANY_RANKS = 4, 64, 1024
 
 
 def make_job(folder):
@@ -34,7 +46,7 @@ def measured(work):
     return result, time.perf_counter() - started, resident_mb() - before_mb
 
 
-def main():
+def copies_of_alexnet():
     job = kept("job", make_job)
     # Or a lone worker would take both cores.
     os.environ["POLARS_MAX_THREADS"] = "1"
@@ -57,8 +69,63 @@ def main():
     note = f"{grown_mb:.0f} MB / {profiles_mb:.0f} MB; the summaries are {summaries_mb:.1f} MB"
     report("Memory against loading every rank", grown_mb / profiles_mb, at_most=0.1, note=note)
     report("Cost per rank, on one core", one_s / RANKS, "s")
-    report("Estimate, not measured: 1,024 such ranks on 32 workers", one_s / RANKS * 1024 / 32, "s")
+
+
+def pipeline_job(count):
+    make = partial(write_pipeline_job, stages=STAGES, replicas=count // STAGES)
+    return kept(f"pipeline_{count}", make)
+
+
+def diagnosed(job, client):
+    """The seconds that each part takes."""
+    clock = [time.perf_counter()]
+    ranks = nl.load_ranks(job, executor=client, cache=False, progress=False)
+    clock.append(time.perf_counter())
+    assert ranks.verdict.startswith(f"Stage {STAGES - 1} sets the pace"), ranks.verdict
+    clock.append(time.perf_counter())
+    assert nl.critical_path(ranks)["dur_ns"].sum() == ranks.steps["dur_ns"].sum()
+    clock.append(time.perf_counter())
+    view = nl.explore(ranks)
+    view._repr_mimebundle_()
+    view.save(Path(tempfile.gettempdir(), "npulens-bench", f"{job.name}.html"))
+    clock.append(time.perf_counter())
+    parts = ("load", "verdict", "path", "view and page")
+    return {part: end - start for part, start, end in zip(parts, clock, clock[1:], strict=False)}
+
+
+def on_dask(count):
+    """Wall time by part, processor time with the workers', and this process's peak megabytes."""
+    warm_up, job = pipeline_job(2 * STAGES), pipeline_job(count)
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
+
+        def processor_s():
+            return time.process_time() + sum(client.run(time.process_time).values())
+
+        diagnosed(warm_up, client)
+        before_s = processor_s()
+        parts = diagnosed(job, client)
+        used_s = processor_s() - before_s
+    return parts, used_s, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+
+
+def pipeline_on_dask(count):
+    os.environ["POLARS_MAX_THREADS"] = "1"
+    runs = []
+    for size in (FEW_RANKS, count):
+        # A process of its own, so that the peak is this job's. It also holds the scheduler.
+        with loky.ProcessPoolExecutor(1) as fresh:
+            parts, used_s, peak_mb = fresh.submit(on_dask, size).result()
+        runs.append((sum(parts.values()) / size, used_s / size))
+        note = ", ".join(f"{part} {seconds:.1f} s" for part, seconds in parts.items())
+        report(f"{size:,} synthetic ranks on two Dask workers", sum(parts.values()), "s", note=note)
+    for what, few_s, many_s in zip(("Time", "Processor time"), *runs, strict=True):
+        title = f"{what} per rank, {count:,} ranks against {FEW_RANKS}"
+        report(title, many_s / few_s, at_most=1.3, note=f"{many_s:.2f} s / {few_s:.2f} s")
+    report(f"Peak memory of the caller at {count:,} ranks", peak_mb, "MB", at_most=1000)
 
 
 if __name__ == "__main__":
-    main()
+    if not sys.argv[1:]:
+        copies_of_alexnet()
+    pipeline_on_dask(int(sys.argv[1]) if sys.argv[1:] else MANY_RANKS)
