@@ -1,4 +1,4 @@
-"""A real gloo job with a slow stage: the step predicted without the delay, against a run without."""
+"""A real gloo job: its step as predicted without a planted delay, and as run without it."""
 
 import subprocess
 import sys
@@ -20,7 +20,7 @@ def recorded(folder, delay_ms):
         subprocess.Popen([sys.executable, gloo_pipeline.__file__, str(rank), folder, str(delay_ms)])
         for rank in range(gloo_pipeline.STAGES * gloo_pipeline.REPLICAS)
     ]
-    assert not any([process.wait() for process in processes])
+    assert {process.wait() for process in processes} == {0}
     return nl.load_ranks(folder, cache=False, progress=False)
 
 
