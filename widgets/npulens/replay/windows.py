@@ -103,8 +103,7 @@ def kept_gains(measured_ns: Ints, predicted_ns: Floats) -> Floats:
     """A step that ends early only to leave the next one longer has gained nothing."""
     gained = np.cumsum(measured_ns - predicted_ns)
     kept = np.minimum.accumulate(gained[::-1])[::-1].clip(0)
-    steps_ns: Floats = measured_ns - np.diff(kept, prepend=0)
-    return steps_ns
+    return np.subtract(measured_ns, np.diff(kept, prepend=0), dtype=np.float64)
 
 
 def _bounds(profile: Profile, program: Program) -> tuple[pl.Series, pl.DataFrame, pl.DataFrame]:

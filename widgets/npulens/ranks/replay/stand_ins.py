@@ -22,7 +22,7 @@ def find_stand_ins(summaries: Summaries, places: pl.DataFrame) -> dict[int, int]
         for rank, summary in summaries.items():
             if summary.calls.height == summary.graph.calls.height:
                 alike[stages[rank], tuple(summary.calls["op_type"])].append(rank)
-    stand_ins = {}
+    stand_ins: dict[int, int] = {}
     for ranks in alike.values():
         lacking = [rank for rank in ranks if summaries[rank].capture.has_only_collectives]
         if peers := sorted(set(ranks) - set(lacking)):
