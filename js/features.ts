@@ -4,6 +4,7 @@ import { adviceFeature } from "./advice/feature";
 import type { Feature } from "./core/feature";
 import { detailsFeature } from "./details/feature";
 import { flameFeature } from "./flame/feature";
+import { layersFeature } from "./layers/feature";
 import { matchesFeature } from "./matches/feature";
 import { memoryFeature } from "./memory/feature";
 import { operatorsFeature } from "./operators/feature";
@@ -16,6 +17,7 @@ export const FEATURES = [
   pathFeature,
   adviceFeature,
   matchesFeature,
+  layersFeature,
   detailsFeature,
   operatorsFeature,
   flameFeature,

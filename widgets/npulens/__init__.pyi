@@ -55,6 +55,7 @@ from .views.explorer.widget import explore as explore
 from .views.flame.figure import flame_figure as flame_figure
 from .views.flame.widget import FlameGraph as FlameGraph
 from .views.graph.widget import GraphView as GraphView
+from .views.layers.widget import LayersPanel as LayersPanel
 from .views.matches.widget import MatchPanel as MatchPanel
 from .views.memory.figure import memory_figure as memory_figure
 from .views.memory.widget import MemoryPanel as MemoryPanel

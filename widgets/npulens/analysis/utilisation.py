@@ -74,10 +74,13 @@ def totalled(peaks: Mapping[str, float]) -> dict[str, pl.Expr]:
     return {
         "flops": pl.when(has_flops).then(_FLOPS.sum()),
         "ideal_ns": pl.when(has_flops & ~ideal_ns.has_nulls()).then(ideal_ns.sum()),
-        "known_share": (_DURATION.filter(_FLOPS.is_not_null()).sum() / _DURATION.sum()).fill_nan(
-            None
-        ),
+        "known_share": known_share(),
     }
+
+
+def known_share() -> pl.Expr:
+    """Over rows of `kernel_flops`: the share of their time whose FLOPs are known."""
+    return (_DURATION.filter(_FLOPS.is_not_null()).sum() / _DURATION.sum()).fill_nan(None)
 
 
 @once_per_profile

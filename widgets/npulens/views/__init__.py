@@ -4,6 +4,7 @@
 import npulens.views.advice.questions
 import npulens.views.details.questions
 import npulens.views.flame.questions
+import npulens.views.layers.questions
 import npulens.views.matches.questions
 import npulens.views.memory.questions
 import npulens.views.operators.questions

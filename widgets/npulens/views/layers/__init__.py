@@ -1,0 +1,1 @@
+"""The lane of layers in the timeline, and the Layers panel."""
