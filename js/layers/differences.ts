@@ -11,10 +11,10 @@ import type { Difference, Phase } from "./questions.generated";
 const MOST_LABELS = 16;
 
 const REASONS: Record<string, (name: string) => string> = {
-  slower: (name) => `slower ${name}`,
-  faster: (name) => `faster ${name}`,
-  extra: (name) => `extra ${name}`,
-  missing: (name) => `fewer or no ${name}`,
+  slower: (name) => `more time in ${name}`,
+  faster: (name) => `less time in ${name}`,
+  extra: (name) => `extra calls of ${name}`,
+  missing: (name) => `fewer calls of ${name}`,
 };
 
 export function goToLayer(store: Store, { layers }: Phase, row: number): void {
@@ -55,9 +55,9 @@ export function differences(store: Store, phase: Phase) {
     const which = `${layers.length > 1 ? "Layers" : "Layer"} ${numberList(layers)}`;
     return html`<button class="npl-row" @click=${visit}>
       <span class="npl-clip" title=${layers.join(", ")}>${which}</span>
-      <span class="npl-clip" title=${REASONS[reason](name)}>${REASONS[reason](listName(name))}</span>
       <span class="npl-number">${sign}${formatDuration(Math.abs(changeNs))}</span>
       <span class="npl-number npl-muted">${sign}${Math.abs(Math.round(change * 100))}%</span>
+      <span class="npl-clip npl-muted" title=${name}>${REASONS[reason](listName(name))}</span>
     </button>`;
   };
   return phase.differing.map(row);

@@ -18,8 +18,9 @@ import { type Peaks, timeByPart, utilisation } from "./overview";
 import type { Layers, Phase } from "./questions.generated";
 
 const PHASES = ["forward", "recomputed", "backward"];
+const NOTABLE_GAPS = 0.1;
 const FOUND_BY: Record<string, string> = {
-  frames: "module frames or annotations",
+  frames: "the layers' names",
   attention: "attention blocks",
   period: "a repeating sequence",
 };
@@ -68,16 +69,11 @@ export const mountLayers: Panel = (element, context) => {
   const panel = addChild(element, "npl-stack npl-layers");
   panel.dataset.npulens = "layers";
   show(lifetime, addChild(panel, "npl-bar"), () => {
-    const foundBy = answer.value?.foundBy.map((way) => FOUND_BY[way]).join(" and ");
     const phases = answer.value?.phases.map((each) => each.phase) ?? [];
     return html`${element.role === "tabpanel" ? nothing : stepPicker(store)}
       ${kinds.length > 1 && step.value === null ? choice("Kind of step", kind, capitalised(kinds)) : nothing}
       ${phases.length > 1 ? choice("Phase", wantedPhase, capitalised(phases)) : nothing}
-      <span class="npl-fill npl-clip npl-muted">${
-        phase.value
-          ? `${plural(phase.value.runCount, `${phase.value.phase} run`)} of a layer. Found by ${foundBy}.`
-          : ""
-      }</span>`;
+      <span class="npl-fill npl-clip npl-muted">${answer.value && phase.value ? basis(answer.value, phase.value) : ""}</span>`;
   });
   show(lifetime, addChild(panel, ""), () =>
     answer.value && phase.value
@@ -102,8 +98,7 @@ export const mountLayers: Panel = (element, context) => {
   mountTypical(addChild(typical, "npl-rows"), context, phase);
   const differing = section(
     "differing",
-    (_, own) => html`<b>Layers that differ</b>
-      <span class="npl-clip npl-muted">Each bar is a layer's median ${own.phase} run.</span>`,
+    () => html`<b>Layers that differ</b><span class="npl-muted">by each one's median run</span>`,
   );
   show(lifetime, addChild(differing, ""), () => phase.value && layerBars(store, phase.value));
   show(
@@ -130,11 +125,17 @@ function peaksOf({ chips }: Store, overrides: Record<string, number>): Peaks {
   };
 }
 
+function basis({ deviceCount }: Layers, { runCount, foundBy }: Phase): string {
+  const where = deviceCount > 1 ? ` on ${deviceCount} devices` : "";
+  return `${plural(runCount, "layer run")}${where}, found from ${FOUND_BY[foundBy]}`;
+}
+
 function typicalHeading(store: Store, { isOnDevice }: Layers, phase: Phase) {
   const { layers, typicalRow: row, kernels } = phase;
   const count = plural(kernels.slice.length, isOnDevice ? "kernel" : "op");
-  return html`<b>A typical layer</b>
-    <button class="npl-link" @click=${() => goToLayer(store, phase, row)}>Layer ${layers.layer[row]}</button>
-    <span class="npl-clip npl-muted">${count} take ${formatDuration(layers.workNs[row])} of its
-      ${formatDuration(layers.durNs[row])}</span>`;
+  const gapsNs = layers.durNs[row] - layers.workNs[row];
+  const gaps = gapsNs > NOTABLE_GAPS * layers.durNs[row] ? ` + ${formatDuration(gapsNs)} of gaps` : "";
+  return html`<button class="npl-link" title="Show it in the timeline" @click=${() => goToLayer(store, phase, row)}
+      ><b>Typical: layer ${layers.layer[row]}</b></button>
+    <span class="npl-muted">${count}, ${formatDuration(layers.workNs[row])}${gaps}</span>`;
 }

@@ -46,7 +46,7 @@ export function mountTypical(
     row(row) {
       const { kernels, layers, typicalRow } = phase.value as Phase;
       const part = textAt(kernels.part, row) as string;
-      const label = html`<span class="npl-clip npl-muted">${swatch(part)} ${PARTS[part].label}</span>`;
+      const label = html`<span class="npl-layer-part npl-muted" title=${PARTS[part].label}>${swatch(part)} ${PARTS[part].label}</span>`;
       return rows.value?.(row, part, label, layers.workNs[typicalRow]);
     },
   });

@@ -144,7 +144,12 @@ class LayerSummary:
         typical = layers.select("run", "typical").join(totals, left_on="typical", right_on="run")
         negated = typical.select("run", "name", -pl.col("dur_ns", "count"))
         count = pl.col("count")
-        weight = pl.when("is_notable").then(_DURATION * pl.col("change_ns").sign())
+        # Where a kernel takes another's place, it says more than the one that is missing.
+        weight = (
+            pl.when("is_notable")
+            .then(_DURATION * pl.col("change_ns").sign())
+            .otherwise(pl.when(count > 0).then(_DURATION.abs()).otherwise(-1))
+        )
         reason = (
             pl.when(count > 0)
             .then(pl.lit("extra"))
@@ -160,7 +165,7 @@ class LayerSummary:
             .sum()
             .join(layers, on="run")
             .filter(pl.col("is_notable") | (count != 0))
-            .sort(weight.otherwise(_DURATION.abs()), count, "name", descending=True)
+            .sort(weight, _DURATION.abs(), "name", descending=True)
             .unique("run", keep="first")
             .select("run", "name", reason=reason)
         )

@@ -116,19 +116,26 @@ def _leaves_the_layers(sequence: Sequence, blocks: Blocks) -> Flags:
 def _embedding_lookups(sequence: Sequence, blocks: Blocks) -> Ints:
     """Such a lookup also ran before the first layer, and a norm follows it at once.
 
-    Or else a layer's opening norm and projection follow it, and its gap has one norm too many: the
-    model's final one. That also holds where the capture begins inside a pass.
+    Or else a layer's opening norm and projection follow it, and its gap has one lookup and one
+    norm too many: the model's final one. That also holds where the capture begins inside a pass.
     """
     lookups = sequence.places(Role.LOOKUP).all
     norm, following = sequence.norms.after(lookups), blocks.first.searchsorted(lookups)
     is_early = np.isin(sequence.symbols[lookups], sequence.symbols[: blocks.first[0]])
     is_early &= norm < sequence.work.after(lookups)
-    norms = sequence.norm_starts.count(blocks.last[:-1], blocks.first[1:])
-    beside = np.maximum(np.append(0, norms)[:-1], np.append(norms, 0)[1:])
-    has_more = np.concatenate([[False], (norms > beside) & (beside > 0), [False]])
+    gaps = blocks.last[:-1], blocks.first[1:]
+    norms, looked_up = sequence.norm_starts.count(*gaps), sequence.places(Role.LOOKUP).count(*gaps)
+    is_fuller = (norms > _beside(norms)) & (_beside(norms) > 0) & (looked_up > _beside(looked_up))
+    has_more = np.concatenate([[False], is_fuller, [False]])
     has_more[:-1] &= ~blocks.is_backward
     opens_layer = sequence.work.after(norm) < np.append(blocks.first, 0)[following]
     return lookups.compress(is_early | (has_more[following] & opens_layer))
+
+
+def _beside(counts: Ints) -> Ints:
+    """The larger of each count's two neighbours."""
+    larger: Ints = np.maximum(np.append(0, counts)[:-1], np.append(counts, 0)[1:])
+    return larger
 
 
 def _is_recomputed(is_backward: Flags, is_cut: Flags) -> Flags:

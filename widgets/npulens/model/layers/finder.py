@@ -21,6 +21,7 @@ PARTS = pl.Enum(["attention", "mlp", "experts", "norm", "communication", "other"
 _SPANS = pl.Schema(
     dict.fromkeys(("start", "stop", "chain"), pl.Int64)
     | {"is_backward": pl.Boolean, "is_recomputed": pl.Boolean, "found_by": pl.String}
+    | {"name": pl.String}
 )
 _RUNS = pl.Schema(
     dict.fromkeys(("run", "step", "device", "pass_index", "layer"), pl.Int64)
@@ -88,9 +89,10 @@ def attention_spans(sequence: Sequence, blocks: Blocks, steps: Ints) -> pl.DataF
     passes = passes_of(sequence, blocks, steps[blocks.first])
     start, stop = layer_bounds(sequence, blocks, passes)
     spans = pl.DataFrame(
-        [start, stop, passes.number, blocks.is_backward, passes.is_recomputed], list(_SPANS)[:-1]
+        [start, stop, passes.number, blocks.is_backward, passes.is_recomputed], list(_SPANS)[:5]
     )
-    return spans.filter(pl.len().over("chain") > 1).with_columns(found_by=pl.lit("attention"))
+    repeated = spans.filter(pl.len().over("chain") > 1)
+    return conform(repeated.with_columns(found_by=pl.lit("attention")), _SPANS)
 
 
 def _steps_of_kernels(profile: Profile) -> Ints:
@@ -135,7 +137,10 @@ def _with_frames(spans: pl.DataFrame, framed: pl.DataFrame, blocks: Blocks) -> p
         framed.with_columns(frame=pl.int_range(pl.len()), chain=-pl.col("chain").cast(pl.Int64))
         .join(recomputed, on="frame", how="left", suffix="_again")
         .with_columns(
-            chain=pl.coalesce("chain_again", "chain"), is_backward=False, found_by=pl.lit("frames")
+            chain=pl.coalesce("chain_again", "chain"),
+            is_recomputed=pl.coalesce("is_recomputed", "runs_again"),
+            is_backward=False,
+            found_by=pl.lit("frames"),
         )
     )
     kept = spans.filter(pl.col("frame").is_null(), pl.col("start") < pl.col("stop"))
@@ -147,10 +152,16 @@ def _numbered(spans: pl.DataFrame, first_run: int) -> pl.DataFrame:
     is_own, chain = ~pl.col("is_recomputed"), ("step", "chain")
     earlier = (is_own.cum_sum() - is_own).over(chain)
     counts_down = pl.col("is_backward") | pl.col("is_recomputed")
+    layer = pl.col("layer")
+    # Several layers may be recomputed together, so a frame's name says more than its place.
+    as_before = layer.filter(is_own).first().over("name")
     return spans.with_columns(
         run=pl.int_range(pl.len()) + first_run,
         layer=pl.when(counts_down).then(is_own.sum().over(chain) - 1 - earlier).otherwise(earlier),
-    ).with_columns(pl.min("run").over(chain).rank("dense").over("step").alias("pass_index") - 1)
+    ).with_columns(
+        pl.min("run").over(chain).rank("dense").over("step").alias("pass_index") - 1,
+        layer=pl.coalesce(pl.when(~is_own, pl.col("name").is_not_null()).then(as_before), layer),
+    )
 
 
 def _members(sequence: Sequence, blocks: Blocks, spans: pl.DataFrame) -> pl.DataFrame:

@@ -10,6 +10,7 @@ _MODULE = "nn.Module: "
 _ANNOTATION = r"(?i)^[\w. ]*(?:layer|block)s?[ _.#\[-]*\d+\]?$"
 _LAYER_CLASS = r"(?:Layer|Block)(?:V?\d+)?$"
 _LAYER = "layer"
+_BACKWARD_OP = "autograd::engine::evaluate_function"
 # These repeat inside a layer or around several.
 _OTHER_CLASS = r"(?:Attention|Attn|Sequential|MLP|Experts?|Linear|Norm)\w?$"
 _START = pl.col("start_ns")
@@ -45,7 +46,10 @@ def named_frames(profile: Profile) -> pl.DataFrame:
 def framed_layers(
     profile: Profile, frames: pl.DataFrame, sequence: Sequence, blocks: Blocks
 ) -> pl.DataFrame:
-    """The `start` and `stop` in the sequence of each frame that is a layer, and its `chain`."""
+    """The `start` and `stop` in the sequence of each frame that is a layer, and its `chain`.
+
+    Also its `name`, and `runs_again`: whether a backward pass called it after a forward pass had.
+    """
     launch = sequence.items["launch"]
     items = pl.DataFrame(
         {
@@ -63,6 +67,7 @@ def framed_layers(
         root=pl.when(pl.col("caller").is_not_null()).then("root"),
         end_ns=_END,
     )
+    layers = _with_runs_again(profile, layers)
     # The same instance twice in a row is a shared layer, but after others it begins a new pass.
     name = pl.col("name")
     begins_again = (name == name.first()) & (name != name.shift())
@@ -75,12 +80,35 @@ def framed_layers(
         .join_asof(layers.sort("start_ns"), on="start_ns", by="thread", check_sortedness=False)
         .filter(pl.col("end_ns") > _START)
         .group_by("id")
-        .agg(pl.first("thread", "root", "turn"), start=pl.min("place"), stop=pl.max("place") + 1)
+        .agg(
+            pl.first("thread", "root", "turn", "name", "runs_again"),
+            start=pl.min("place"),
+            stop=pl.max("place") + 1,
+        )
         .select(
+            "name",
+            "runs_again",
             pl.col("start", "stop").cast(pl.Int64),
             chain=pl.struct("thread", pl.col("root").fill_null(-1), "turn").rank("dense"),
         )
         .sort("start")
+    )
+
+
+def _with_runs_again(profile: Profile, layers: pl.DataFrame) -> pl.DataFrame:
+    backward = (
+        profile.slices.filter(pl.col("name").str.starts_with(_BACKWARD_OP))
+        .select("start_ns", thread=pl.lit(_threads(profile)).gather("track"), reached_ns=_END)
+        .sort("start_ns")
+        .with_columns(pl.col("reached_ns").cum_max().over("thread"))
+    )
+    in_backward = (pl.col("reached_ns") > _START).fill_null(False)
+    return (
+        layers.sort("start_ns")
+        .join_asof(backward, on="start_ns", by="thread", check_sortedness=False)
+        .with_columns(runs_again=in_backward & (~in_backward).any().over("name"))
+        .drop("reached_ns")
+        .sort("thread", "start_ns")
     )
 
 

@@ -60,6 +60,7 @@ class Difference(TypedDict):
 class Phase(TypedDict):
     phase: str
     run_count: int
+    found_by: str
     # The median run of each layer.
     layers: Annotated[
         pl.DataFrame,
@@ -87,7 +88,7 @@ class Layers(TypedDict):
     reason: str | None
     step_count: int
     is_on_device: bool
-    found_by: list[str]
+    device_count: int
     # In a mean step.
     parts: list[PartTime]
     arithmetic: Arithmetic | None
@@ -140,7 +141,7 @@ def layers(session: Session, step: int | None, kind: str | None) -> Layers:
         "reason": None,
         "step_count": summary.steps["step"].n_unique(),
         "is_on_device": not profile.kernels.is_empty(),
-        "found_by": summary.runs["found_by"].unique().sort().to_list(),
+        "device_count": summary.runs["device"].n_unique(),
         "parts": cast(list[PartTime], summary.parts.to_dicts()),
         "arithmetic": _arithmetic(without_recomputation(kernels), steps_ns),
         "phases": [_phase(summary, phase, kernels) for phase in phases],
@@ -160,7 +161,7 @@ def _no_layers(summary: LayerSummary) -> Layers:
         "reason": why_none(summary),
         "step_count": summary.steps["step"].n_unique(),
         "is_on_device": not summary.profile.kernels.is_empty(),
-        "found_by": [],
+        "device_count": 0,
         "parts": [],
         "arithmetic": None,
         "phases": [],
@@ -172,12 +173,13 @@ def _no_layers(summary: LayerSummary) -> Layers:
 def _phase(summary: LayerSummary, phase: str, kernels: pl.DataFrame) -> Phase:
     own = summary.layers.filter(phase=phase)
     typical_row = int(own["is_typical"].arg_true()[0])
-    run, dur_ns = own.select("run", "dur_ns").row(typical_row)
+    run, dur_ns, found_by = own.select("run", "dur_ns", "found_by").row(typical_row)
     tracks = summary.profile.slices["track"].gather(own["slices"].list.first())
     differing = summary.differing.filter(phase=phase).drop("phase")
     return {
         "phase": phase,
         "run_count": summary.runs.filter(phase=phase).height,
+        "found_by": found_by,
         "layers": own.select(
             *("start_ns", "dur_ns", "work_ns", *_PART_TIMES),
             pl.col("layer").cast(pl.Int32),
