@@ -8,12 +8,11 @@ from typing import Any
 from ascend_model.device_tables import kernel_details, step_trace_time
 from ascend_model.memory_tables import device_memory, memory_record, operator_memory
 from ascend_model.program import gradients, host_actions
-from ascend_model.recording import read_recording
+from ascend_model.recording import Recording, read_recording
 from ascend_model.replay import ORIGIN_NS, Run, replay
 from ascend_model.trace_view import trace_events
 
 SAMPLES = Path(__file__).parent / "samples"
-PROFILE = SAMPLES / "synthetic_ascend_pt"
 
 
 def profiler_info(run: Run) -> dict[str, Any]:
@@ -31,7 +30,7 @@ def profiler_info(run: Run) -> dict[str, Any]:
                     "skip_first": 0,
                 },
                 "record_shapes": True,
-                "profile_memory": True,
+                "profile_memory": bool(run.memory),
                 "with_stack": True,
                 "with_flops": False,
                 "with_modules": True,
@@ -51,26 +50,32 @@ def profiler_info(run: Run) -> dict[str, Any]:
     }
 
 
-def main() -> None:
-    recording = read_recording(SAMPLES / "llama_cpu.json.gz")
+def write_export(folder: Path, recording: Recording) -> None:
     run = replay(host_actions(recording))
-    # The weights and AdamW's two moments exist before the recording starts.
-    parameter_bytes = sum(tensor.size_bytes for tensor in gradients(recording.steps[0]).values())
-    memory = device_memory(run, resident_bytes=3 * parameter_bytes)
+    tables = {
+        "kernel_details": (kernel_details(run), "N/A"),
+        "step_trace_time": (step_trace_time(run), ""),
+    }
+    if recording.memory:
+        # The weights and AdamW's two moments exist before the recording starts.
+        weights = gradients(recording.steps[0]).values()
+        memory = device_memory(run, resident_bytes=3 * sum(each.size_bytes for each in weights))
+        tables["memory_record"] = memory_record(memory), ""
+        tables["operator_memory"] = operator_memory(memory), ""
 
-    output = PROFILE / "ASCEND_PROFILER_OUTPUT"
+    output = folder / "ASCEND_PROFILER_OUTPUT"
     output.mkdir(parents=True, exist_ok=True)
     info = json.dumps(profiler_info(run), indent=4)
-    (PROFILE / "profiler_info_0.json").write_bytes(f"{info}\n".encode())
+    (folder / "profiler_info_0.json").write_bytes(f"{info}\n".encode())
     trace = json.dumps(list(trace_events(run, recording.forward_backward_pairs)))
     (output / "trace_view.json.gz").write_bytes(gzip.compress(trace.encode(), mtime=0))
-    for name, table, missing in (
-        ("kernel_details", kernel_details(run), "N/A"),
-        ("step_trace_time", step_trace_time(run), ""),
-        ("memory_record", memory_record(memory), ""),
-        ("operator_memory", operator_memory(memory), ""),
-    ):
+    for name, (table, missing) in tables.items():
         table.write_csv(output / f"{name}.csv", line_terminator="\r\n", null_value=missing)
+
+
+def main() -> None:
+    trace = gzip.decompress((SAMPLES / "llama_cpu.json.gz").read_bytes())
+    write_export(SAMPLES / "synthetic_ascend_pt", read_recording(trace))
 
 
 if __name__ == "__main__":

@@ -66,6 +66,10 @@ def _reduced(op: Span, inputs: list[Tensor]) -> Shape:
     return tuple(size for axis, size in enumerate(shape) if axis not in axes)
 
 
+def _without_last_axis(op: Span, inputs: list[Tensor]) -> Shape:
+    return inputs[0].shape[:-1]
+
+
 def _joined(op: Span, inputs: list[Tensor]) -> Shape:
     axis = int(op.args["Concrete Inputs"][1])
     shape = list(inputs[0].shape)
@@ -112,6 +116,7 @@ _RULES: dict[str, tuple[str, str, Callable[[Span, list[Tensor]], Shape], int]] =
     "_log_softmax_backward_data": ("LogSoftmaxBackward", "LogSoftmaxGrad", _broadcast, 6),
     "nll_loss_forward": ("NLLLoss", "NLLLoss", _scalar, 1),
     "nll_loss_backward": ("NLLLossBackward", "NLLLossGrad", _like_logits, 1),
+    "argmax": ("ArgMax", "ArgMaxV2", _without_last_axis, 2),
     "mean": ("Mean", "ReduceMean", _reduced, 2),
     "sum": ("ReduceSum", "ReduceSum", _reduced, 2),
     "linalg_vector_norm": ("LinalgVectorNorm", "LpNormV2", _scalar, 3),

@@ -13,7 +13,10 @@ _ACCUMULATE = "torch::autograd::AccumulateGrad"
 # Innermost ops that launch nothing. Any other one needs a kernel rule.
 _NO_KERNEL = {
     f"aten::{name}"
-    for name in ("as_strided", "view", "_unsafe_view", "to", "detach", "empty", "empty_strided")
+    for name in (
+        *("as_strided", "view", "_unsafe_view", "_reshape_alias"),
+        *("to", "detach", "empty", "empty_strided"),
+    )
 }
 
 

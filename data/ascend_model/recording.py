@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import gzip
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
-from pathlib import Path
 from typing import Any
 
 Event = dict[str, Any]
@@ -44,15 +42,15 @@ class Recording:
     forward_backward_pairs: list[tuple[Span, Span]]
 
 
-def read_recording(path: Path) -> Recording:
-    events = json.loads(gzip.decompress(path.read_bytes()), parse_float=Decimal)["traceEvents"]
+def read_recording(trace: str | bytes) -> Recording:
+    events = json.loads(trace, parse_float=Decimal)["traceEvents"]
 
     def of(*categories: str) -> list[Event]:
         return [event for event in events if event.get("cat") in categories]
 
     steps = _nest(of("cpu_op", "user_annotation"))
     if not steps or not all(step.name.startswith("ProfilerStep#") for step in steps):
-        raise ValueError(f"{path}: expected ops, every one inside a ProfilerStep")
+        raise ValueError("Expected ops, every one inside a ProfilerStep")
     op_at = {op.start_ns: op for step in steps for op in step.walk()}
     ends = {(flow["id"], flow["ph"]): op_at[_ns(flow["ts"])] for flow in of("fwdbwd")}
     memory = [

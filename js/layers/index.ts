@@ -134,7 +134,8 @@ function typicalHeading(store: Store, { isOnDevice }: Layers, phase: Phase) {
   const { layers, typicalRow: row, kernels } = phase;
   const count = plural(kernels.slice.length, isOnDevice ? "kernel" : "op");
   const gapsNs = layers.durNs[row] - layers.workNs[row];
-  const gaps = gapsNs > NOTABLE_GAPS * layers.durNs[row] ? ` + ${formatDuration(gapsNs)} of gaps` : "";
+  const gaps =
+    gapsNs > NOTABLE_GAPS * layers.durNs[row] ? ` + ${formatDuration(gapsNs)} of gaps` : "";
   return html`<button class="npl-link" title="Show it in the timeline" @click=${() => goToLayer(store, phase, row)}
       ><b>Typical: layer ${layers.layer[row]}</b></button>
     <span class="npl-muted">${count}, ${formatDuration(layers.workNs[row])}${gaps}</span>`;

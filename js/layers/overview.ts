@@ -14,6 +14,9 @@ export interface Peaks {
 
 const percent = (share: number) => (share < 0.005 ? "<1%" : `${Math.round(share * 100)}%`);
 
+/** A decode step reaches a tiny share of the peak, which is not none. */
+const smallShare = (share: number) => (share < 0.001 ? "<0.1%" : formatShare(share));
+
 /** `subject` is such as "the mean decode step". */
 export function timeByPart({ parts, phases, isOnDevice }: Layers, subject: string) {
   const sum = (some: typeof parts) => some.reduce((ns, { durNs }) => ns + durNs, 0);
@@ -61,9 +64,9 @@ export function utilisation({ arithmetic, isOnDevice }: Layers, phase: Phase, pe
     return card(html`<p>${peaks.chipName ? lacking : peaks.whyNone}</p>`);
   }
   const inLayer = phase.arithmetic
-    ? html`, <b>${formatShare(shareOfPeak(phase.arithmetic, peaks))}</b> in the typical layer`
+    ? html`, <b>${smallShare(shareOfPeak(phase.arithmetic, peaks))}</b> in the typical layer`
     : nothing;
-  return card(html`<p><b>${formatShare(share)}</b> of the step${inLayer}</p>
+  return card(html`<p><b>${smallShare(share)}</b> of the step${inLayer}</p>
     <p class="npl-muted">On ${peaks.chipName ?? "your ceilings"}. FLOPs are known for ${percent(arithmetic.knownShare)}
       of kernel time.</p>`);
 }

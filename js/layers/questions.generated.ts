@@ -9,7 +9,7 @@ export interface Layers {
   reason: string | null;
   stepCount: number;
   isOnDevice: boolean;
-  foundBy: Array<string>;
+  deviceCount: number;
   parts: Array<PartTime>;
   arithmetic: Arithmetic | null;
   phases: Array<Phase>;
@@ -36,6 +36,7 @@ export interface CeilingFlops {
 export interface Phase {
   phase: string;
   runCount: number;
+  foundBy: string;
   layers: { layer: Int32Array; startNs: Float64Array; durNs: Float64Array; workNs: Float64Array; track: Int32Array; slices: import("../core/wire").ListColumn; attentionNs: Float64Array; mlpNs: Float64Array; expertsNs: Float64Array; normNs: Float64Array; communicationNs: Float64Array; otherNs: Float64Array };
   typicalRow: number;
   kernels: { name: import("../core/wire").TextColumn; part: import("../core/wire").TextColumn; durNs: Float64Array; slice: Int32Array };

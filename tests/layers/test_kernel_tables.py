@@ -33,6 +33,14 @@ def test_dense_layers_may_come_before_experts():
     assert layers["kernels"].to_list() == [13, 13, 16, 16, 16]
 
 
+def test_a_hybrid_models_rare_kind_of_layer_stays_in_its_pass():
+    """Its further norms, after a lookup that every layer makes, are not the model's final one."""
+    experts = "RmsNorm MatMulV2 MoeGatingTopK GroupedMatmul GatherV2 MatMulV2"
+    linear = f"RmsNorm MatMulV2 RecurrentGatedDeltaRule MatMulV2 {experts}"
+    full = f"RmsNorm MatMulV2 RmsNorm MatMulV2 RmsNorm FusedInferAttentionScore MatMulV2 {experts}"
+    assert nl.layers(table(served(linear, linear, linear, full)))["layer"].to_list() == [0, 1, 2, 3]
+
+
 def test_a_middle_stage_runs_micro_batches_with_nothing_between_them():
     forward, backward = " ".join([FORWARD] * 3), " ".join([BACKWARD] * 3)
     order = [forward, forward, backward, forward, backward, forward, backward, backward]

@@ -72,6 +72,36 @@ def test_a_mixture_of_experts_is_told_from_an_mlp():
     assert experts["mlp_ns"].sum() == dense["experts_ns"].sum() == 0
 
 
+def test_blocks_that_are_recomputed_in_pairs_keep_their_numbers():
+    layers = nl.layers(CORPUS / "profiles/tracelens/mi300/resnet_act_checkpoint.json.gz")
+    own, again = layers.filter(step=15).partition_by("is_recomputed")
+    assert (own["layer"].to_list(), own["is_recomputed"][0]) == ([*range(8)], False)
+    assert again["layer"].to_list() == [6, 7, 4, 5, 2, 3, 0, 1]
+
+
+def test_utilisation_agrees_with_the_models_published_sizes():
+    """The last 14 layers of Qwen3-0.6B and its head, on two sequences of 4,096 tokens."""
+    hidden, query, key, inner, vocabulary, length = 1024, 2048, 1024, 3072, 151_936, 4096
+    weights = 14 * hidden * (2 * query + 2 * key + 3 * inner) + hidden * vocabulary
+    causal_attention = 14 * 3.5 * 2 * length * query
+    flops = 2 * length * (6 * weights + causal_attention)
+    step = nl.utilisation(QWEN3 / "rank_2_ascend_pt", ceilings={"cube_bf16_tflops": 250})
+    assert step["flops"].item() == pytest.approx(flops, rel=0.001)
+    assert step["utilisation"].item() == pytest.approx(flops / 250e12 / 0.81, rel=0.01)
+
+
+def test_what_lies_outside_the_layers_makes_up_the_vendors_computing_time():
+    folder = QWEN3 / "rank_2_ascend_pt"
+    vendor = pl.read_csv(folder / "ASCEND_PROFILER_OUTPUT/step_trace_time.csv")
+    parts = nl.LayersPanel(folder).parts.filter(~pl.col("part").str.contains("communication"))
+    assert parts["dur_ns"].sum() == pytest.approx(vendor["Computing"].item() * 1000, rel=0.001)
+
+
+def test_layers_with_a_sliding_window_differ_from_the_others():
+    differing = nl.LayersPanel(VLLM).differing["layers"].explode(empty_as_null=False)
+    assert sorted(differing) == [*range(0, 24, 2)]
+
+
 def test_alexnet_has_no_repeating_block():
     with pytest.warns(UserWarning, match="no repeating block"):
         layers = nl.layers(ALEXNET)

@@ -93,6 +93,21 @@ def test_statistics_and_verdict_keep_the_kinds_apart():
     assert "mean decode step" in sentence
 
 
+def test_the_operator_table_has_a_row_for_each_kind():
+    table = nl.OperatorTable(load_events(served((PREFILL, 800), (DECODE, 4), (DECODE, 6))))
+    scope = {"startNs": 0, "endNs": 10**9, "isStep": False}
+    rows = table._source.data.groupings.table("kernels/name", scope)["rows"]
+    assert rows.select("label", "mean_ns").rows() == [
+        ("gemm (prefill)", 800_000),
+        ("gemm (decode)", 5000),
+    ]
+
+
+def test_the_verdict_warns_of_the_profilers_cost_once():
+    sentence = replay_of(load_events(served((PREFILL, 1), (DECODE, 1)))).verdict.sentence
+    assert (sentence.count("Limited by the host"), sentence.count("the profiler itself")) == (2, 1)
+
+
 def test_runs_are_compared_in_one_kind():
     before = load_events(served((PREFILL, 800), (DECODE, 20), (DECODE, 20)))
     after = load_events(served((PREFILL, 700), (PREFILL, 700), (DECODE, 10), (DECODE, 10)))

@@ -11,6 +11,7 @@ from npulens.readers.load import load
 _FILES = {
     "llama_cpu": "llama_cpu.json.gz",
     "synthetic_ascend": "synthetic_ascend_pt",
+    "synthetic_decode": "synthetic_decode_pt",
     "synthetic_graph": "synthetic_graph",
 }
 
@@ -20,6 +21,7 @@ def sample(name: str = "llama_cpu") -> Profile:
 
     `llama_cpu` is a real CPU recording of a small Llama-style training run.
     `synthetic_ascend` has the same host ops with modelled, not measured, NPU work.
+    `synthetic_decode` is modelled in the same way: one prefill step and four decode steps.
     `synthetic_graph` is a modelled kernel table for `sample_graph`.
     """
     return load(sample_path(name), cache=False)

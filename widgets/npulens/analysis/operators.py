@@ -76,6 +76,16 @@ def members(profile: Profile, of: Subject, by: GroupBy) -> pl.DataFrame:
     return rows.select("id", "group", *times)
 
 
+def apart_by_kind(profile: Profile, rows: pl.DataFrame) -> pl.DataFrame:
+    """These `members`, in groups such as "gemm (decode)" if there are several kinds of step."""
+    if len(step_kinds(profile)) < 2:
+        return rows
+    kinds = kind_of_steps(profile, step_at(profile, as_ints(rows["launched_ns"])))
+    return rows.with_columns(
+        group=pl.coalesce(pl.format("{} ({})", "group", pl.lit(kinds)), "group")
+    )
+
+
 def in_scope(profile: Profile, rows: pl.DataFrame, scope: Scope) -> pl.DataFrame:
     """The `members` that a step launched, or the parts of them that lie in a window."""
     if scope.is_step:

@@ -17,7 +17,7 @@ from npulens.replay.graph import Effect
 from npulens.replay.path import path_of
 from npulens.replay.program import program_of
 from npulens.replay.reduction import ReducedGraph, reduce_graph
-from npulens.replay.verdict import VERDICTS, Evidence, Verdict, evidence_of, judged
+from npulens.replay.verdict import VERDICTS, Evidence, Verdict, evidence_of, in_turn, judged
 from npulens.replay.waits import host_waits, waits_inside
 from npulens.replay.windows import Windows
 
@@ -107,7 +107,7 @@ class Replay:
             subject = f"{'mean ' if own.height > 1 else ''}{own['kind'][0]} step"
             mean = Evidence(*own.drop("kind").mean().row(0))
             verdicts.append(judged(mean, self._program, subject))
-        return Verdict(verdicts[0][0], " ".join(sentence for *_, sentence in verdicts))
+        return Verdict(verdicts[0][0], in_turn([sentence for *_, sentence in verdicts]))
 
     @property
     def waits(self) -> pl.DataFrame:

@@ -124,6 +124,12 @@ def judged(step: Evidence, program: Program, subject: str) -> tuple[Limit, float
     return limit, times[limit] / step.measured_ns, "; ".join(clauses) + "."
 
 
+def in_turn(sentences: list[str]) -> str:
+    """The verdicts of several kinds of step, which need only one warning of the profiler's cost."""
+    *earlier, last = " ".join(sentences).split(f"; {_PROFILER}")
+    return f"{''.join(earlier)}; {_PROFILER}{last}" if earlier else last
+
+
 def _main_clause(limit: Limit, step: Evidence, program: Program, part: str) -> str:
     if limit == "communication":
         return f"Limited by communication: {part} is spent waiting for collectives"

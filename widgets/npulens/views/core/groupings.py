@@ -10,7 +10,15 @@ import numpy as np
 import polars as pl
 
 from npulens.analysis.flame import CallTree, Over, call_tree, weigh
-from npulens.analysis.operators import GROUPINGS, GroupBy, Subject, in_scope, members, summarise
+from npulens.analysis.operators import (
+    GROUPINGS,
+    GroupBy,
+    Subject,
+    apart_by_kind,
+    in_scope,
+    members,
+    summarise,
+)
 from npulens.analysis.scope import Scope
 from npulens.analysis.trees import ROOT, with_descendants
 from npulens.model.profile import Profile
@@ -166,7 +174,7 @@ class Groupings:
         return [{"grouping": name, "scope": scope} for name in names]
 
     def _table_grouping(self, of: Subject, by: GroupBy) -> Grouping:
-        rows = members(self._profile, of, by)
+        rows = apart_by_kind(self._profile, members(self._profile, of, by))
         labels = rows.select(pl.col("group").unique().sort()).with_row_index("code")
         return Grouping(
             labels.select(label=_label(pl.col("group"))),

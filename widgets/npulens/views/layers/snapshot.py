@@ -21,6 +21,7 @@ _PARTS = {
     OUTSIDE_COMMUNICATION: ("communication outside", "#e7cab1"),
 }
 _KEY_PX, _KEYS_IN_LINE, _LINE_PX = 225, 4, 18
+_LEAST_SHOWN = 0.001
 _CHART_PX, _WIDEST_BAR_PX, _LABEL_PX = 90, 60, 30
 
 
@@ -56,9 +57,8 @@ def _utilisation(rows: pl.DataFrame) -> str:
         return ""
     means = rows.select(pl.col("utilisation", "known_share").dot("dur_ns") / pl.sum("dur_ns"))
     share, known = means.row(0)
-    return (
-        f" Model FLOPs utilisation is {share:.1%}; FLOPs are known for {known:.0%} of kernel time."
-    )
+    shown = f"{share:.1%}" if share >= _LEAST_SHOWN else f"under {_LEAST_SHOWN:.1%}"
+    return f" Model FLOPs utilisation is {shown}; FLOPs are known for {known:.0%} of kernel time."
 
 
 def _draw_parts(picture: Picture, parts: pl.DataFrame) -> int:

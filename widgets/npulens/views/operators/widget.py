@@ -2,7 +2,7 @@
 
 import traitlets
 
-from npulens.analysis.operators import operator_stats
+from npulens.analysis.operators import apart_by_kind, members, summarise
 from npulens.views.core.profile_view import ProfileView
 from npulens.views.core.snapshot import MOST_ROWS, Snapshot
 from npulens.views.core.snapshot_parts import bar_picture, profile_notes, time_rows
@@ -14,8 +14,9 @@ class OperatorTable(ProfileView):
     _kind = traitlets.Unicode("operators").tag(sync=True)
 
     def _snapshot(self) -> Snapshot:
-        stats = operator_stats(self.profile)
-        stats = operator_stats(self.profile, of="kernels") if stats.is_empty() else stats
+        rows = members(self.profile, "ops", "name")
+        rows = members(self.profile, "kernels", "name") if rows.is_empty() else rows
+        stats = summarise(apart_by_kind(self.profile, rows), "group")
         top = stats.sort("self_ns", "group", descending=True).head(MOST_ROWS)
         return Snapshot(
             bar_picture("Self time", top["group", "self_ns"].rows()),
