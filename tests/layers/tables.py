@@ -22,6 +22,12 @@ QUANTISED = """AddRmsNormQuant QuantBatchMatmulV3 Slice RotaryMul ReshapeAndCach
     QuantBatchMatmulV3 DequantSwigluQuant QuantBatchMatmulV3"""
 BEFORE, AFTER = "Fill Cast GatherV2", "AddRmsNormBias GatherV3 MatMulV2 Cast ArgMaxV2"
 
+FORWARD = "RmsNorm MatMulV3 FlashAttentionScore MatMulV3 Add RmsNorm MatMulV3 SwiGlu MatMulV3 Add"
+BACKWARD = """MatMulV3 MatMulV3 SwiGluGrad MatMulV3 MatMulV3 RmsNormGrad Add MatMulV3 MatMulV3
+    FlashAttentionScoreGrad MatMulV3 MatMulV3 RmsNormGrad Add"""
+LOSS = "RmsNorm MatMulV3 LogSoftmaxV2 NLLLoss NLLLossGrad LogSoftmaxGrad MatMulV3 RmsNormGrad"
+TRAINING = " ".join(["GatherV2", *[FORWARD] * 3, LOSS, *[BACKWARD] * 3, "ApplyAdamW ApplyAdamW"])
+
 
 def served(*layers):
     """One pass of a serving engine through these layers."""

@@ -1,13 +1,17 @@
 import pytest
 
 import npulens as nl
-from tests.layers.tables import DENSE, EXPERTS, LATENT, QUANTISED, served, table
-
-FORWARD = "RmsNorm MatMulV3 FlashAttentionScore MatMulV3 Add RmsNorm MatMulV3 SwiGlu MatMulV3 Add"
-BACKWARD = """MatMulV3 MatMulV3 SwiGluGrad MatMulV3 MatMulV3 RmsNormGrad Add MatMulV3 MatMulV3
-    FlashAttentionScoreGrad MatMulV3 MatMulV3 RmsNormGrad Add"""
-LOSS = "RmsNorm MatMulV3 LogSoftmaxV2 NLLLoss NLLLossGrad LogSoftmaxGrad MatMulV3 RmsNormGrad"
-TRAINING = " ".join(["GatherV2", *[FORWARD] * 3, LOSS, *[BACKWARD] * 3, "ApplyAdamW ApplyAdamW"])
+from tests.layers.tables import (
+    BACKWARD,
+    DENSE,
+    EXPERTS,
+    FORWARD,
+    LATENT,
+    QUANTISED,
+    TRAINING,
+    served,
+    table,
+)
 
 
 @pytest.mark.parametrize(

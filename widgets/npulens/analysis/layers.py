@@ -87,7 +87,7 @@ def layer_members(profile: Profile) -> pl.DataFrame:
 def why_no_layers(profile: Profile) -> str:
     searched = "kernels" if profile.kernels.height else "host ops"
     return (
-        f"No layers were found in {profile.capture.name}: it has no repeating block. A layer needs "
+        "No layers were found: the profile has no repeating block. A layer needs "
         "module frames that repeat, two attention blocks in one pass, or the same "
         f"{searched} {LEAST_REPEATS} times in a row."
     )
