@@ -81,11 +81,11 @@ def engine_step(model: ServedLlama, tokens: Tensor, start: int) -> Tensor:
         return model(tokens, start).argmax(dim=-1)
 
 
-@torch.no_grad()
 def record() -> str:
     """The Chrome trace of one prefill step and the decode steps."""
     torch.set_num_threads(1)
     torch.manual_seed(0)
+    torch.set_grad_enabled(False)
     model, tokens, start = ServedLlama(), torch.randint(VOCABULARY, (REQUESTS, PROMPT)), 0
     with profile(
         activities=[ProfilerActivity.CPU],

@@ -122,7 +122,8 @@ def layer_lane(session: Session) -> LayerLane:
 
 def _saved_requests(session: Session) -> Iterator[Arguments]:
     profile = session.profile
-    for kind in step_kinds(profile) or [None]:
+    kinds: list[StepKind | None] = [*step_kinds(profile)]
+    for kind in kinds or [None]:
         yield {"step": None, "kind": kind}
     for step in profile.steps["step"].unique(maintain_order=True).head(_MOST_SAVED_STEPS):
         yield {"step": step, "kind": None}

@@ -40,8 +40,8 @@ def layers_snapshot(summary: LayerSummary, utilisation: pl.DataFrame) -> Snapsho
 
 def _headline(summary: LayerSummary) -> str:
     is_outside = pl.col("part").is_in([OUTSIDE, OUTSIDE_COMMUNICATION])
-    inside_ns = summary.parts.filter(~is_outside)["dur_ns"].sum()
-    total_ns = summary.parts["dur_ns"].sum()
+    inside_ns = int(summary.parts.filter(~is_outside)["dur_ns"].sum())
+    total_ns = int(summary.parts["dur_ns"].sum())
     kinds = summary.steps["kind"].drop_nulls().head(1).to_list()
     step = " ".join([*["mean"] * (summary.steps.height > 1), *kinds, "step"])
     work = "device" if summary.profile.kernels.height else "host op"
