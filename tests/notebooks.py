@@ -12,31 +12,12 @@ from npulens.sharing.outputs import WIDGET, is_filler
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 
-# A box of views has no still picture of its own.
-SHOW_BOXES = """
-def _show_boxes():
-    from ipywidgets import Box
-
-    def html_of(widget):
-        if isinstance(widget, Box):
-            return "".join(map(html_of, widget.children))
-        bundle = widget._repr_mimebundle_()
-        return bundle[0]["text/html"] if hasattr(widget, "_snapshot") else ""
-
-    formatter = get_ipython().display_formatter.formatters["text/html"]
-    formatter.for_type(Box, lambda box: html_of(box) or None)
-
-_show_boxes()
-"""
-
 
 def executed(path, folder):
     notebook = nbformat.read(path, as_version=4)
     options = {"record_timing": False, "store_widget_state": False, "coalesce_streams": True}
     client = NotebookClient(notebook, resources={"metadata": {"path": folder}}, **options)
-    with client.setup_kernel(env=os.environ | {"PLOTLY_RENDERER": "plotly_mimetype"}):
-        client.kc.execute(SHOW_BOXES, silent=True)
-        return client.execute(cleanup_kc=False)
+    return client.execute(env=os.environ | {"PLOTLY_RENDERER": "plotly_mimetype"})
 
 
 def without_widgets(notebook):

@@ -75,3 +75,24 @@ def test_a_panel_shows_its_own_result(llama, panel, text):
     html = html_of(getattr(nl, panel)(llama))
     assert text in labels_of(html)
     assert f"{text}</td>" in html
+
+
+@pytest.mark.parametrize(
+    ("view", "labels"),
+    [
+        (lambda: nl.chip("910B3"), {"UB", "192 KiB", "L0C", "128 KiB"}),
+        (lambda: nl.ReduceExplainer([4096, 3], 1, "fp16"), {"4096", "reduced", "81.2% padding"}),
+        (lambda: nl.ReduceExplainer([8, 4, 16], [1, 2], "fp16"), {"64", "0.0% padding"}),
+        (lambda: nl.ReduceExplainer([8, "s0"], 1, "fp16"), {"s0"}),
+    ],
+)
+def test_a_view_without_a_profile_has_a_picture(view, labels):
+    assert labels <= set(labels_of(html_of(view())))
+
+
+def test_a_chips_picture_has_the_pipe_times_of_the_selection(synthetic):
+    inspector = nl.PlatformInspector(synthetic)
+    kernel = synthetic.kernels.top_k(1, by="aic_mac_ns")
+    inspector.zoom_to(kernel)
+    share = kernel["aic_mac_ns"].item() / kernel["aicore_ns"].item()
+    assert f"{share:.0%} busy" in labels_of(html_of(inspector))

@@ -152,6 +152,9 @@ class Chip(Figures):
         cubes, vectors = self.cube_cores, self.vector_cores
         return hierarchy.CoreWrap(cube, 1, vector, vectors // cubes if cubes and vectors else None)
 
+    def _ipython_display_(self) -> None:
+        display.make_view(self)._ipython_display_(repr(self))
+
     def _repr_mimebundle_(self, **options: Any) -> Any:
         data, metadata = display.make_view(self)._repr_mimebundle_(**options)
         return data | {"text/plain": repr(self)}, metadata

@@ -20,9 +20,10 @@ from npulens.sharing.content import FALLBACK, ShownProfile, ViewContent
 from npulens.sharing.page_limit import DEFAULT_MAX_MB
 from npulens.sharing.redaction import Redact
 from npulens.views.core.models import Connection, bundle
+from npulens.views.core.outputs import picture_boxes, publish
 from npulens.views.core.questions import Answers, BackgroundAnswer, Questions, Requests
 from npulens.views.core.reruns import note_cell
-from npulens.views.core.snapshot import Snapshot, fallback_html, late_html
+from npulens.views.core.snapshot import Snapshot, late_html
 
 # These never change. The browser's code reads all other synchronised traits from a `State`.
 _FIXED_TRAITS = {"_kind", "_bundle", "_state", "_esm", "_css", "_anywidget_id"}
@@ -66,6 +67,7 @@ class View(anywidget.AnyWidget):
         own_state.on_msg(self._reply)
         super().__init__(model_id=self._id, _bundle=bundle().reference, _state=own_state.reference)
         note_cell(self)
+        picture_boxes()
 
     def _state_names(self) -> list[str]:
         inherited = anywidget.AnyWidget.class_trait_names()
@@ -155,22 +157,27 @@ class View(anywidget.AnyWidget):
             op_names=self._op_names(),
         )
 
-    def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]] | None:
+    def _still_html(self) -> str:
         note_cell(self)
+        snapshot = self._snapshot()
+        self._owes_snapshot = snapshot.is_partial
+        return snapshot.html(self._title())
+
+    def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]] | None:
         formats = super()._repr_mimebundle_(**options)
         if formats:
-            snapshot = self._snapshot()
-            self._owes_snapshot = snapshot.is_partial
-            formats[0]["text/html"] = snapshot.html(self._title())
+            formats[0]["text/html"] = self._still_html()
         return formats
 
-    def _ipython_display_(self) -> None:
+    def _ipython_display_(self, text: str | None = None) -> None:
+        """`text` is what a terminal prints, in place of the view's `repr`."""
         if formats := self._repr_mimebundle_():
-            publish_display_data(*formats)
-            fallback = fallback_html(formats[0]["text/html"])
-            publish_display_data({"text/html": fallback}, {FALLBACK: True})
-            if self._owes_snapshot:
-                self._publish_late("", update=False)
+            data, metadata = formats
+            publish(data | {"text/plain": text or repr(self)}, metadata, [self])
+
+    def _reserve_late_output(self) -> None:
+        if self._owes_snapshot:
+            self._publish_late("", update=False)
 
     def _complete_snapshot(self) -> None:
         """In an output of its own, since updating the widget's would draw the view anew."""

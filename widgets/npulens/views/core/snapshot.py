@@ -22,11 +22,13 @@ _LETTER_PX = 6.2
 _NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
 
 _OUTPUT = ".jp-OutputArea-child"
+# A view, or a box that may not have shown its views yet.
+_DRAWN = ".npulens, .widget-container"
 # Until JupyterLab draws a widget, its output holds only text: "Loading widget...", and then, with
 # the class jupyter-widgets, "model not found".
 _UNDRAWN = f"{_OUTPUT}:not(:has(.jp-OutputArea-output *))"
 _FALLBACK_STYLE = (
-    f"{_OUTPUT}:not(:has(.npulens, .jp-RenderedHTML)) + * .npl-fallback,"
+    f"{_OUTPUT}:not(:has({_DRAWN}, .jp-RenderedHTML)) + * .npl-fallback,"
     f"{_UNDRAWN}:has(> .jupyter-widgets) + * .npl-kernel-gone {{ display: block !important }}"
     f"{_UNDRAWN}:has(+ * .npl-fallback) {{ display: none }}"
 )
@@ -134,7 +136,7 @@ def fallback_html(html: str) -> str:
 
 def late_html(html: str) -> str:
     """What completes a partial snapshot. It is hidden only under a view that is drawn."""
-    style = f"{_OUTPUT}:has(.npulens) + * + * .npl-late {{ display: none }}"
+    style = f"{_OUTPUT}:has({_DRAWN}) ~ * .npl-late {{ display: none }}"
     return f'<div class="npl-late"><style>{style}</style>{html}</div>'
 
 

@@ -11,6 +11,7 @@ from npulens.chips.chip import Chip
 from npulens.chips.identify import Identification
 from npulens.chips.lookup import ChipLike
 from npulens.errors import InputError
+from npulens.model.notes import SYNTHETIC
 from npulens.model.profile import Profile
 from npulens.recorder.run import Run
 from npulens.views.core.base import View
@@ -20,6 +21,7 @@ from npulens.views.core.questions import Answers, Requests
 from npulens.views.core.session import PROFILE_QUESTIONS
 from npulens.views.core.snapshot import Snapshot
 from npulens.views.platform.chip_description import describe_chips
+from npulens.views.platform.questions import metrics
 from npulens.views.platform.snapshot import chip_snapshot
 
 
@@ -29,6 +31,7 @@ class PlatformInspector(ChipChoice, View):
     `subject` is a chip, as a `Chip`, a name or an `.ini`; or a profile, as a `Profile` or a path.
     With a profile, the selected kernels' pipe times colour the diagram, and `chip` replaces the
     inferred chip. `inspector.chip` is the chip on show: read it or set it.
+    With a chip, `against` is a second one, and the view opens on their differences.
     """
 
     def __new__(cls, subject: ProfileLike | ChipLike, /, **options: object) -> "PlatformInspector":
@@ -36,7 +39,7 @@ class PlatformInspector(ChipChoice, View):
         return super().__new__(_OfChip if _is_chip(subject) else _OfProfile)
 
     def _snapshot(self) -> Snapshot:
-        return chip_snapshot(self.chip, is_guess=self._chip_id is None)
+        return chip_snapshot(self.chip, None, [])
 
     def __repr__(self) -> str:
         return f"PlatformInspector({self._title()!r})" if self.comm else "PlatformInspector(closed)"
@@ -73,9 +76,14 @@ class _OfChip(PlatformInspector):
     _source: _ChipSource
     _kind = traitlets.Unicode("chip").tag(sync=True)
 
-    def __init__(self, subject: ChipLike, /, *, chip: ChipLike | None = None) -> None:
+    def __init__(
+        self, subject: ChipLike, /, *, chip: ChipLike | None = None, against: ChipLike | None = None
+    ) -> None:
         source = _ChipSource()
-        super().__init__(source, _chip_id=source.chips.id_of(chip or subject))
+        own, other = map(source.chips.id_of, (chip or subject, against))
+        # The options of js/platform/index.ts.
+        options = {"platform.page": "Compare", "platform.other": other} if other else {}
+        super().__init__(source, _chip_id=own, _options=options)
 
     @property
     def _chips(self) -> AvailableChips:
@@ -88,5 +96,13 @@ class _OfChip(PlatformInspector):
 class _OfProfile(ProfileView, PlatformInspector):
     _kind = traitlets.Unicode("platform").tag(sync=True)
 
-    _snapshot = PlatformInspector._snapshot
     __repr__ = PlatformInspector.__repr__
+
+    def _snapshot(self) -> Snapshot:
+        guess = ["The profile does not name its chip. This is the likeliest."] * (not self._chip_id)
+        selected = self.selection["id"].to_list() or None
+        total = metrics(self._source, selected)
+        scope = "the selection" if selected else "the whole profile"
+        covers = [f"Pipe times are those of {scope}."] * bool(total["measures"])
+        synthetic = [SYNTHETIC] * self.profile.capture.is_synthetic
+        return chip_snapshot(self.chip, total, [*synthetic, *guess, *covers])

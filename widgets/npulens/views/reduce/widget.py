@@ -14,13 +14,17 @@ from npulens.graphs.passes.reduce_block import AxisGroup, ReduceBlock, reduce_bl
 from npulens.graphs.sizes import round_up
 from npulens.views.core.base import View
 from npulens.views.core.questions import Answers, Arguments, Questions, Requests, TypeScript
-from npulens.views.core.snapshot import LINE_COLOR, SERIES_COLORS, Picture, Snapshot
+from npulens.views.core.snapshot import Snapshot
+from npulens.views.reduce.snapshot import reduce_snapshot
 
 # One of each width. Nothing else about a dtype matters here.
 _DTYPES = ("FLOAT", "FLOAT16", "INT8", "INT64")
 # CANN's own limit. A saved page holds an answer for every set of axes.
 _HIGHEST_RANK = 8
 _COMMA = re.compile(r"[,;\uff0c]")
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
+_BEFORE_ZERO = re.compile(r"(?<=\d),(?=0\d\d(?!\d))")
+_OTHER_GAP = re.compile(r"[\s×;]|\d[xX]\d")
 # Spaces around an operator, as in `s0 + 4`, lie within one size.
 _GAP = re.compile(r"\s*×\s*|(?<=\d)[xX]|\s+[xX](?=[\s\d])|(?<=\w)\s+(?=-?\w)")
 
@@ -52,6 +56,8 @@ class ReduceSource:
     def block(self, shape: str, axes: list[int], dtype: str) -> ReduceBlock:
         """`shape` is as people type it: `4096, 3`, `[4096, 3]`, `4096 3` or `4096x3`."""
         bare = re.sub(r"^\s*[\[(](.*)[\])]\s*$", r"\1", shape).strip()
+        # Where only commas part the sizes, only a leading zero shows one to be inside a number.
+        bare = (_THOUSANDS if _OTHER_GAP.search(bare) else _BEFORE_ZERO).sub("", bare)
         sizes = list(filter(str.strip, (_COMMA if _COMMA.search(bare) else _GAP).split(bare)))
         if not 0 < len(sizes) <= _HIGHEST_RANK or re.search(r"\d\.\d", bare):
             raise InputError(f"Give 1 to {_HIGHEST_RANK} whole sizes or symbols, such as 4096, 3.")
@@ -104,14 +110,7 @@ class ReduceExplainer(View):
         return "Reduce explainer"
 
     def _snapshot(self) -> Snapshot:
-        picture = Picture(24)
-        used_px = picture.width_px * (1 - (self.block.waste or 0))
-        picture.box(0, 2, picture.width_px, 20, LINE_COLOR)
-        picture.box(0, 2, used_px, 20, SERIES_COLORS[0])
-        picture.text(6, 12, "data", room_px=used_px, color="#fff")
-        picture.text(used_px + 6, 12, "padding", room_px=max(picture.width_px - used_px, 7))
-        notes = [f"An estimate. {self.block}.", *self.block.advice()]
-        return Snapshot(picture if self.block.waste else None, notes=notes)
+        return reduce_snapshot(self.block)
 
     def __repr__(self) -> str:
         return f"ReduceExplainer({self.block})"
