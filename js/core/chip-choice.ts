@@ -15,6 +15,11 @@ export class ChipChoice {
   /** Null until a panel has asked for it and it has arrived. */
   readonly descriptions = signal<ChipDescriptions | null>(null);
   readonly chip = computed(() => this.find(this.id.value));
+  /** The user's own ceilings, by the names that `npulens.roofline` takes. */
+  readonly overrides = signal<Record<string, number>>({});
+  readonly ceilings = computed(
+    () => new Map([...(this.chip.value?.ceilings ?? []), ...Object.entries(this.overrides.value)]),
+  );
   /** The id that `descriptions` was last fetched for. */
   private readonly fetchedFor = signal<string | null>(null);
 

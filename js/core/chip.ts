@@ -26,6 +26,8 @@ export interface TreeNode {
   unit: string;
   basis: "file" | "estimate" | "assumed";
   children: TreeNode[];
+  /** Whether a child that is missing does not exist. Else it is only unknown. */
+  isComplete: boolean;
 }
 
 export interface Intrinsic {
@@ -57,8 +59,8 @@ export interface Chip {
   /** The nearest route between every two memories that have one. */
   routes: string[][];
   ceilings: [string, number][];
-  /** The profile's clock, if this may be its chip. The ceilings are then at this clock. */
   memoryRoofNote: string;
+  /** The profile's clock, if this may be its chip. The ceilings are then at this clock. */
   measuredMhz: number | null;
   /** The profile's evidence says that this was not its chip. */
   isRuledOut: boolean;

@@ -1,6 +1,6 @@
 /** Makes a widget of a panel that shows a profile. */
 
-import { isQuery, isTimes, isWindow, selectionIn } from "./checks";
+import { isPositive, isQuery, isTimes, isWindow, recordOf, selectionIn } from "./checks";
 import { type Binding, type MountView, mirror } from "./host";
 import { keepKeyboard } from "./keyboard";
 import { addChild } from "./lifetime";
@@ -51,6 +51,7 @@ export function profileView(panel: Panel): MountView<Summary> {
     bind("_query", queryBinding(store));
     bind("markers", mirror(store.markers, isTimes));
     bind("_chip_id", store.chips.binding);
+    bind("ceilings", mirror(store.chips.overrides, recordOf(isPositive)));
     const { root, theme } = addRoot(parent, lifetime);
     panel(root, { store, theme, bind, features, lifetime });
   };

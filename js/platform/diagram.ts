@@ -63,7 +63,7 @@ export function diagram(scene: Scene) {
   const { chip, ends } = scene;
   const { frames, boxes, paths, feeds } = floorPlan(chip);
   const hops = hopsBetween(chip, ends);
-  const lit = new Set([...ends, ...hops.map(({ target }) => target)]);
+  const lit = new Set([...ends, ...hops.slice(1).map(({ source }) => source)]);
   const blocks = [...boxes].map(([name, place]) => {
     const memory = chip.memories.find((each) => each.memory === name);
     return memory
@@ -137,15 +137,12 @@ function memoryBlock(
       : svg`<text class="npl-name" x=${x} y=${top - 2}>${name}</text>
         <text x=${x} y=${top + 12}>${size}</text>
         ${words.map((word, line) => svg`<text class="npl-rate" x=${x} y=${top + 26 + line * 12}>${word}</text>`)}`;
-  if (memory === "L2") {
-    return svg`<g class="npl-cache"><title>${title}. It lies on every path to GM.</title>${rect(place)}${text}</g>`;
-  }
   const choose = (event: Event) => {
     if (event instanceof KeyboardEvent && !["Enter", " "].includes(event.key)) return;
     event.preventDefault();
     scene.choose(memory);
   };
-  return svg`<g class=${classMap({ "npl-buffer": true, "npl-lit": isLit, "npl-vector-side": memory === "UB", "npl-shared": memory === "GM" })}
+  return svg`<g class=${classMap({ "npl-buffer": true, "npl-lit": isLit, "npl-vector-side": memory === "UB", "npl-shared": memory === "GM" || memory === "L2" })}
     role="button" tabindex="0" aria-label=${memory} aria-pressed=${scene.ends.includes(memory)}
     @click=${choose} @keydown=${choose}>
     <title>${title}</title>${rect(place)}${text}${gauge(scene, memory, place)}
@@ -178,11 +175,13 @@ function unitBlock(scene: Scene, name: string, place: Box) {
 function pathWire(scene: Scene, path: DataPath, wire: Wire, hops: DataPath[]) {
   const heat = heatOf(scene, path.pipe);
   const isLit = hops.includes(path);
-  const isSlowest = isLit && path === slowestHop(hops);
+  const isSlowest = isLit && path === slowestHop(hops, scene.ends);
   const viaCache = path.l2GbPerS && scene.chip.memories.some(({ memory }) => memory === "L2");
   const rate = [formatRate(path), viaCache && `L2 ${formatFigure(Number(path.l2GbPerS))}`];
   const pipe = isSlowest ? "slowest" : [path.pipe && pipeLabel(path.pipe), heat.text].join(" ");
-  const perCycle = path.bytesPerCycle ? `${path.bytesPerCycle} bytes per cycle` : "no rate given";
+  const perCycle = path.bytesPerCycle
+    ? `${formatFigure(path.bytesPerCycle)} bytes per cycle`
+    : "no rate given";
   const classes = { "npl-wire": true, "npl-lit": isLit, "npl-slowest": isSlowest };
   return svg`<g class=${classMap({ ...classes, "npl-inferred": path.isInferred, ...heat.classes })}
     style=${heat.style} data-path="${path.source} ${path.target}">

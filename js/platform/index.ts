@@ -1,10 +1,12 @@
 /** The platform inspector: a chip's diagram, hierarchy and intrinsics, and a comparison. */
 
-import { signal } from "@preact/signals-core";
+import { computed, type ReadonlySignal, signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
+import { latestAnswer } from "../core/answer";
 import type { Chip, ChipDescriptions, ChipSummary } from "../core/chip";
 import { ChipChoice } from "../core/chip-choice";
 import { choice as buttonRow } from "../core/controls";
+import { plural } from "../core/format";
 import type { MountView } from "../core/host";
 import { addChild, show } from "../core/lifetime";
 import { remember } from "../core/options";
@@ -15,9 +17,10 @@ import { saveButton } from "../sharing/save-button";
 import { ChipComparison } from "./comparison";
 import { diagram } from "./diagram";
 import { IntrinsicTable } from "./intrinsics";
-import { followMetrics } from "./metrics";
+import { headline, limitVerdict } from "./limit";
+import { followMetrics, type Metrics } from "./metrics";
 import { chipPicker, evidenceList, noChip, ruledOutWarning } from "./picker";
-import { basisOf, pipeList, verdict } from "./pipe-list";
+import { basisOf, busiestText, pipeList } from "./pipe-list";
 import { describeRoute } from "./route";
 import { saveSvg } from "./save-svg";
 import { DTYPE_BITS } from "./tile";
@@ -73,13 +76,13 @@ function mountInspector(
     const chip = choice.chip.value;
     const save = () => {
       const picture = panel.querySelector<SVGSVGElement>(".npl-diagram");
-      if (picture) saveSvg(picture, `${chip?.name}.svg`);
+      const caption = panel.querySelector(".npl-caption b")?.textContent ?? "";
+      if (picture) saveSvg(picture, caption, `${chip?.name}.svg`);
     };
     if (!choice.id.value) return noChip(choice, store?.summary.capture.isAscend ?? false);
     return html`<div class="npl-bar npl-platform-bar">
         ${chipPicker(choice)} ${buttonRow("Page", page, labels)}
-        <span class="npl-fill npl-clip npl-muted"
-          >${page.value === "Diagram" ? "Click two memories for a route." : nothing}</span>
+        <span class="npl-fill"></span>
         <button class="npl-button" title="Download the diagram, for a slide" @click=${save}
           ?hidden=${!chip || page.value !== "Diagram"}>SVG</button>
         ${tools?.()}
@@ -88,8 +91,22 @@ function mountInspector(
   });
 }
 
+/** The roofline's point of the selected kernels, if they are all in one group. */
+function soleGroup(store: Store, metrics: ReadonlySignal<Metrics | null>, lifetime: AbortSignal) {
+  const isWanted = computed(() => store.selection.value !== null);
+  const roofline = latestAnswer(lifetime, () =>
+    isWanted.value ? store.source.ask("roofline", {}) : null,
+  );
+  return computed(() => {
+    const [group] = metrics.value?.groups ?? [];
+    const isSole = group && Math.abs(group.durNs - (metrics.value?.durNs ?? 0)) < 1;
+    return isSole ? roofline.value?.points[group.row] : undefined;
+  });
+}
+
 function diagramPage(choice: ChipChoice, host: Surroundings, store: Store | undefined) {
   const metrics = store ? followMetrics(store, host.lifetime) : signal(null);
+  const group = store && soleGroup(store, metrics, host.lifetime);
   const chosen = signal<string[]>([]);
   const tile = new TileCheck();
   remember(host, "platform", {
@@ -116,20 +133,29 @@ function diagramPage(choice: ChipChoice, host: Surroundings, store: Store | unde
       tile: tile.fits(chip),
       choose,
     };
-    const caption = ends.length
-      ? describeRoute(chip, ends)
-      : store && verdict(store, metrics.value);
+    const [point, ceilings] = [group?.value, choice.ceilings.value];
+    const pipes = [point && headline(point, ceilings), store && busiestText(store, metrics.value)];
+    const caption = ends.length ? describeRoute(chip, ends) : pipes.filter(Boolean).join(" ");
     return html`<div class="npl-diagram-page">
       <div class="npl-stage">
         <p class="npl-caption">
-          <b role="status" title=${caption ?? ""}>${caption}</b>
+          <b role="status">${caption}</b>
           <button class="npl-link" ?hidden=${!ends.length} @click=${clear}>Clear</button>
+          <span class="npl-muted npl-route-hint" ?hidden=${ends.length}>Click two memories for a route.</span>
         </p>
         ${diagram(scene)}
       </div>
       <div class="npl-side">
         ${ruledOutWarning(choice)}
         ${chip.warnings.map((warning) => html`<p class="npl-warning">${warning}</p>`)}
+        ${
+          store && point
+            ? html`<section aria-label="Limit">
+              <h4>Limit <span class="npl-tag">of ${plural(point.kernels, "kernel")} of this shape</span></h4>
+              ${limitVerdict(point, ceilings, basisOf(store))}
+            </section>`
+            : nothing
+        }
         ${store ? pipeList(store, metrics.value) : nothing}
         ${tile.section(chip)}
         ${

@@ -84,7 +84,7 @@ export function followMetrics(store: Store, lifetime: AbortSignal): ReadonlySign
 
 /** What the kernel would answer, for a saved page. */
 export function sumSavedMetrics(request: MetricsRequest, each: MetricsOfEach): Metrics {
-  const { startNs, durNs, owners } = each.columns;
+  const { startNs, durNs, group, owners } = each.columns;
   const selected = new Set(request.slices);
   const weights = durNs.map((ns, row) => {
     if (request.slices) return Number(listAt(owners, row).some((id) => selected.has(id)));
@@ -94,7 +94,12 @@ export function sumSavedMetrics(request: MetricsRequest, each: MetricsOfEach): M
   });
   const sum = (column: Float64Array) =>
     column.reduce((total, value, row) => total + value * weights[row], 0);
+  const groups = new Map<number, number>();
+  for (const [at, row] of group.entries()) {
+    if (row >= 0 && weights[at]) groups.set(row, (groups.get(row) ?? 0) + durNs[at] * weights[at]);
+  }
   return {
+    groups: Array.from(groups, ([row, durNs]) => ({ row, durNs })).sort((a, b) => a.row - b.row),
     kernels: weights.filter((weight) => weight > 0).length,
     durNs: sum(durNs),
     measures: each.measures.map(({ name, part, whole }) => ({

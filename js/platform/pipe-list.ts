@@ -23,13 +23,14 @@ export function basisOf({ summary }: Store): string {
   return summary.capture.isSynthetic ? "modelled" : "measured";
 }
 
-function subject(store: Store): string {
+export function subject(store: Store): string {
   const selection = store.selection.value;
+  const first = shortName(store.focus.value?.selected[0]?.name ?? "the selected slice");
   switch (selection?.kind) {
     case "slice":
-      return shortName(store.focus.value?.selected[0]?.name ?? "the selected slice");
+      return first;
     case "slices":
-      return plural(selection.ids.length, "slice");
+      return selection.ids.length === 1 ? first : plural(selection.ids.length, "slice");
     case "match":
       return shortApi(store.matches.at(selection.index)?.api ?? "the match");
     case "range":
@@ -40,7 +41,7 @@ function subject(store: Store): string {
 }
 
 /** One sentence: the busiest pipe, or why there is none. */
-export function verdict(store: Store, metrics: Metrics | null): string {
+export function busiestText(store: Store, metrics: Metrics | null): string {
   if (!store.summary.capture.isAscend) return "No Ascend chip was recorded in this profile.";
   if (!metrics) return whileWaiting(store.source, "Adding up pipe times…");
   if (!metrics.measures.some(({ name }) => PIPE_NAMES.includes(name))) return NO_PIPES;

@@ -2,6 +2,8 @@ import { expect, test } from "vitest";
 import type { Chip, DataPath, TreeNode } from "../core/chip";
 import { compareTrees } from "./comparison";
 import { floorPlan } from "./floor-plan";
+import { limitOf, type Point, type Standing } from "./limit";
+import limits from "./limit-cases.json";
 import { busiestPipe } from "./metrics";
 import { describeRoute } from "./route";
 import { fitTile, parseShape } from "./tile";
@@ -52,16 +54,50 @@ test("the busiest pipe is the one busy longest", () => {
     { name: "aic_mac", part: 60, whole: 100 },
     { name: "aiv_vec", part: 2, whole: 2 },
   ];
-  expect(busiestPipe({ kernels: 2, durNs: 102, measures, leftOut: 0 })?.name).toBe("aic_mac");
+  expect(busiestPipe({ kernels: 2, durNs: 102, measures, groups: [], leftOut: 0 })?.name).toBe(
+    "aic_mac",
+  );
 });
 
-test("a comparison marks changed and missing figures, and the branches above them", () => {
-  const node = (label: string, value: number, ...children: TreeNode[]) =>
-    ({ label, value, children }) as TreeNode;
+test("a comparison tells a missing part from an unknown one, which is no difference", () => {
+  const node = (label: string, value: number | null, ...children: TreeNode[]) =>
+    ({ label, value, unit: "", children, isComplete: label === "Core" }) as TreeNode;
   const rows = compareTrees([
-    node("SoC", 1, node("Core", 1, node("UB", 192), node("L1", 512))),
-    node("SoC", 1, node("Core", 1, node("UB", 248), node("L1", 512), node("MX", 2))),
+    node("SoC", 1, node("Core", 1, node("UB", 192), node("L1", 512)), node("L2", null)),
+    node(
+      "SoC",
+      1,
+      node("Core", 1, node("UB", 248), node("L1", 512), node("MX", 2)),
+      node("L2", 8),
+      node("Peak", 9),
+    ),
   ]);
   expect(rows.filter((row) => row.differs).map((row) => row.label)).toEqual(["UB", "MX"]);
+  expect(rows.slice(3).map((row) => row.texts[0])).toEqual(["none", "unknown", "unknown"]);
   expect(rows.filter((row) => !row.leadsToDifference).map((row) => row.label)).toEqual(["L1"]);
+});
+
+test.each([
+  ["4,096", [4096]],
+  ["4,096,3", [4096, 3]],
+  ["8,192 x 128", [8192, 128]],
+  ["(8,192, 16)", [8192, 16]],
+  ["(128,256)", [128, 256]],
+])("the commas of %s", (text, shape) => {
+  expect(parseShape(text)).toEqual(shape);
+});
+
+test("a route from L2 takes the cache's rate", () => {
+  const chip = chipWith({}, { "GM L1": 20, "L1 BT": 50 });
+  chip.routes = [["GM", "L1", "BT"]];
+  chip.paths[0].l2GbPerS = 90;
+  expect(describeRoute(chip, ["L2", "BT"])).toBe(
+    "L2 → L1 → BT. Slowest hop: L1 → BT, 50 GB/s per core.",
+  );
+});
+
+test.each(limits)("the limit at %s %s with %s at %s is %s", (...row) => {
+  const [bound, roofShare, busiestPipe, pipeShare, limit] = row;
+  const roof = bound ? ({ bound, roofShare } as Standing) : null;
+  expect(limitOf({ busiestPipe, pipeShare } as Point, roof)).toBe(limit);
 });

@@ -4,6 +4,7 @@ export interface Metrics {
   kernels: number;
   durNs: number;
   measures: Array<Measure>;
+  groups: Array<GroupTime>;
   leftOut: number;
 }
 
@@ -13,8 +14,13 @@ export interface Measure {
   whole: number;
 }
 
+export interface GroupTime {
+  row: number;
+  durNs: number;
+}
+
 export interface MetricsOfEach {
-  columns: { startNs: Float64Array; durNs: Float64Array; owners: import("../core/wire").ListColumn };
+  columns: { startNs: Float64Array; durNs: Float64Array; group: Int32Array; owners: import("../core/wire").ListColumn };
   measures: Array<MeasureOfEach>;
   leftOut: number;
 }

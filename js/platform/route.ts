@@ -1,9 +1,10 @@
-/** The route between two chosen memories. */
+/** The route between two chosen memories. An end in L2 is one in GM that the cache serves. */
 
 import { type Chip, type DataPath, formatRate } from "../core/chip";
 
 /** Empty unless both ends are chosen and a route joins them. */
-export function hopsBetween(chip: Chip, [from, to]: string[]): DataPath[] {
+export function hopsBetween(chip: Chip, ends: string[]): DataPath[] {
+  const [from, to] = ends.map((end) => (end === "L2" ? "GM" : end));
   const route = chip.routes.find((stops) => stops[0] === from && stops.at(-1) === to) ?? [];
   return route
     .slice(1)
@@ -12,23 +13,34 @@ export function hopsBetween(chip: Chip, [from, to]: string[]): DataPath[] {
     );
 }
 
+/** The hop as this route takes it. */
+function taken(hop: DataPath, ends: string[]): DataPath {
+  if (!ends.includes("L2")) return hop;
+  if (hop.source === "GM") return { ...hop, source: "L2", gbPerS: hop.l2GbPerS };
+  return hop.target === "GM" ? { ...hop, target: "L2", gbPerS: hop.l2GbPerS } : hop;
+}
+
 /** Among the hops that have a rate. */
-export function slowestHop(hops: DataPath[]): DataPath | undefined {
-  return hops.filter(({ gbPerS }) => gbPerS).sort((a, b) => Number(a.gbPerS) - Number(b.gbPerS))[0];
+export function slowestHop(hops: DataPath[], ends: string[]): DataPath | undefined {
+  const rate = (hop: DataPath) => taken(hop, ends).gbPerS ?? 0;
+  return hops.filter(rate).sort((a, b) => rate(a) - rate(b))[0];
 }
 
 const arrow = ({ source, target }: DataPath) => `${source} → ${target}`;
 
 export function describeRoute(chip: Chip, ends: string[]): string {
   const [from, to] = ends;
-  if (!to) return `From ${from}: now click where the data should go.`;
+  const origin = from === "L2" ? "L2, the cache of GM" : from;
+  if (!to) return `From ${origin}: now click where the data should go.`;
+  if (ends.includes("L2") && ends.includes("GM"))
+    return "L2 caches GM by itself. No instruction moves data between them.";
   if (!chip.paths.length) return "This chip has no path table, so no route is known.";
-  const hops = hopsBetween(chip, ends);
+  const hops = hopsBetween(chip, ends).map((hop) => taken(hop, ends));
   if (!hops.length) {
     const reason = to === "L0C" ? " Only the cube's arithmetic writes to L0C." : "";
     return `No move leads from ${from} to ${to}.${reason}`;
   }
-  const slowest = slowestHop(hops);
+  const slowest = slowestHop(hops, ends);
   const unrated = hops.filter(({ gbPerS }) => !gbPerS).map(arrow);
   return [
     `${[from, ...hops.map(({ target }) => target)].join(" → ")}.`,

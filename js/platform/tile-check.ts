@@ -23,7 +23,8 @@ export class TileCheck {
       target.value = (event.target as HTMLInputElement).value;
     };
     const fits = this.fits(chip);
-    const isBad = text.value.trim() !== "" && !parseShape(text.value);
+    const shape = parseShape(text.value);
+    const isBad = text.value.trim() !== "" && !shape;
     return html`<section aria-label="Tile check">
       <h4>Tile check <span class="npl-tag">estimated</span></h4>
       <div class="npl-tile-inputs">
@@ -34,6 +35,7 @@ export class TileCheck {
         </select>
       </div>
       ${isBad ? html`<p class="npl-warning">Give whole sizes above 0, such as 128×256.</p>` : nothing}
+      ${shape && text.value.includes(",") ? html`<p class="npl-muted">Read as ${shape.join(" × ")}.</p>` : nothing}
       ${fits.length ? table(fits) : nothing}
     </section>`;
   }

@@ -23,11 +23,19 @@ export interface TileFit {
   share: number | null;
 }
 
-/** Null unless the text is whole positive sizes, such as `128×256`, `128x256` or `(128, 256)`. */
+const THOUSANDS = /(?<=\d),(?=\d{3}(?!\d))/g;
+const BEFORE_ZERO = /(?<=\d),(?=0\d\d(?!\d))/g;
+
+/** Null unless the text is whole positive sizes, such as `128×256`, `4,096x64` or `(128, 256)`. */
 export function parseShape(text: string): number[] | null {
-  const words = text
+  const plain = text
     .normalize("NFKC")
-    .split(/[\s,x×*()[\]]+/i)
+    .replace(/[()[\]]/g, " ")
+    .trim();
+  // Where only commas part the sizes, only a leading zero shows one to be inside a number.
+  const words = plain
+    .replace(/[\sx×*]/i.test(plain) ? THOUSANDS : BEFORE_ZERO, "")
+    .split(/[\s,x×*]+/i)
     .filter(Boolean);
   const isShape = words.length > 0 && words.every((word) => /^[1-9]\d{0,11}$/.test(word));
   return isShape ? words.map(Number) : null;

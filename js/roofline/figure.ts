@@ -6,7 +6,8 @@ import { formatFigure, formatPercent } from "../core/chip";
 import { formatDuration } from "../core/format";
 import { literal } from "../core/plot";
 import type { Theme } from "../core/theme";
-import type { Ceilings, Point } from "./points";
+import type { Ceilings } from "../platform/limit";
+import type { Point } from "./points";
 import { Roofs } from "./roofs";
 
 const KINDS = ["matmul", "attention", "elementwise", "convolution"];

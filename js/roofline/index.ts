@@ -4,18 +4,16 @@ import { computed, signal } from "@preact/signals-core";
 import { html } from "lit-html";
 import { reportedBySource } from "../core/answer";
 import { mountChart } from "../core/chart";
-import { isNumber, recordOf } from "../core/checks";
 import { formatPercent } from "../core/chip";
 import { plural } from "../core/format";
-import { mirror } from "../core/host";
 import { addChild, show } from "../core/lifetime";
 import { remember } from "../core/options";
 import type { Panel, PanelContext } from "../core/panel";
-import type { Store } from "../core/store";
-import { listAt } from "../core/wire";
+import { followMetrics } from "../platform/metrics";
+import { subject } from "../platform/pipe-list";
 import { rooflineFigure } from "./figure";
 import type { Point, Roofline } from "./points";
-import { ceilingSection, groupSection, uncoveredSection } from "./side";
+import { ceilingSection, groupSection, uncoveredSection, unplottedSection } from "./side";
 import "./roofline.css";
 
 const HINT = "Area is time. Click one to go to its longest kernel.";
@@ -38,35 +36,18 @@ export const mountRoofline: Panel = (element, context) => {
   }, reportedBySource);
 };
 
-/** The rows of the points whose kernels are selected, or were launched by what is. */
-function markedRows(store: Store, { points, slices }: Roofline): Set<number> {
-  const [selection, focus] = [store.selection.value, store.focus.value];
-  const ids = new Set([
-    ...(selection?.kind === "slices" ? selection.ids : []),
-    ...(focus ? [...focus.selected, ...focus.launched].map(({ id }) => id) : []),
-    ...(selection?.kind === "slice" ? [selection.id] : []),
-  ]);
-  if (!ids.size) return new Set();
-  return new Set([...points.keys()].filter((row) => listAt(slices, row).some((id) => ids.has(id))));
-}
-
 function mountLoaded(panel: HTMLElement, context: PanelContext, roofline: Roofline): void {
-  const { store, theme, bind, lifetime } = context;
+  const { store, theme, lifetime } = context;
   const { points } = roofline;
+  const { ceilings } = store.chips;
   store.chips.keepLoaded(lifetime);
-  const overrides = signal<Record<string, number>>({});
-  bind(
-    "ceilings",
-    mirror(
-      overrides,
-      recordOf((value) => isNumber(value) && Number(value) > 0),
-    ),
-  );
-  const ceilings = computed(
-    () =>
-      new Map([...(store.chips.chip.value?.ceilings ?? []), ...Object.entries(overrides.value)]),
-  );
-  const marked = computed(() => markedRows(store, roofline));
+  const metrics = followMetrics(store, lifetime);
+  // The points of the kernels that are selected or were launched by what is, the longest first.
+  const marked = computed(() => {
+    const groups = (store.selection.value && metrics.value?.groups) ?? [];
+    const plotted = groups.filter(({ row }) => row < points.length);
+    return new Set(plotted.sort((a, b) => b.durNs - a.durNs).map(({ row }) => row));
+  });
   const showsTiny = signal(false);
   remember(context, "roofline", { all: showsTiny });
   const toggleTiny = () => {
@@ -84,9 +65,8 @@ function mountLoaded(panel: HTMLElement, context: PanelContext, roofline: Roofli
   const figure = addChild(page, "npl-stage");
   const covered = formatPercent(points.reduce((sum, { timeShare }) => sum + timeShare, 0));
   show(lifetime, addChild(figure, "npl-caption"), () => {
-    const isUnplotted = store.focus.value && !marked.value.size;
     return html`<b>${plural(points.length, "kernel group")}, covering ${covered} of kernel time.</b>
-      <span class="npl-muted">${isUnplotted ? "The selection has no kernel among them." : HINT}</span>
+      <span class="npl-muted">${HINT}</span>
       <button class="npl-link" ?hidden=${!points.some(isTiny)} @click=${toggleTiny}
         >${showsTiny.value ? "Fit the longest" : "Fit all"}</button>`;
   });
@@ -96,12 +76,14 @@ function mountLoaded(panel: HTMLElement, context: PanelContext, roofline: Roofli
     () => rooflineFigure(points, ceilings.value, emphasis(), theme.value),
     ({ customdata }) => store.goToSlice(points[Number(customdata)].longest),
   );
+  const chosenGroup = () => {
+    if (!store.selection.value) return groupSection(store, points[0], "The longest group");
+    const [row, ...others] = marked.value;
+    if (row === undefined) return unplottedSection(store, metrics.value);
+    const among = others.length ? `longest of the ${marked.value.size} groups in` : "group of";
+    return groupSection(store, points[row], `The ${among} ${subject(store)}`);
+  };
   show(lifetime, addChild(page, "npl-side"), () => {
-    const [row = 0] = marked.value;
-    return [
-      groupSection(store, points[row], ceilings.value),
-      ceilingSection(store, points, overrides),
-      uncoveredSection(roofline),
-    ];
+    return [chosenGroup(), ceilingSection(store, points), uncoveredSection(roofline)];
   });
 }

@@ -2,7 +2,6 @@
 
 export interface Roofline {
   points: Array<Point>;
-  slices: import("../core/wire").ListColumn;
   groupsLeftOut: number;
   uncovered: Array<Uncovered>;
   whyEmpty: string | null;

@@ -3,7 +3,8 @@
 import type { Data, Layout } from "plotly.js";
 import { formatFigure } from "../core/chip";
 import type { Theme } from "../core/theme";
-import { type Ceilings, ceilingLabel, GM, L2, type Point, usedCeilings } from "./points";
+import { type Ceilings, ceilingLabel, GM, L2 } from "../platform/limit";
+import { type Point, usedCeilings } from "./points";
 
 /** Roofs closer than this ratio share a label, because two would overprint. */
 const CLOSE_RATIO = 1.5;

@@ -1,70 +1,55 @@
 /** What stands beside the chart: the chosen group, the ceilings, and what is not plotted. */
 
-import type { Signal } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
 import { live } from "lit-html/directives/live.js";
+import { whileWaiting } from "../core/answer";
 import { formatFigure, formatPercent, originOf } from "../core/chip";
-import { formatDuration, plural } from "../core/format";
+import { formatCount, formatDuration, plural } from "../core/format";
 import type { Store } from "../core/store";
-import { describePipe } from "../platform/metrics";
+import { ceilingLabel, factRows, GM, L2, limitVerdict } from "../platform/limit";
+import type { Metrics } from "../platform/metrics";
 import { chipPicker, ruledOutWarning } from "../platform/picker";
-import { basisOf } from "../platform/pipe-list";
-import {
-  type Ceilings,
-  ceilingLabel,
-  ceilingUnit,
-  GM,
-  L2,
-  type Point,
-  type Roofline,
-  standing,
-  usedCeilings,
-} from "./points";
+import { basisOf, busiestText, subject } from "../platform/pipe-list";
+import { ceilingUnit, type Point, type Roofline, usedCeilings } from "./points";
 
-function conclusion(point: Point, ceilings: Ceilings): string {
-  const stands = standing(point, ceilings);
-  if (!stands) return "Its ceilings are unknown. Pick a chip, or type them in below.";
-  const { bound, roofShare } = stands;
-  const roof = ceilingLabel(bound === "memory" ? GM : point.ceiling);
-  const reach = `Its roof is ${bound} (${roof}), and it reaches ${formatPercent(roofShare)} of it.`;
-  if (roofShare <= 1) return reach;
-  const cause =
-    bound === "memory"
-      ? "L2 serves part of its data, or this part's GM is faster than the ceiling."
-      : "The chip or the count of FLOPs is wrong.";
-  return `${reach} ${cause}`;
-}
-
-export function groupSection(store: Store, point: Point, ceilings: Ceilings) {
+/** `role` says why this group is the one on show. */
+export function groupSection(store: Store, point: Point, role: string) {
   const basis = basisOf(store);
   const facts = [
     ["Time", `${point.kernels} × ${formatDuration(point.durNs / point.kernels)}, ${basis}`],
     ["Achieved", `≈${formatFigure(point.tflops)} TFLOPS, ≈${formatFigure(point.gbPerS)} GB/s`],
     ["Intensity", `≈${formatFigure(point.intensity)} FLOPs per byte`],
     ["Assumes", point.assumption],
-    [
-      "Busiest",
-      point.busiestPipe &&
-        `${describePipe(point.busiestPipe)}, ${formatPercent(point.pipeShare ?? 0)} ${basis}`,
-    ],
   ];
   return html`<section aria-label="Kernel group">
+    <p class="npl-muted">${role}</p>
     <h4>${point.opType} <span class="npl-tag">${point.dtype}</span>
       <span class="npl-tag">${formatPercent(point.timeShare)} of kernel time</span></h4>
     <p class="npl-muted">${point.shapes}</p>
-    <p><b>${conclusion(point, ceilings)}</b></p>
-    <div class="npl-facts">
-      ${facts.map(([label, value]) => (value ? html`<span class="npl-muted">${label}</span><span>${value}</span>` : nothing))}
-    </div>
+    ${limitVerdict(point, store.chips.ceilings.value, basis)}
+    <div class="npl-facts">${factRows(facts)}</div>
   </section>`;
 }
 
-export function ceilingSection(
-  store: Store,
-  points: Point[],
-  overrides: Signal<Record<string, number>>,
-) {
-  const chip = store.chips.chip.value;
+function whyUnplotted({ kernels, groups, leftOut }: Metrics): string {
+  if (groups.length) return "It is too short for the chart. nl.roofline has its row.";
+  if (kernels) return "Its shapes give no count of FLOPs, so it has no roof.";
+  const lacked = ` This page lacks the profile's ${formatCount(leftOut)} shortest kernels.`;
+  return `It has no kernel.${leftOut ? lacked : ""}`;
+}
+
+/** Stands in for `groupSection` while the selection has no point. */
+export function unplottedSection(store: Store, metrics: Metrics | null) {
+  if (!metrics) return html`<p class="npl-muted">${whileWaiting(store.source)}</p>`;
+  return html`<section aria-label="Kernel group">
+    <h4>Not on the chart: ${subject(store)}</h4>
+    <p>${whyUnplotted(metrics)}</p>
+    ${metrics.kernels ? html`<p>${busiestText(store, metrics)}</p>` : nothing}
+  </section>`;
+}
+
+export function ceilingSection(store: Store, points: Point[]) {
+  const [chip, overrides] = [store.chips.chip.value, store.chips.overrides];
   const own = new Map(chip?.ceilings);
   const field = (name: string) => {
     const change = (event: Event) => {
@@ -78,7 +63,7 @@ export function ceilingSection(
       <span>${ceilingLabel(name)}</span>
       <input type="number" min="0.001" step="any" aria-label="${ceilingLabel(name)} ceiling"
         placeholder=${figure ? formatFigure(figure) : "unknown"}
-        .value=${live(String(overrides.value[name] ?? ""))} @change=${change} />
+        .value=${live(name in overrides.value ? String(Number(overrides.value[name].toPrecision(6))) : "")} @change=${change} />
       <span class="npl-muted">${ceilingUnit(name)}</span>
     </label>`;
   };

@@ -1,9 +1,12 @@
+import json
 from itertools import product
+from pathlib import Path
 
 import polars as pl
 import pytest
 
 import npulens as nl
+from npulens.analysis.roofline import _limit
 from npulens.chips.memory_roofs import memory_roof_note
 from npulens.chips.peaks import peaks
 from npulens.views.roofline.points import roofline_points
@@ -333,3 +336,10 @@ def test_no_real_cube_kernel_is_missed_or_above_its_ceiling(path):
     assert cube["kernels"].sum() == profile.kernels.filter(is_cube).height
     assert 0.5 < (cube["tflops"] / cube["peak_tflops"]).max() <= 1
     assert cube["peak_tflops"].null_count() == 0
+
+
+def test_the_limit_follows_the_cases_that_the_browser_is_held_to():
+    cases = json.loads((Path(__file__).parents[2] / "js/platform/limit-cases.json").read_text())
+    columns = ["bound", "roof_share", "busiest_pipe", "pipe_share", "limit"]
+    frame = pl.DataFrame(cases, columns, orient="row")
+    assert frame.select(_limit()).to_series().to_list() == frame["limit"].to_list()

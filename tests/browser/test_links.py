@@ -66,9 +66,9 @@ def test_every_field_refuses_a_wrong_value(name, subjects, open_saved, tmp_path)
     page = open_saved(path)
     has_timeline = name not in ("GraphView", "ReduceExplainer")
     page.locator("[data-start-ns]" if has_timeline else ".npulens svg").first.wait_for()
-    # Options are checked by name, below. The roofline's tab checks its ceilings when it opens.
+    # Options are checked by name, below.
     fields = {trait.lstrip("_") for trait in manifest_of(path)[0]["follows"]}
-    fields -= {"options", "ceilings"}
+    fields -= {"options"}
     wrong = [link(**{field: value}) for field in sorted(fields) for value in NEVER_VALID]
     assert page.evaluate(FOLLOW, wrong) == []
     odd = [link(**{field: value}) for field in sorted(fields) for value in SELDOM_VALID]

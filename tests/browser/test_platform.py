@@ -1,4 +1,5 @@
 import json
+import re
 import xml.etree.ElementTree as ET
 
 import polars as pl
@@ -6,8 +7,9 @@ from playwright.sync_api import expect
 
 import npulens as nl
 from npulens.chips.catalogue import catalogue
+from tests.analysis.test_roofline import shaped
 from tests.browser.explorer import explore
-from tests.platforms import TOY_CHIP
+from tests.platforms import TOY_CHIP, kernel, load_kernels
 
 # Words that lie over other words, or outside the picture.
 CLASHES = """diagram => {
@@ -54,9 +56,19 @@ def test_a_chip_displays_with_routes_that_follow_the_chip(lab):
 
     view.root.get_by_label("Tile shape").fill("128 x 256")
     expect(view.root.locator("[data-memory=L0A]")).to_have_text("L0A 64 KiB fits too big")
+    view.root.get_by_label("Tile shape").fill("4,096")
+    expect(view.root.locator("[data-memory=UB]")).to_contain_text("8 KiB")
+    view.diagram.get_by_text("L2", exact=True).click()
+    view.click("L1")
+    expect(view.caption).to_contain_text("L2 → L1. Slowest hop: L2 → L1")
     with lab.page.expect_download() as download:
         view.click("SVG")
-    assert "Ascend 950PR_9579" in "".join(ET.parse(download.value.path()).getroot().itertext())
+    picture = ET.parse(download.value.path()).getroot()
+    assert all(each in "".join(picture.itertext()) for each in ("950PR_9579", "Slowest hop: L2"))
+    assert (picture[0].get("width"), picture[0].get("fill")) == (
+        picture.get("width"),
+        "rgb(255,255,255)",
+    )
 
     view.click("Intrinsics")
     expect(view.root).to_contain_text("only from a real CANN chip file")
@@ -93,6 +105,7 @@ def test_the_selection_colours_the_diagram_and_the_header_picks_the_chip(lab, sy
         header.select_option(name)
         expect(view.diagram).to_have_attribute("aria-label", f"Block diagram of {name}")
         assert view.diagram.evaluate(CLASHES) == [], name
+        assert re.findall(r"\d\.\d{5,}", view.root.text_content()) == [], name
     lab.expect_python("explorer.chip.name", name)
     expect(view.root).to_contain_text("The times are from another chip")
     header.select_option("")
@@ -104,7 +117,11 @@ def test_the_selection_colours_the_diagram_and_the_header_picks_the_chip(lab, sy
     assert "MatMul" in kernel["op_type"].item()
     start_ns, end_ns = explorer.painted()
     assert start_ns < kernel["start_ns"].item() < end_ns < start_ns + 2 * kernel["dur_ns"].item()
+    limit = nl.roofline(synthetic).filter(pl.col("slices").list.contains(kernel["slice"].item()))
+    verdict = explorer.root.locator("[data-npulens=limit]:visible")
+    expect(verdict).to_have_attribute("data-limit", limit["limit"].item())
     explorer.tab("Platform")
+    expect(verdict).to_have_attribute("data-limit", limit["limit"].item())
     expect(view.root).to_contain_text("1 kernel,")
     expect(cube).to_contain_text(percent(kernel, "aic_mac_ns", "aicore_ns"))
     expect(view.caption).to_contain_text("modelled")
@@ -156,3 +173,26 @@ def test_a_saved_page_sums_pipes_as_the_kernel_does(open_saved, synthetic, tmp_p
     expect_as_kernel(start_ns=start_ns, end_ns=end_ns)
     view.picker.select_option("Kirin9030")
     expect(view.diagram).to_contain_text("(lite)")
+
+
+def test_the_roofline_marks_every_selected_group_and_names_no_other(open_saved, tmp_path):
+    adds = (shaped("Add", f"{size};{size}", f"{size}") for size in range(1000, 1130))
+    profile = load_kernels(kernel("Gather"), *adds)
+    panel = nl.RooflinePanel(profile)
+    panel.zoom_to(profile.kernels[1:121])
+    page = open_saved(panel.save(tmp_path / "page.html"))
+    group = page.get_by_label("Kernel group")
+    expect(group).to_contain_text("longest of the 120 groups")
+    expect(page.locator(".point[style*='stroke-width: 2.5']")).to_have_count(120)
+    page.evaluate("""location.hash = 'v=1&selected={"kind":"slice","id":0}'""")
+    expect(group).to_contain_text("Not on the chart: Gather")
+    expect(page.locator("[data-npulens=limit]")).to_have_count(0)
+
+
+def test_a_comparison_of_two_files_is_saved(open_saved, tmp_path):
+    (tmp_path / "mine.ini").write_text(re.sub(r"l2_size=\d+", "l2_size=", TOY_CHIP.read_text()))
+    inspector = nl.PlatformInspector(TOY_CHIP, against=tmp_path / "mine.ini")
+    page = open_saved(inspector.save(tmp_path / "page.html"))
+    expect(page.get_by_label("Chip to compare")).to_have_value("mine.ini")
+    expect(page.locator(".npl-row", has_text="L2 cache")).to_contain_text("unknown")
+    expect(page.locator("[data-differs=true]")).to_have_count(0)

@@ -79,6 +79,15 @@ def test_the_save_button_downloads_the_current_window(lab, open_saved, tmp_path)
     download.value.save_as(tmp_path / "saved.html")
     assert ExplorerPage(open_saved(tmp_path / "saved.html")).painted() == window
 
+    view.button("More download options").click()
+    view.root.get_by_label("More words to remove").fill("rsqrt，kestrel")
+    with view.page.expect_download() as download:
+        view.root.get_by_role("button", name="Download without").click()
+    assert download.value.suggested_filename == "npulens_explorer.html"
+    menu = view.root.locator(".npl-save-menu")
+    expect(menu).to_contain_text(re.compile(r"rsqrt.*Not found: kestrel"))
+    assert menu.evaluate("menu => menu.scrollWidth <= menu.clientWidth")
+
 
 def test_every_tab_is_answered_without_a_kernel(open_saved, one_step, tmp_path):
     view = ExplorerPage(open_saved(nl.explore(one_step).save(tmp_path / "a.html", redact=True)))

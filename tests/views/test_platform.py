@@ -110,3 +110,19 @@ def test_roofline_points_account_for_all_kernel_time(synthetic, monkeypatch):
     ) == pytest.approx(1)
     assert len(wire.encode(answer)) < 100_000
     assert "Level1" in roofline_points(load_kernels(kernel()))["why_empty"]
+
+
+def test_a_selection_of_any_size_names_all_of_its_groups(synthetic):
+    groups = nl.roofline(synthetic)
+    total = KernelMetrics(synthetic).total(slices=synthetic.kernels["slice"].to_list())
+    assert [tuple(each.values()) for each in total["groups"]] == list(enumerate(groups["dur_ns"]))
+
+
+@pytest.mark.parametrize(
+    ("text", "shape"),
+    [("4,096,3", (4096, 3)), ("8,192x3", (8192, 3)), ("8,192, 3", (8192, 3)), ("8,192", (8, 192))],
+)
+def test_a_reduce_reads_thousands_as_a_tile_does(text, shape):
+    explainer = nl.ReduceExplainer([4, 4], 1, "fp16")
+    explainer._reduce = explainer._reduce | {"shape": text}
+    assert explainer.block.shape == shape

@@ -26,6 +26,10 @@ _CEILINGS = (
     *("vector_fp16_tflops", "vector_fp32_tflops", "gm_gb_per_s", "l2_gb_per_s"),
 )
 _MOST_FLOPS_PER_CYCLE = {"fp16": 8192, "bf16": 8192, "int8": 16384, "fp8": 16384}
+# A roof or a pipe that is this full limits the kernel.
+_FULL = 0.8
+_PIPE_LIMITS = {"aic_mac": "compute", "aiv_vec": "compute"}
+_PIPE_LIMITS |= {"aic_scalar": "scalar", "aiv_scalar": "scalar"}
 _WORK = pl.Schema(
     {"kind": pl.String, "dtype": pl.String, "ceiling": pl.String}
     | {"flops": pl.Float64, "bytes": pl.Float64, "assumption": pl.String}
@@ -46,7 +50,22 @@ def roofline(
     """
     profile = as_profile(profile)
     _, limits = chosen_ceilings(profile, chip, ceilings)
-    return under_ceilings(kernel_groups(profile), limits)
+    return under_ceilings(kernel_groups(profile), limits).with_columns(limit=_limit())
+
+
+def _limit() -> pl.Expr:
+    """One verdict from the roof and the pipe times. `js/platform/limit.ts` has the same rule."""
+    bound, pipe = pl.col("bound"), pl.col("busiest_pipe")
+    is_at_roof, is_full = pl.col("roof_share") >= _FULL, pl.col("pipe_share") >= _FULL
+    work_of_pipe = pipe.replace_strict(_PIPE_LIMITS, default="transfer")
+    return pl.coalesce(
+        pl.when(is_at_roof, bound == "compute").then(bound),
+        # An elementwise kernel's FLOPs are a lower bound, so its pipe may overrule its roof.
+        pl.when(is_full, work_of_pipe != "transfer").then(work_of_pipe),
+        pl.when(is_at_roof).then(bound),
+        pl.when(is_full).then(work_of_pipe),
+        pl.when(pipe.is_not_null()).then(pl.lit("latency")),
+    )
 
 
 def under_ceilings(groups: pl.DataFrame, limits: Mapping[str, float]) -> pl.DataFrame:

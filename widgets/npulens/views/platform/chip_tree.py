@@ -17,6 +17,8 @@ class Node:
     # "estimate" is worked out by us, and "assumed" is in no chip file.
     basis: Literal["file", "estimate", "assumed"] = "file"
     children: tuple["Node", ...] = ()
+    # Whether a child that is missing does not exist. Else it is only unknown.
+    is_complete: bool = False
 
 
 def chip_tree(chip: Chip) -> Node:
@@ -53,13 +55,15 @@ def _peak(name: str, value: float) -> Node:
 
 def _die(chip: Chip, die: hierarchy.Die) -> Node:
     wrap, aicpu = die.core_wrap, die.aicpu
+    # The vendor's table names every buffer and every path.
+    has_table = any(not path.is_inferred for path in die.data_paths)
     cube = _core(chip, wrap.cube, Node("Fixpipe", _yes_or_no(wrap.cube.has_fixpipe)))
     registers = (
         Node(f"{kind.capitalize()} register width", width)
         for kind, width in vars(wrap.vector.registers).items()
     )
     cores = (
-        Node("Cube core (AIC)", wrap.cube_count, "×", children=cube),
+        Node("Cube core (AIC)", wrap.cube_count, "×", children=cube, is_complete=has_table),
         Node(
             "Vector core (AIV)",
             wrap.vector_count,
@@ -85,7 +89,7 @@ def _die(chip: Chip, die: hierarchy.Die) -> Node:
         Node("L2 cache", die.cache.size_bytes, "bytes"),
         Node("Core wrap", die.core_wrap_count, "×", children=cores),
         Node("AICPU", die.aicpu_count, "×", children=syncs),
-        Node("Data paths, per core", "" if paths else None, children=paths),
+        Node("Data paths, per core", "" if paths else None, children=paths, is_complete=has_table),
     )
     return Node("Die", "", children=parts)
 

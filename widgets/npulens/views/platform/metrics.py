@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from npulens.analysis.pipes import memory_measures, pipe_measures
+from npulens.analysis.roofline import kernel_groups
 from npulens.model.lookup import launch_index
 from npulens.model.profile import Profile
 from npulens.model.tables import Ints
@@ -23,10 +24,18 @@ class Measure(TypedDict):
     whole: float
 
 
+class GroupTime(TypedDict):
+    # A row of the roofline.
+    row: int
+    dur_ns: float
+
+
 class Metrics(TypedDict):
     kernels: int
     dur_ns: float
     measures: list[Measure]
+    # The groups that these kernels are in, by row.
+    groups: list[GroupTime]
     # How many of the profile's kernels a saved page lacks.
     left_out: int
 
@@ -39,7 +48,8 @@ class MeasureOfEach(TypedDict):
 
 class MetricsOfEach(TypedDict):
     columns: Annotated[
-        pl.DataFrame, Columns(start_ns=pl.Int64, dur_ns=pl.Int64, owners=pl.List(pl.Int32))
+        pl.DataFrame,
+        Columns(start_ns=pl.Int64, dur_ns=pl.Int64, group=pl.Int32, owners=pl.List(pl.Int32)),
     ]
     measures: list[MeasureOfEach]
     left_out: int
@@ -49,6 +59,16 @@ class KernelMetrics:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
         self._measures = pipe_measures(profile.kernels) | memory_measures(profile.kernels)
+        members = kernel_groups(profile).select(
+            slice="slices", group=pl.int_range(pl.len(), dtype=pl.Int32)
+        )
+        self._kernels = profile.kernels.join(
+            members.explode("slice", empty_as_null=False),
+            on="slice",
+            how="left",
+            maintain_order="left",
+        )
+        self._longest_of_groups = members["slice"].list.first()
 
     def total(
         self,
@@ -57,7 +77,7 @@ class KernelMetrics:
         end_ns: float | None = None,
     ) -> Metrics:
         """Over the kernels that some slices are or launched, those in a span, or all of them."""
-        kernels = self._profile.kernels
+        kernels = self._kernels
         weight = pl.lit(1.0)
         if slices is not None:
             owned = self._owned(np.array(slices, np.int64))
@@ -72,7 +92,10 @@ class KernelMetrics:
         def summed(figure: pl.Expr) -> float:
             return float(kernels.select((figure * weight).sum()).item())
 
+        timed = kernels.select(row="group", dur_ns=pl.col("dur_ns") * weight).drop_nulls("row")
+        groups = timed.group_by("row").sum().sort("row")
         return {
+            "groups": cast(list[GroupTime], groups.to_dicts()),
             "kernels": kernels.height,
             "dur_ns": summed(pl.col("dur_ns")),
             "measures": [
@@ -84,8 +107,10 @@ class KernelMetrics:
 
     def each(self) -> MetricsOfEach:
         """The terms of `total`, for a saved page to sum. Only the longest kernels are kept."""
-        all_kernels = self._profile.kernels
-        kernels = all_kernels.top_k(_MOST_SAVED_KERNELS, by="dur_ns").sort("slice")
+        all_kernels = self._kernels
+        # A click on the roofline selects a group's longest kernel, however short that is.
+        is_clickable = pl.col("slice").is_in(self._longest_of_groups.implode())
+        kernels = all_kernels.top_k(_MOST_SAVED_KERNELS, by=[is_clickable, "dur_ns"]).sort("slice")
         owners = (
             self._owned(np.arange(self._profile.slices.height))
             .join(kernels, on="slice", how="semi")
@@ -95,7 +120,9 @@ class KernelMetrics:
         )
         columns = kernels.join(owners, on="slice", how="left", maintain_order="left")
         return {
-            "columns": columns.select("start_ns", "dur_ns", owners="owner"),
+            "columns": columns.select(
+                "start_ns", "dur_ns", pl.col("group").fill_null(-1), owners="owner"
+            ),
             "measures": [
                 cast(
                     MeasureOfEach,

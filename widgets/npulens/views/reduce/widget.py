@@ -54,7 +54,7 @@ class ReduceSource:
                 yield _arguments(self.shown) | {"axes": list(axes), "dtype": dtype}
 
     def block(self, shape: str, axes: list[int], dtype: str) -> ReduceBlock:
-        """`shape` is as people type it: `4096, 3`, `[4096, 3]`, `4096 3` or `4096x3`."""
+        """`shape` is as people type it: `4096, 3`, `[4096, 3]`, `4096 3` or `4,096x3`."""
         bare = re.sub(r"^\s*[\[(](.*)[\])]\s*$", r"\1", shape).strip()
         # Where only commas part the sizes, only a leading zero shows one to be inside a number.
         bare = (_THOUSANDS if _OTHER_GAP.search(bare) else _BEFORE_ZERO).sub("", bare)

@@ -1,15 +1,14 @@
 """Kernel groups as the roofline chart needs them. The browser holds them against the ceilings."""
 
-from typing import Annotated, TypedDict, cast
+from typing import TypedDict, cast
 
 import polars as pl
 
 from npulens.analysis.roofline import kernel_groups
 from npulens.model.profile import Profile
 
-# Together these keep the answer under 2 MB.
+# Together these keep the answer under 1 MB.
 _MOST_POINTS = 2000
-_MOST_SLICES = 200_000
 _MOST_SHAPE_LETTERS = 90
 _MOST_UNCOVERED = 6
 
@@ -51,8 +50,6 @@ class Uncovered(TypedDict):
 class Roofline(TypedDict):
     # The longest first.
     points: list[Point]
-    # For each point, its kernels.
-    slices: Annotated[pl.Series, pl.List(pl.Int32)]
     groups_left_out: int
     uncovered: list[Uncovered]
     why_empty: str | None
@@ -62,9 +59,6 @@ def roofline_points(profile: Profile) -> Roofline:
     kernels = profile.kernels
     groups = kernel_groups(profile)
     shown = groups.head(_MOST_POINTS)
-    slices = pl.col("slices").cast(pl.List(pl.Int32))
-    if shown["kernels"].sum() > _MOST_SLICES:
-        slices = slices.list.head(_MOST_SLICES // shown.height)
     longest = profile.slices[shown["slices"].list.first()].select(
         "id", "track", "depth", "name", "start_ns", end_ns=pl.col("start_ns") + pl.col("dur_ns")
     )
@@ -80,7 +74,6 @@ def roofline_points(profile: Profile) -> Roofline:
     )
     return {
         "points": cast(list[Point], points.to_dicts()),
-        "slices": shown.select(slices).to_series(),
         "groups_left_out": groups.height - shown.height,
         "uncovered": cast(list[Uncovered], uncovered.head(_MOST_UNCOVERED).to_dicts()),
         "why_empty": None if groups.height else why_empty(profile),

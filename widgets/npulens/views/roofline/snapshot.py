@@ -31,6 +31,10 @@ def roofline_snapshot(profile: Profile, chip: Chip | None, ceilings: dict[str, f
             "Operator": f"{row['op_type']} {row['dtype']}",
             "Time": format_duration(row["dur_ns"]),
             "TFLOPS": f"{row['tflops']:.3g}",
+            "Limit": row["limit"] or "unknown",
+            "Busiest pipe": f"{row['busiest_pipe']}, {row['pipe_share']:.0%}"
+            if row["busiest_pipe"]
+            else "not recorded",
             "Roof": f"{row['bound']}, {row['roof_share']:.0%} reached"
             if row["bound"]
             else "unknown",
