@@ -80,7 +80,7 @@ def test_the_save_button_downloads_the_current_window(lab, open_saved, tmp_path)
     assert ExplorerPage(open_saved(tmp_path / "saved.html")).painted() == window
 
     view.button("More download options").click()
-    view.root.get_by_label("More words to remove").fill("rsqrt，kestrel")
+    view.root.get_by_label("More words to remove").fill("rsqrt, kestrel")
     with view.page.expect_download() as download:
         view.root.get_by_role("button", name="Download without").click()
     assert download.value.suggested_filename == "npulens_explorer.html"
