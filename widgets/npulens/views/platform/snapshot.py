@@ -1,5 +1,7 @@
 """A still picture of a chip: its main buffers and units, and how busy its pipes were."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from npulens.chips.chip import Chip
@@ -76,7 +78,7 @@ def _picture(chip: Chip, busy: dict[str, float]) -> Picture:
     return picture
 
 
-def _arrow(picture: Picture, points: list[tuple[float, float]], label: str | None) -> None:
+def _arrow(picture: Picture, points: Sequence[tuple[float, float]], label: str | None) -> None:
     """Its last stretch is level, and carries the label."""
     (from_x, _), (x, y) = points[-2:]
     picture.line(points, MUTED_COLOR)
