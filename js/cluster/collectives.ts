@@ -1,29 +1,34 @@
 /** The matched collectives, and how each rank spent the chosen one. */
 
+import { computed } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
 import { whileWaiting } from "../core/answer";
 import { formatCount, formatDuration, plural, UNKNOWN } from "../core/format";
 import { addChild, show } from "../core/lifetime";
 import { mountVirtualList } from "../core/virtual-list";
 import { textAt } from "../core/wire";
-import type { Arrivals, Cluster, Collective } from "./model";
+import type { Arrivals, Collective } from "./data";
+import type { Cluster } from "./model";
 
 export function mountCollectives(root: HTMLElement, cluster: Cluster, lifetime: AbortSignal): void {
   if (!cluster.summary.waits.collectiveCount) return;
   const both = addChild(root, "npl-waits");
   const list = addChild(both, "npl-stack npl-collectives");
-  show(lifetime, addChild(list, "npl-bar"), () => listTitle(cluster));
+  const listed = computed(() =>
+    cluster.waits.value.collectives.filter(({ groupId }) => cluster.passesFilter(groupId)),
+  );
+  show(lifetime, addChild(list, "npl-bar"), () => listTitle(cluster, listed.value.length));
   show(
     lifetime,
     addChild(list, "npl-row npl-head"),
-    () => html`<span>Collective</span><span class="npl-number">Step</span>
+    () => html`<span>Collective</span><span>Group</span><span class="npl-number">Step</span>
       <span class="npl-number">Longest wait</span><span class="npl-number">Transfer</span>
       <span class="npl-number">Last rank</span>`,
   );
   mountVirtualList(addChild(list, "npl-rows"), lifetime, {
-    count: () => cluster.waits.value.collectives.length,
-    row: (index) => collectiveRow(cluster, cluster.waits.value.collectives[index]),
-    empty: () => nothing,
+    count: () => listed.value.length,
+    row: (index) => collectiveRow(cluster, listed.value[index]),
+    empty: () => "No call of this group was matched.",
   });
 
   const members = addChild(both, "npl-stack npl-arrivals");
@@ -41,13 +46,23 @@ export function mountCollectives(root: HTMLElement, cluster: Cluster, lifetime: 
     empty: () =>
       cluster.chosen.value === null ? "Choose a collective." : whileWaiting(cluster.source),
   });
+  show(lifetime, addChild(members, ""), () => undividedNote(cluster.arrivals.value));
 }
 
-function listTitle({ waits }: Cluster) {
-  const { collectiveCount, collectives } = waits.value;
-  const some =
-    collectives.length < collectiveCount ? `the ${formatCount(collectives.length)} ` : "";
-  return html`<b>${plural(collectiveCount, "matched collective")}</b>
+function undividedNote(arrivals: Arrivals | null) {
+  if (!arrivals) return nothing;
+  const { durNs, waitingNs, transferNs } = arrivals;
+  if (durNs.every((ns, at) => ns === waitingNs[at] + transferNs[at])) return nothing;
+  const meaning = transferNs.some(Number.isNaN) ? "transfer, or waiting" : "waiting";
+  return html`<p class="npl-left-out"><i class="npl-swatch npl-undivided"></i> ${meaning} for ranks that were not read</p>`;
+}
+
+function listTitle({ waits, groups }: Cluster, listed: number) {
+  const count = groups.value
+    ? [...groups.value.values()].reduce((sum, { collectives }) => sum + collectives, 0)
+    : waits.value.collectiveCount;
+  const some = listed < count ? `${formatCount(listed)} listed, ` : "";
+  return html`<b>${plural(count, "matched collective")}</b>
     <span class="npl-muted npl-clip">${some}longest waits first</span>`;
 }
 
@@ -57,9 +72,10 @@ function collectiveRow({ chosen }: Cluster, each: Collective) {
   };
   return html`<button class="npl-row" aria-current=${chosen.value === each.collective} @click=${choose}>
     <span class="npl-clip" title=${each.name}>${brief(each.name)}</span>
+    <span class="npl-clip npl-muted" title=${each.group ?? nothing}>${each.group ?? UNKNOWN}</span>
     <span class="npl-number">${each.step ?? UNKNOWN}</span>
     <span class="npl-number">${formatDuration(each.waitingNs)}</span>
-    <span class="npl-number">${formatDuration(each.transferNs)}</span>
+    <span class="npl-number">${formatDuration(each.transferNs ?? Number.NaN)}</span>
     <span class="npl-number">${each.lastRank ?? UNKNOWN}</span>
   </button>`;
 }
@@ -82,15 +98,16 @@ function arrivalsTitle(cluster: Cluster) {
       title="Move the clocks so that every rank leaves this collective together" @click=${align}
       >Align on this</button>
     <button class="npl-button" ?hidden=${!source.hasKernel && !stacked.value.length}
-      ?disabled=${!arrivals} @click=${() => arrivals && cluster.showInTimeline(arrivals)}
+      ?disabled=${!arrivals || !cluster.canShow(arrivals.rank)}
+      @click=${() => arrivals && cluster.showCollective(arrivals)}
       >Show in timeline</button>`;
 }
 
 function arrivalRow(cluster: Cluster, arrivals: Arrivals, index: number) {
-  const { rank, startNs, waitingNs, transferNs } = arrivals;
+  const { rank, startNs, durNs, waitingNs, transferNs } = arrivals;
   const firstNs = startNs[rank.length - 1];
-  const spanNs =
-    Math.max(...startNs.map((ns, at) => ns + waitingNs[at] + transferNs[at])) - firstNs;
+  const spanNs = Math.max(...startNs.map((ns, at) => ns + durNs[at])) - firstNs;
+  const restNs = durNs[index] - waitingNs[index] - (transferNs[index] || 0);
   const width = (ns: number) => `width:${(100 * ns) / spanNs}%`;
   const doing = textAt(arrivals.doing, index) ?? "";
   const obstacle = cluster.obstacle(rank[index]);
@@ -101,7 +118,8 @@ function arrivalRow(cluster: Cluster, arrivals: Arrivals, index: number) {
     <span class="npl-arrival" title="Transfer: ${formatDuration(transferNs[index])}">
       <i style=${width(startNs[index] - firstNs)}></i>
       <i class="npl-wait" style=${width(waitingNs[index])}></i>
-      <i class="npl-transfer" style=${width(transferNs[index])}></i>
+      <i class="npl-undivided" style=${width(restNs)}></i>
+      <i class="npl-transfer" style=${width(transferNs[index])} ?hidden=${Number.isNaN(transferNs[index])}></i>
     </span>
     <span class="npl-number">${formatDuration(waitingNs[index])}</span>
     <span class="npl-clip" title=${doing}>${doing}</span>

@@ -1,5 +1,6 @@
 /** Ranks across and steps down: a band for each part of a step, under a row for lateness. */
 
+import { computed } from "@preact/signals-core";
 import { html, nothing } from "lit-html";
 import { mountChart } from "../core/chart";
 import { formatDuration, formatShare } from "../core/format";
@@ -8,7 +9,8 @@ import type { PanelContext } from "../core/panel";
 import { type Rect, Shapes } from "../core/shapes";
 import type { Theme } from "../core/theme";
 import { addTip } from "../core/tip";
-import type { Cluster, Part } from "./model";
+import type { Part } from "./data";
+import type { Cluster } from "./model";
 
 const BANDS: { part: Part; label: string; color: string }[] = [
   { part: "computingNs", label: "Compute", color: "#2f7fd1" },
@@ -18,7 +20,7 @@ const BANDS: { part: Part; label: string; color: string }[] = [
 const LATE_COLOR = "#e0524a";
 const [ROW_PX, TALLEST_BAND_PX, BAND_GAP_PX] = [18, 90, 6];
 const [RANK_LABEL_PX, VALUE_LABEL_PX, STEP_LABEL_PX] = [34, 60, 13];
-const SHADES = 8;
+const [SHADES, STRONG] = [8, 0.25];
 
 class Grid {
   readonly steps: number[];
@@ -29,8 +31,11 @@ class Grid {
   readonly columnOf: Map<number, number>;
   readonly rowOf: Map<number, number>;
 
-  constructor(readonly cluster: Cluster) {
-    const { cells, ranks } = cluster.summary;
+  constructor(
+    readonly cluster: Cluster,
+    readonly ranks: number[],
+  ) {
+    const { cells } = cluster.summary;
     this.steps = [...new Set(cells.step)];
     this.bands = this.steps.length ? BANDS : [];
     this.rowPx = Math.min(ROW_PX, TALLEST_BAND_PX / this.steps.length);
@@ -47,17 +52,18 @@ class Grid {
     return ROW_PX + BAND_GAP_PX + band * this.bandPx + row * this.rowPx;
   }
 
-  rect(rank: number, topPx: number, heightPx: number, widthPx: number): Rect {
+  rect(rank: number, topPx: number, heightPx: number, widthPx: number, isStrong: boolean): Rect {
     const columnPx = widthPx / this.columnOf.size;
     const leftPx = (this.columnOf.get(rank) ?? 0) * columnPx;
     // One late rank among thousands must still show.
-    const rightPx = leftPx + Math.max(columnPx - (columnPx > 5 ? 1 : 0), 2);
+    const rightPx = leftPx + Math.max(columnPx - (columnPx > 5 ? 1 : 0), isStrong ? 3 : 0);
     return { leftPx, rightPx, topPx, bottomPx: topPx + heightPx - (heightPx > 5 ? 1 : 0) };
   }
 }
 
 function draw(grid: Grid, widthPx: number, theme: Theme) {
-  const { cells, strongestNs, ranks } = grid.cluster.summary;
+  const { cells, strongestNs } = grid.cluster.summary;
+  const { ranks } = grid;
   const shapes = new Shapes();
   const paint = (rect: Rect, color: string, strength: number, ns: number) => {
     // Light text needs a darker ground.
@@ -69,14 +75,18 @@ function draw(grid: Grid, widthPx: number, theme: Theme) {
   const { lateness } = grid.cluster.waits.value;
   const latestNs = Math.max(lateness[0].lateNs ?? 0, strongestNs);
   for (const { rank, lateNs } of lateness) {
-    const rect = grid.rect(rank, 0, ROW_PX, widthPx);
-    paint(rect, LATE_COLOR, (lateNs ?? 0) / latestNs, lateNs ?? Number.NaN);
+    if (!grid.columnOf.has(rank)) continue;
+    const strength = (lateNs ?? 0) / latestNs;
+    const rect = grid.rect(rank, 0, ROW_PX, widthPx, strength > STRONG);
+    paint(rect, LATE_COLOR, strength, lateNs ?? Number.NaN);
   }
   BANDS.forEach(({ part, color }, band) => {
     cells.rank.forEach((rank, cell) => {
+      if (!grid.columnOf.has(rank)) return;
       const topPx = grid.topPx(band, grid.rowOf.get(cells.step[cell]));
       const strength = cells[`${part}Excess`][cell] / strongestNs;
-      paint(grid.rect(rank, topPx, grid.rowPx, widthPx), color, strength, cells[part][cell]);
+      const rect = grid.rect(rank, topPx, grid.rowPx, widthPx, strength > STRONG);
+      paint(rect, color, strength, cells[part][cell]);
     });
   });
   return shapes.figure({ leftPx: 0, rightPx: widthPx, topPx: 0, bottomPx: grid.heightPx });
@@ -100,7 +110,7 @@ function rowLabels(grid: Grid) {
     )}`;
 }
 
-function rankLabels({ summary: { ranks }, stacked }: Cluster, widthPx: number) {
+function rankLabels({ ranks, cluster: { stacked } }: Grid, widthPx: number) {
   const every = 2 ** Math.max(Math.ceil(Math.log2((RANK_LABEL_PX * ranks.length) / widthPx)), 0);
   return ranks.map((rank, column) => {
     const style = `left:${(100 * column) / ranks.length}%;width:${100 / ranks.length}%`;
@@ -132,37 +142,40 @@ function describe(grid: Grid, rank: number, yPx: number) {
 }
 
 export function mountHeatMap(
-  root: HTMLElement,
+  element: HTMLElement,
+  _tools: HTMLElement,
   cluster: Cluster,
   context: Pick<PanelContext, "theme" | "lifetime">,
 ): void {
   const { lifetime, theme } = context;
-  const { ranks, strongestNs } = cluster.summary;
-  const grid = new Grid(cluster);
-  const map = addChild(root, "npl-heat");
+  const { strongestNs, waits } = cluster.summary;
+  const grid = computed(() => new Grid(cluster, cluster.ranks.value));
+  show(lifetime, addChild(element, "npl-late-rank"), () => cluster.waits.value.whoIsLate);
+  const map = addChild(element, "npl-heat");
   addChild(map, "npl-muted").textContent = "Rank";
   const [axis, labels, plot] = ["ranks", "rows", "plot"].map((name) =>
     addChild(map, `npl-heat-${name}`),
   );
-  addChild(map, "npl-heat-legend npl-muted").textContent = grid.steps.length
-    ? `Colour is the time above the step's least rank, strongest at ${formatDuration(strongestNs)}.`
+  addChild(map, "npl-heat-legend npl-muted").textContent = grid.value.steps.length
+    ? `Colour is the time above the least rank of the ${waits.charts.length ? "stage in that " : ""}step, strongest at ${formatDuration(strongestNs)}.`
     : "No device work was recorded, so steps have no breakdown.";
   plot.dataset.npulens = "heat-map";
-  plot.style.height = `${grid.heightPx}px`;
+  plot.style.height = `${grid.value.heightPx}px`;
   const size = sizeOf(plot, lifetime);
-  show(lifetime, labels, () => rowLabels(grid));
-  show(lifetime, axis, () => rankLabels(cluster, size.value.width));
-  mountChart(plot, context, () => draw(grid, size.value.width, theme.value));
+  show(lifetime, labels, () => rowLabels(grid.value));
+  show(lifetime, axis, () => rankLabels(grid.value, size.value.width));
+  mountChart(plot, context, () => draw(grid.value, size.value.width, theme.value));
 
-  const tip = addTip(root);
+  const tip = addTip(element.closest(".npulens") as HTMLElement);
   const under = ({ clientX, clientY }: MouseEvent) => {
+    const { ranks } = grid.value;
     const { left, top, width } = plot.getBoundingClientRect();
     const column = Math.floor(((clientX - left) / width) * ranks.length);
     return { rank: ranks[Math.max(0, Math.min(column, ranks.length - 1))], yPx: clientY - top };
   };
   const explain = (event: MouseEvent) => {
     const { rank, yPx } = under(event);
-    tip.show(describe(grid, rank, yPx), event);
+    tip.show(describe(grid.value, rank, yPx), event);
   };
   const choose = (event: MouseEvent) => {
     cluster.toggle(under(event).rank);

@@ -1,66 +1,20 @@
-/** What the cluster view knows and what the user has chosen. `views/cluster/source.py` answers. */
+/** What the cluster view knows and what the user has chosen. */
 
 import { batch, computed, type ReadonlySignal, signal } from "@preact/signals-core";
 import { latestAnswer } from "../core/answer";
-import {
-  either,
-  indexBelow,
-  isNumber,
-  isWindow,
-  listOf,
-  oneOf,
-  orNull,
-  selectionIn,
-} from "../core/checks";
 import { type Host, mirror } from "../core/host";
+import { remember } from "../core/options";
 import type { Source } from "../core/source";
-import { padded, rounded } from "../core/span";
+import { padded, rounded, type Span } from "../core/span";
 import type { Selection } from "../core/store";
-import type { TextColumn } from "../core/wire";
+import type { AlignOn, Arrivals, ClusterSummary, Group, Waits } from "./data";
 
-/** A number is the id of a collective. */
-export type AlignOn = "collectives" | "recorded" | number;
-export type Part = "computingNs" | "exposedCommunicationNs" | "freeNs";
+export type Picture = "pipeline" | "ranks" | "links";
 
-export interface Collective {
-  collective: number;
-  name: string;
-  step: number | null;
-  startNs: number;
-  durNs: number;
-  waitingNs: number;
-  transferNs: number;
-  lastRank: number | null;
-  doing: string | null;
-  source: string | null;
-}
-
-export interface Waits {
-  alignOn: AlignOn;
-  alignment: string;
-  verdict: string;
-  /** The latest rank first. */
-  lateness: { rank: number; lateNs: number | null; doing: string | null; standsOut: boolean }[];
-  collectiveCount: number;
-  /** Those with the longest waits. */
-  collectives: Collective[];
-}
-
-/** The last to arrive first. */
-export type Arrivals = Record<"rank" | "startNs" | "waitingNs" | "transferNs", Float64Array> & {
-  doing: TextColumn;
-};
-
-export interface ClusterSummary {
-  name: string;
-  ranks: number[];
-  isSynthetic: boolean;
-  warnings: string[];
-  /** In order of step. An excess is the time above that of the step's least rank. */
-  cells: Record<"rank" | "step" | "durNs" | Part | `${Part}Excess`, Float64Array>;
-  strongestNs: number;
-  mostStacked: number;
-  waits: Waits;
+/** A slice, by its id in its own rank. */
+export interface Mark {
+  rank: number;
+  slice: number;
 }
 
 const ZOOM_MARGIN = 0.75;
@@ -72,23 +26,35 @@ export class Cluster {
   readonly window = signal([0, 1]);
   /** In the stacked ranks. */
   readonly selected = signal<Selection | null>(null);
-  /** Whether the timeline should scroll into sight once it is there. */
-  readonly isAwaited = signal(false);
-  /** Those of the stacked ranks' panels. */
+  /** What the timeline should select and scroll to, once it has the stacked ranks. */
+  readonly awaited = signal<Mark[] | null>(null);
+  /** The view's own, and those of the stacked ranks' panels. */
   readonly options = signal<Record<string, unknown>>({});
   readonly chosen = signal<number | null>(null);
   readonly alignOn = signal<AlignOn>("collectives");
+  readonly groupName = signal<string | null>(null);
+  readonly groupId = signal<number | null>(null);
+  readonly picture;
   readonly waits: ReadonlySignal<Waits>;
   readonly arrivals: ReadonlySignal<Arrivals | null>;
+  /** Null without a filter. */
+  readonly groups: ReadonlySignal<Map<number, Group> | null>;
+  /** The members of those groups that were read. */
+  readonly ranks: ReadonlySignal<number[]>;
 
-  constructor({ summary, source, bind, lifetime }: Host<ClusterSummary>) {
+  constructor(readonly host: Host<ClusterSummary>) {
+    const { summary, source, bind, lifetime } = host;
     [this.summary, this.source] = [summary, source];
-    bind("stacked", mirror(this.stacked, listOf(oneOf(summary.ranks))));
-    bind("window", mirror(this.window, isWindow));
-    bind("_selected", mirror(this.selected, selectionIn()));
+    bind("stacked", mirror(this.stacked));
+    bind("window", mirror(this.window));
+    bind("_selected", mirror(this.selected));
     bind("_options", mirror(this.options));
-    bind("collective", mirror(this.chosen, orNull(indexBelow())));
-    bind("align_on", mirror(this.alignOn, either(oneOf(["collectives", "recorded"]), isNumber)));
+    bind("collective", mirror(this.chosen));
+    bind("align_on", mirror(this.alignOn));
+    bind("group", mirror(this.groupName));
+    bind("group_id", mirror(this.groupId));
+    this.picture = signal<Picture>(summary.waits.charts.length ? "pipeline" : "ranks");
+    remember(host, "cluster", { picture: [this.picture, Object.keys(this.pictures)] });
     const realigned = latestAnswer(lifetime, () => {
       const alignOn = this.alignOn.value;
       return alignOn === summary.waits.alignOn ? null : source.ask("waits", { alignOn });
@@ -98,6 +64,38 @@ export class Cluster {
       const [collective, alignOn] = [this.chosen.value, this.alignOn.value];
       return collective === null ? null : source.ask("arrivals", { collective, alignOn });
     });
+    this.groups = computed(() => {
+      const [name, id] = [this.groupName.value, this.groupId.value];
+      if (name === null && id === null) return null;
+      const kept = summary.groups.filter((each) =>
+        id === null ? each.name === name : each.groupId === id,
+      );
+      return new Map(kept.map((each) => [each.groupId, each]));
+    });
+    this.ranks = computed(() => {
+      const members = new Set([...(this.groups.value?.values() ?? [])].flatMap((g) => g.ranks));
+      return members.size ? summary.ranks.filter((rank) => members.has(rank)) : summary.ranks;
+    });
+  }
+
+  /** Those that this job has data for, with their labels. */
+  get pictures(): Partial<Record<Picture, string>> {
+    const { waits, linkCount } = this.summary;
+    return {
+      ...(waits.charts.length ? { pipeline: "Pipeline" } : {}),
+      ranks: "Ranks",
+      ...(linkCount ? { links: "Links" } : {}),
+    };
+  }
+
+  passesFilter(groupId: number | null): boolean {
+    return this.groups.value?.has(groupId ?? -1) ?? true;
+  }
+
+  /** A saved page has only the listed ones. */
+  canChoose(collective: number): boolean {
+    if (this.source.hasKernel) return !Number.isNaN(collective);
+    return this.waits.value.collectives.some((each) => each.collective === collective);
   }
 
   /** Why a rank cannot be added to the timeline or taken out of it, if so. */
@@ -116,16 +114,40 @@ export class Cluster {
       : [...stacked, rank].sort((a, b) => a - b);
   }
 
-  /** Zooms to the chosen collective, with its last and first ranks stacked if the last is not. */
-  showInTimeline({ rank, startNs, waitingNs, transferNs }: Arrivals): void {
-    const first = rank.length - 1;
-    const endNs = startNs[0] + waitingNs[0] + transferNs[0];
+  canShow(ranks: Iterable<number>): boolean {
+    return this.source.hasKernel || [...ranks].some((rank) => this.stacked.value.includes(rank));
+  }
+
+  /** Zooms the timeline to a span, with these ranks stacked and these slices selected. */
+  show(span: Span, ranks: number[], marks: Mark[]): void {
+    const stacked = this.stacked.value;
+    const both = new Set([...stacked, ...ranks]);
     batch(() => {
-      this.isAwaited.value = true;
-      this.window.value = rounded(padded({ startNs: startNs[first], endNs }, ZOOM_MARGIN));
-      if (this.source.hasKernel && !this.stacked.value.includes(rank[0])) {
-        this.stacked.value = [rank[0], rank[first]].sort((a, b) => a - b);
+      if (this.source.hasKernel && both.size > stacked.length) {
+        const kept = both.size > this.summary.mostStacked ? new Set(ranks) : both;
+        this.stacked.value = [...kept].sort((a, b) => a - b);
       }
+      this.window.value = rounded(padded(span, ZOOM_MARGIN));
+      this.awaited.value = marks;
+    });
+  }
+
+  /** With the rank that came last, and the one that waited longest. */
+  showCollective({ rank, slice, startNs, durNs }: Arrivals): void {
+    const first = rank.length - 1;
+    const marks = Array.from(rank, (own, at) => ({ rank: own, slice: slice[at] }));
+    const span = { startNs: startNs[first], endNs: startNs[0] + durNs[0] };
+    this.show(span, [rank[0], rank[first]], marks);
+  }
+
+  /** In a stack, ids run on from one rank to the next. */
+  idsInStack(marks: Mark[]): number[] {
+    const { ranks, sliceCounts } = this.summary;
+    let firstId = 0;
+    return this.stacked.value.flatMap((rank) => {
+      const ids = marks.filter((mark) => mark.rank === rank).map(({ slice }) => firstId + slice);
+      firstId += sliceCounts[ranks.indexOf(rank)];
+      return ids;
     });
   }
 }

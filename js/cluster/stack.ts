@@ -57,9 +57,13 @@ function mountRanks(place: HTMLElement, cluster: Cluster, summary: Summary, host
     .filter(({ id }) => !["path", "what_if"].includes(id))
     .map((feature) => ({ ...feature, header: { ...feature.header, below: undefined } }));
   profileView(mountExplorer)(place, { ...host, summary, source, bind, features });
+  const ranks = String(cluster.stacked.peek());
   watch(lifetime, () => {
-    if (!cluster.isAwaited.value) return;
-    cluster.isAwaited.value = false;
+    const marks = cluster.awaited.value;
+    if (!marks || String(cluster.stacked.value) !== ranks) return;
+    cluster.awaited.value = null;
+    const ids = cluster.idsInStack(marks);
+    cluster.selected.value = ids.length ? { kind: "slices", ids } : null;
     place.querySelector("[data-npulens=timeline]")?.scrollIntoView({ block: "nearest" });
   });
 }

@@ -48,7 +48,8 @@ def schedule_of(
     kind = (
         pl.when(pl.col("direction").is_null()).then(pl.lit("collective")).otherwise(pl.lit("send"))
     )
-    own = ("rank", "step", "collective")
+    is_overlapped = (2 * pl.col("exposed_ns") < dur).alias("is_overlapped")
+    own = ("rank", "step", "collective", "group", "group_id", is_overlapped)
     spans = [
         passes.join(shifts, on="rank").with_columns(_START + pl.col("shift_ns")),
         calls.select(*own, "start_ns", kind=pl.lit("wait"), dur_ns=waiting),
@@ -58,6 +59,9 @@ def schedule_of(
         pl.concat(spans, how="diagonal")
         .filter(dur > 0)
         .join(places.drop_nulls("pipeline"), on="rank")
-        .select("rank", "stage", "step", "kind", "start_ns", "dur_ns", "collective")
+        .select(
+            *("rank", "stage", "step", "kind", "start_ns", "dur_ns"),
+            *("collective", "group", "group_id", "is_overlapped"),
+        )
         .sort("rank", "start_ns", "kind")
     )

@@ -17,10 +17,11 @@ from npulens.views.core.snapshot import Snapshot
 
 
 class ClusterView(View):
-    """A heat map of ranks and steps, the matched collectives, and a timeline of chosen ranks.
+    """A job's verdict and findings, its stages, ranks and links, and a timeline of chosen ranks.
 
     Read, set or observe `stacked` (the ranks in the timeline), `window` (its span),
     `collective` (the chosen one's id) and `align_on` (as for `Ranks.aligned`).
+    `group` (a name) and `group_id` (one group of that name) filter `collectives` and `links`.
     `selection` holds the selected slices of the stacked ranks, each with its `rank`.
     """
 
@@ -31,6 +32,8 @@ class ClusterView(View):
     window = Window().tag(sync=True)
     collective = traitlets.Int(None, allow_none=True).tag(sync=True)
     align_on = traitlets.Any().tag(sync=True)
+    group = traitlets.Unicode(None, allow_none=True).tag(sync=True)
+    group_id = traitlets.Int(None, allow_none=True).tag(sync=True)
     selection = traitlets.Instance(pl.DataFrame, read_only=True)
     _selected = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
 
@@ -39,7 +42,7 @@ class ClusterView(View):
         end_ns = job.captures.select((pl.col("shift_ns") + pl.col("dur_ns")).max()).item()
         super().__init__(ClusterSource(job, rules), window=(0, max(end_ns, 1)))
         self.align_on, self.stacked = job.align_on, []
-        self.collective = next(iter(longest_waits(job)["collective"]), None)
+        self.collective = next(iter(longest_waits(self.ranks)["collective"]), None)
         self._resolve_selection(None)
 
     @property
@@ -51,6 +54,35 @@ class ClusterView(View):
     def arrivals(self) -> pl.DataFrame:
         """The rows of `ranks.arrivals` for the chosen collective."""
         return self.ranks.arrivals.filter(pl.col("collective").eq_missing(self.collective))
+
+    @property
+    def collectives(self) -> pl.DataFrame:
+        """The rows of `ranks.collectives` for the chosen groups."""
+        return self.ranks.collectives.filter(self._is_in_chosen_groups())
+
+    @property
+    def links(self) -> pl.DataFrame:
+        """The rows of `ranks.links` for the chosen groups."""
+        return self.ranks.links.filter(self._is_in_chosen_groups())
+
+    def _is_in_chosen_groups(self) -> pl.Expr:
+        if self.group_id is not None:
+            return pl.col("group_id") == self.group_id
+        return pl.lit(True) if self.group is None else pl.col("group") == self.group
+
+    @traitlets.validate("group", "group_id")
+    def _check_group(self, proposal: traitlets.Bunch) -> object:
+        chosen, column = proposal["value"], proposal["trait"].name
+        column = "name" if column == "group" else column
+        if chosen is not None and chosen not in self.ranks.groups[column]:
+            raise InputError(f"No group has the {column} {chosen!r}. See ranks.groups.")
+        return chosen
+
+    @traitlets.observe("group")
+    def _drop_other_group(self, _: object) -> None:
+        names = self.ranks.groups.filter(pl.col("group_id").eq_missing(self.group_id))["name"]
+        if self.group not in names.to_list():
+            self.group_id = None
 
     @traitlets.validate("stacked")
     def _check_stacked(self, proposal: traitlets.Bunch) -> list[int]:
