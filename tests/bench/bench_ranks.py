@@ -10,10 +10,11 @@ import resource
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
-import loky
 import psutil
 from distributed import Client, LocalCluster
 
@@ -114,7 +115,7 @@ def pipeline_on_dask(count):
     runs = []
     for size in (FEW_RANKS, count):
         # A process of its own, so that the peak is this job's. It also holds the scheduler.
-        with loky.ProcessPoolExecutor(1) as fresh:
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             parts, used_s, peak_mb = fresh.submit(on_dask, size).result()
         runs.append((sum(parts.values()) / size, used_s / size))
         note = ", ".join(f"{part} {seconds:.1f} s" for part, seconds in parts.items())

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import polars as pl
 
-from npulens.advice.rulebook import Rules, portable
+from npulens.advice.rules.rulebook import Rules, portable
 from npulens.ranks.clocks import AlignOn
 from npulens.ranks.job import MOST_STACKED, Ranks
 from npulens.ranks.lateness import SHARE_OF_LATEST, who_is_late
