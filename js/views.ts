@@ -2,6 +2,7 @@
 
 import "./core/base.css";
 import { mountCluster } from "./cluster";
+import { mountJobComparison } from "./cluster/comparison";
 import { mountComparison } from "./comparison";
 import type { Feature } from "./core/feature";
 import type { MountView } from "./core/host";
@@ -25,6 +26,7 @@ export const VIEWS: Record<string, MountView<any>> = {
   opening: profileView(mountOpening),
   comparison: mountComparison,
   cluster: mountCluster,
+  job_comparison: mountJobComparison,
   chip: mountChip,
   graph: mountGraph,
   reduce: mountReduce,

@@ -38,7 +38,7 @@ export function mountCollectives(root: HTMLElement, cluster: Cluster, lifetime: 
     addChild(members, "npl-row npl-head"),
     () => html`<span>Rank</span>
       <span><i class="npl-swatch npl-wait"></i> waiting <i class="npl-swatch npl-transfer"></i> transfer</span>
-      <span class="npl-number">Waited</span><span>Why it was late</span>`,
+      <span class="npl-number">Waited</span><span>${cluster.arrivals.value?.doing.values.length ? "Why it was late" : ""}</span>`,
   );
   mountVirtualList(addChild(members, "npl-rows"), lifetime, {
     count: () => cluster.arrivals.value?.rank.length ?? 0,

@@ -11,12 +11,12 @@ import { plainProse, prose } from "../core/prose";
 import { legendItem } from "./controls";
 import type { Diagnosis, Finding } from "./data";
 import type { Cluster } from "./model";
+import { leadSentence } from "./sentences";
 
 const WORK_COLORS = ["#2f7fd1", "#21a08a", "#8b62c9", "#86b8ea", "#8793a5"];
 const CALL_COLORS = { transfer: "var(--npl-communication)", absent: "var(--npl-line)" };
 
 export function verdictLine({ verdict, holders, steps }: Diagnosis) {
-  const cut = verdict.search(/[:.](?: |$)/) + 1;
   const totalNs = holders.reduce((ns, { durNs }) => ns + durNs, 0);
   const workers = holders.filter(({ kind }) => kind === "work");
   const parts = holders.map((holder) => ({
@@ -27,7 +27,7 @@ export function verdictLine({ verdict, holders, steps }: Diagnosis) {
   const details = parts
     .map((p) => `${p.label}: ${formatDuration(p.durNs / steps.length)} (${formatShare(p.share)})`)
     .join("\n");
-  return html`<p class="npl-fill" data-npulens="job-verdict"><b>${verdict.slice(0, cut)}</b>${verdict.slice(cut)}</p>
+  return html`${leadSentence(verdict)}
     <div class="npl-causes" title=${details} ?hidden=${!totalNs}>
       <div class="npl-cause-bar">
         <span class="npl-muted">Critical path</span>
@@ -38,7 +38,7 @@ export function verdictLine({ verdict, holders, steps }: Diagnosis) {
         ${parts.map((p) =>
           p.share < 0.005
             ? nothing
-            : legendItem(p.color, `${p.label} ${Math.round(p.share * 100)}%`),
+            : legendItem(p.color, `${p.label}: ${Math.round(p.share * 100)}%`),
         )}
       </div>
     </div>`;
@@ -53,9 +53,11 @@ export function mountFindings(root: HTMLElement, cluster: Cluster, lifetime: Abo
       return html`<p class="npl-muted">No advisor found anything to change.</p>`;
     const current = findings[place.value] ?? findings[0];
     const saving = ({ savingNs }: Finding) =>
-      savingNs === null
-        ? "unknown"
-        : `${savingNs ? "~" : ""}${formatDuration(savingNs / steps.length)}`;
+      savingNs
+        ? `~${formatDuration(savingNs / steps.length)}`
+        : savingNs === 0
+          ? "nothing"
+          : "unknown";
     const row = (finding: Finding, at: number) => {
       const choose = () => {
         place.value = at;
@@ -82,16 +84,13 @@ export function mountFindings(root: HTMLElement, cluster: Cluster, lifetime: Abo
 function explanation(cluster: Cluster, finding: Finding, saving: string) {
   const { title, area, advice, code, source, assumption } = finding;
   return html`<div class="npl-job-explanation" data-npulens="job-finding">
-    <p class="npl-job-title"><b class="npl-fill">${prose(title)}</b>
-      <span class="npl-tag">${area}</span>${placeButton(cluster, finding)}</p>
+    <b>${prose(title)}</b>
+    <p class="npl-job-title">
+      ${finding.savingNs === null ? "Its saving cannot be modelled." : html`<span>Saves <b>${saving}</b></span>${MODELLED}`}
+      <span class="npl-tag">${area}</span><span class="npl-fill"></span>${placeButton(cluster, finding)}</p>
+    ${assumption ? html`<p class="npl-muted">Assumes: ${prose(assumption)}</p>` : nothing}
     ${advice ? html`<p>${prose(advice)}</p>` : nothing}
     ${snippet(code)}
-    ${
-      finding.savingNs === null
-        ? html`<p class="npl-muted">Its saving cannot be modelled.</p>`
-        : html`<p>Saves <b>${saving}</b> ${MODELLED}</p>
-          <p class="npl-muted">Assumes: ${prose(assumption ?? "")}</p>`
-    }
     ${source ? html`<p class="npl-muted npl-code">${source}</p>` : nothing}
   </div>`;
 }

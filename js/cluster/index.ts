@@ -8,7 +8,7 @@ import type { MountView } from "../core/host";
 import { addChild, show, watch } from "../core/lifetime";
 import type { PanelContext } from "../core/panel";
 import { addRoot } from "../core/profile-view";
-import { notices, SYNTHETIC } from "../explorer/header";
+import { SYNTHETIC } from "../explorer/header";
 import { saveButton } from "../sharing/save-button";
 import { mountCollectives } from "./collectives";
 import { groupFilter, select } from "./controls";
@@ -18,12 +18,12 @@ import { mountHeatMap } from "./heat-map";
 import { mountLinks } from "./links";
 import { Cluster } from "./model";
 import { mountPipeline } from "./pipeline";
+import { warningList } from "./sentences";
 import { mountStack } from "./stack";
 import "./cluster.css";
 import "./pictures.css";
 
 const PICTURES = { pipeline: mountPipeline, ranks: mountHeatMap, links: mountLinks };
-const MOST_OPEN_WARNINGS = 3;
 
 export const mountCluster: MountView<ClusterSummary> = (parent, host) => {
   const { lifetime } = host;
@@ -34,7 +34,9 @@ export const mountCluster: MountView<ClusterSummary> = (parent, host) => {
   show(lifetime, addChild(root, "npl-job-verdict"), () =>
     verdictLine(cluster.waits.value.diagnosis),
   );
-  show(lifetime, addChild(root, "npl-job-notices"), () => warnings(cluster));
+  show(lifetime, addChild(root, "npl-job-notices"), () =>
+    warningList(host.summary.warnings, host.source),
+  );
   mountFindings(root, cluster, lifetime);
   mountPictures(root, cluster, { theme, lifetime });
   mountCollectives(root, cluster, lifetime);
@@ -61,18 +63,6 @@ function header({ summary, source, waits }: Cluster) {
     ${summary.isSynthetic ? SYNTHETIC : nothing}
     <span class="npl-fill"></span>
     ${saveButton(source)}`;
-}
-
-/** None is hidden behind a scroll bar: those that are folded away are counted. */
-function warnings({ summary, source }: Cluster) {
-  const isFew = summary.warnings.length <= MOST_OPEN_WARNINGS;
-  const open = summary.warnings.slice(0, isFew ? undefined : MOST_OPEN_WARNINGS - 1);
-  const folded = summary.warnings.slice(open.length);
-  return html`${notices({ summary: { warnings: open }, source })}
-    <details class="npl-warning" ?hidden=${isFew}>
-      <summary>${plural(folded.length, "more warning")}</summary>
-      <div>${folded.map((text) => html`<p>${text}</p>`)}</div>
-    </details>`;
 }
 
 /** Each is mounted when it is first shown, with a place in the bar for its own controls. */

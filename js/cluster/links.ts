@@ -53,7 +53,7 @@ function linkRow(links: Links, link: number) {
     <span class="npl-clip">${textAt(links.transport, link) ?? UNKNOWN}</span>
     <span class="npl-clip">${textAt(links.group, link) ?? UNKNOWN}</span>
     <span class="npl-number">${size(links.bytes[link])}</span>
-    <span class="npl-number">${isJudged(links, link) ? speed(links.gbPerS[link]) : UNKNOWN}</span>
+    <span class="npl-number ${isJudged(links, link) ? "" : "npl-muted"}">${speed(links.gbPerS[link])}</span>
   </div>`;
 }
 

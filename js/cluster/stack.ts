@@ -54,7 +54,7 @@ function mountRanks(place: HTMLElement, cluster: Cluster, summary: Summary, host
   const source = embeddedSource(cluster.source, "timeline");
   // These explain one rank by itself, which would mislead where ranks wait for each other.
   const features = host.features
-    .filter(({ id }) => !["path", "what_if"].includes(id))
+    .filter(({ id }) => !["path", "what_if", "advice"].includes(id))
     .map((feature) => ({ ...feature, header: { ...feature.header, below: undefined } }));
   profileView(mountExplorer)(place, { ...host, summary, source, bind, features });
   const ranks = String(cluster.stacked.peek());

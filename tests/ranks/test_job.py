@@ -97,7 +97,7 @@ def test_wrong_arguments_are_named(tmp_path):
         (lambda: ranks.stack(0), "list of ranks"),
         (lambda: nl.ClusterView(ranks[0]), "not a Profile"),
         (lambda: nl.ClusterView(ranks, rules="absent.toml"), "no rule file"),
-        (lambda: nl.compare(ranks, ranks), "one rank of each"),
+        (lambda: nl.compare(ranks, ranks[0]), "one rank of each"),
     ]:
         with pytest.raises(nl.InputError, match=message):
             mistake()

@@ -130,11 +130,15 @@ def compare(
     max_mb: MaxMb = DEFAULT_MAX_MB,
     communication: CommunicationFiles = None,
 ) -> None:
-    """Save what changed between two profiles as one page."""
+    """Save what changed between two profiles, or two jobs, as one page."""
+    from npulens.ranks.job import is_job
     from npulens.sharing.files import page_path
 
     target = page_path(output)
-    runs = (npulens.load(path, communication=communication) for path in (before, after))
+    runs = (
+        (npulens.load_ranks if is_job(path) else npulens.load)(path, communication=communication)
+        for path in (before, after)
+    )
     comparison = npulens.compare(*runs)
     for warning in comparison.warnings:
         say(f"Warning: {warning}", style="yellow")

@@ -7,14 +7,10 @@ _START = pl.col("start_ns")
 
 def stage_table(places: pl.DataFrame, calls: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
     """A row per rank, with means per step. `calls` is from `timed_calls`."""
-    # Without the other side or the profiler's own figure, a transfer counts as short.
-    sends = (
-        calls.drop_nulls("direction")
-        .join(places.drop_nulls("pipeline"), on="rank", how="semi")
-        .join(steps, on=["rank", "step"], how="semi", nulls_equal=True)
-        .with_columns(waited_ns=pl.col("dur_ns") - pl.col("transfer_ns").fill_null(0))
+    of_steps = bubbles_by_step(places, calls).join(
+        steps, on=["rank", "step"], how="semi", nulls_equal=True
     )
-    bubbles = waited_by_rank(sends).rename({"waited_ns": "bubble_ns"})
+    bubbles = of_steps.group_by("rank").agg(pl.sum("bubble_ns"))
     means = steps.group_by("rank").agg(pl.col("computing_ns", "work_ns").mean(), steps=pl.len())
     return (
         places.join(bubbles, on="rank", how="left", maintain_order="left")
@@ -25,14 +21,25 @@ def stage_table(places: pl.DataFrame, calls: pl.DataFrame, steps: pl.DataFrame) 
     )
 
 
-def waited_by_rank(calls: pl.DataFrame) -> pl.DataFrame:
+def bubbles_by_step(places: pl.DataFrame, calls: pl.DataFrame) -> pl.DataFrame:
+    """The `bubble_ns` of each `rank` of a pipeline in each `step`."""
+    # Without the other side or the profiler's own figure, a transfer counts as short.
+    sends = (
+        calls.drop_nulls("direction")
+        .join(places.drop_nulls("pipeline"), on="rank", how="semi")
+        .with_columns(waited_ns=pl.col("dur_ns") - pl.col("transfer_ns").fill_null(0))
+    )
+    return waited_by_rank(sends, "step").rename({"waited_ns": "bubble_ns"})
+
+
+def waited_by_rank(calls: pl.DataFrame, *also_by: str) -> pl.DataFrame:
     """Each rank's sum of `waited_ns`, with which its calls begin."""
     end = _START + pl.col("waited_ns")
     # A send and a receive may wait at once, and a receive posted early may wait beside compute.
     alone_ns = end - pl.max_horizontal(_START, end.cum_max().shift())
     return (
         calls.sort("rank", "start_ns")
-        .group_by("rank")
+        .group_by("rank", *also_by)
         .agg(waited_ns=alone_ns.clip(0, pl.col("exposed_ns")).sum())
     )
 

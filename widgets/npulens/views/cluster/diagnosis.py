@@ -26,7 +26,7 @@ def listed_findings(ranks: Ranks) -> pl.DataFrame:
         ranks.captures.select("rank", "shift_ns"), on="rank", how="left", maintain_order="left"
     )
     where = [
-        "all ranks" if len(own) == len(ranks) > 1 else named_ranks(own)
+        "all ranks" if len(own) == len(ranks) + len(ranks.missing) > 1 else named_ranks(own)
         for own in rows["ranks"].to_list()
     ]
     return rows.select(

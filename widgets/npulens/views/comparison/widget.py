@@ -16,6 +16,7 @@ from npulens.model.profile import Profile
 from npulens.model.step_kinds import StepKind
 from npulens.ranks.job import Ranks
 from npulens.sharing.content import ShownProfile
+from npulens.views.cluster.comparison import JobComparison, is_a_job
 from npulens.views.comparison.snapshot import breakdown_picture, change_rows, findings_note
 from npulens.views.comparison.source import ComparisonSource
 from npulens.views.core.base import View
@@ -136,16 +137,22 @@ class Comparison(View):
 
 
 def compare(
-    before: ProfileLike, after: ProfileLike, *, rules: Rules = None, kind: StepKind | None = None
-) -> Comparison:
-    """What changed between two profiles, recordings or paths. `rules` is as for `matches`.
+    before: ProfileLike | Ranks,
+    after: ProfileLike | Ranks,
+    *,
+    rules: Rules = None,
+    kind: StepKind | None = None,
+) -> Comparison | JobComparison:
+    """What changed between two profiles, recordings or jobs. `rules` is as for `matches`.
 
     Serving runs are compared in one `kind` of step: by default, the commonest that both have.
     """
-    return Comparison(before, after, rules=rules, kind=kind)
+    if is_a_job(before) or is_a_job(after):
+        return JobComparison(before, after, rules, kind)
+    return Comparison(_loaded(before), _loaded(after), rules=rules, kind=kind)
 
 
 def _loaded(run: ProfileLike | Ranks) -> Profile:
     if isinstance(run, Ranks):
-        raise InputError("Compare one rank of each job, such as before[0] and after[0].")
+        raise InputError("Give two jobs to compare, or one rank of each, such as before[0].")
     return as_profile(run)
