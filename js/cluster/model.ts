@@ -2,6 +2,17 @@
 
 import { batch, computed, type ReadonlySignal, signal } from "@preact/signals-core";
 import { latestAnswer } from "../core/answer";
+import {
+  either,
+  indexBelow,
+  isNumber,
+  isText,
+  isWindow,
+  listOf,
+  oneOf,
+  orNull,
+  selectionIn,
+} from "../core/checks";
 import { type Host, mirror } from "../core/host";
 import { remember } from "../core/options";
 import type { Source } from "../core/source";
@@ -45,14 +56,14 @@ export class Cluster {
   constructor(readonly host: Host<ClusterSummary>) {
     const { summary, source, bind, lifetime } = host;
     [this.summary, this.source] = [summary, source];
-    bind("stacked", mirror(this.stacked));
-    bind("window", mirror(this.window));
-    bind("_selected", mirror(this.selected));
+    bind("stacked", mirror(this.stacked, listOf(oneOf(summary.ranks))));
+    bind("window", mirror(this.window, isWindow));
+    bind("_selected", mirror(this.selected, selectionIn()));
     bind("_options", mirror(this.options));
-    bind("collective", mirror(this.chosen));
-    bind("align_on", mirror(this.alignOn));
-    bind("group", mirror(this.groupName));
-    bind("group_id", mirror(this.groupId));
+    bind("collective", mirror(this.chosen, orNull(indexBelow())));
+    bind("align_on", mirror(this.alignOn, either(oneOf(["collectives", "recorded"]), isNumber)));
+    bind("group", mirror(this.groupName, orNull(isText)));
+    bind("group_id", mirror(this.groupId, orNull(indexBelow())));
     this.picture = signal<Picture>(summary.waits.charts.length ? "pipeline" : "ranks");
     remember(host, "cluster", { picture: [this.picture, Object.keys(this.pictures)] });
     const realigned = latestAnswer(lifetime, () => {

@@ -4,6 +4,8 @@ import re
 import pytest
 
 import npulens as nl
+from npulens.ranks.synthetic_pipeline import write_pipeline_job
+from npulens.views.cluster import pipeline
 from tests.jobs import kernel, load_here, nccl, write_job, write_late_job
 
 
@@ -44,3 +46,46 @@ def test_a_job_without_device_work_still_shows_and_saves(tmp_path):
     view.stacked = [0, 1]
     assert "no rank can be called late" in view._repr_mimebundle_()[0]["text/html"]
     assert view.save(tmp_path / "job.html").is_file()
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pipeline")
+    write_pipeline_job(folder, stages=2, replicas=2)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def staged(folder):
+    return load_here(folder)
+
+
+def test_the_group_filter_is_read_back(staged):
+    view = nl.explore(staged)
+    view.group = "dp"
+    assert view.links["source", "target"].rows() == [(0, 1), (1, 0), (2, 3), (3, 2)]
+    view.group_id = view.links["group_id"][-1]
+    assert view.collectives["op_type", "step"].rows() == [("allReduce", 1), ("allReduce", 2)]
+    view.group = "pp"
+    assert (view.group_id, view.links.height) == (None, 4)
+    with pytest.raises(nl.InputError, match="No group has the name 'tp'"):
+        view.group = "tp"
+
+
+def test_a_large_job_is_charted_one_pipeline_at_a_time(staged, monkeypatch):
+    assert [chart["ranks"] for chart in pipeline.charts_of(staged)] == [[0, 1, 2, 3]]
+    monkeypatch.setattr(pipeline, "_MOST_ROWS", 3)
+    monkeypatch.setattr(pipeline, "_MOST_SAVED_SPANS", 1)
+    first, second = pipeline.charts_of(staged)
+    assert sorted([first["ranks"], second["ranks"]]) == [[0, 2], [1, 3]]
+    assert (first["is_saved"], second["is_saved"]) == (True, False)
+    on_path = nl.critical_path(staged).group_by("rank").sum().top_k(1, by="dur_ns")["rank"].item()
+    assert on_path in first["ranks"]
+
+
+def test_the_still_picture_has_the_verdict_the_stages_and_every_missing_rank(folder):
+    ranks = load_here([folder / "rank0_ascend_pt", folder / "rank2_ascend_pt"])
+    html = nl.explore(ranks)._repr_mimebundle_()[0]["text/html"]
+    assert html.index("Stage 1 sets the pace") < html.index("Missing ranks: 1, 3. The world size")
+    svg = base64.b64decode(re.search('base64,([^"]+)', html)[1]).decode()
+    assert all(text in svg for text in ("Stage 1, rank 2", "forward", "backward", "wait"))

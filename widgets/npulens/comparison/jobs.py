@@ -71,7 +71,7 @@ def group_changes(before: Ranks, after: Ranks) -> pl.DataFrame:
 
 
 def finding_changes(before: Ranks, after: Ranks) -> pl.DataFrame:
-    """Each finding's `status` (gone, new or kept), and its predicted saving per step in each run."""
+    """Each finding's `status` (gone, new or kept), and each run's predicted saving per step."""
     first, second = (
         job._advice.group_by(_FINDING).agg(
             (pl.max("saving_ns") // job.steps.height).alias(f"{name}_saving_ns"),
