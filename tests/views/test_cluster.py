@@ -79,8 +79,7 @@ def test_a_large_job_is_charted_one_pipeline_at_a_time(staged, monkeypatch):
     first, second = pipeline.charts_of(staged)
     assert sorted([first["ranks"], second["ranks"]]) == [[0, 2], [1, 3]]
     assert (first["is_saved"], second["is_saved"]) == (True, False)
-    on_path = nl.critical_path(staged).group_by("rank").sum().top_k(1, by="dur_ns")["rank"].item()
-    assert on_path in first["ranks"]
+    assert nl.critical_path(staged)["rank"].mode()[0] in first["ranks"]
 
 
 def test_the_still_picture_has_the_verdict_the_stages_and_every_missing_rank(folder):
