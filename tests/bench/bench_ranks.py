@@ -15,6 +15,7 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
+import dask
 import psutil
 from distributed import Client, LocalCluster
 
@@ -98,6 +99,8 @@ def on_dask(count):
     """Wall time by part, processor time with the workers', and this process's peak megabytes."""
     warm_up, job = pipeline_job(2 * STAGES), pipeline_job(count)
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    # It samples by the wall clock, so on a busy machine it would cost more than the tasks.
+    dask.config.set({"distributed.worker.profile.enabled": False})
     with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
 
         def processor_s():

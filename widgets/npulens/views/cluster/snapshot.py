@@ -55,7 +55,9 @@ def _pipeline(ranks: Ranks) -> Picture | None:
     width = WIDTH_PX - _GUTTER_PX - 4
 
     def to_px(time_ns: pl.Expr) -> pl.Expr:
-        return ((time_ns - int(start_ns)) / int(dur_ns) * width).round().clip(0, width).cast(pl.Int64)
+        return (
+            ((time_ns - int(start_ns)) / int(dur_ns) * width).round().clip(0, width).cast(pl.Int64)
+        )
 
     left, right, top = pl.col("left"), pl.col("right"), pl.col("top")
     row = pl.col("rank").replace_strict(numbers, range(len(numbers)))
