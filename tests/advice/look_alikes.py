@@ -12,6 +12,7 @@ WEIGHT, WIDE, SQUARE = torch.randn(16), torch.randn(48, 16), torch.randn(16, 16)
 BY_HEAD, SINKS = torch.randn(3, 1, 16), torch.randn(2, 3, 32, 1)
 HIDDEN = torch.ones(32, 32, dtype=torch.bool).triu(1)
 CUBE, BATCH = torch.randn(2, 16, 16, 16), torch.randn(2, 3, 16, 16)
+VOCABULARY, TARGETS = torch.randn(1000, 16), torch.arange(192)
 
 
 def unit(x, axis=-1, exponent=2, of=None):
@@ -79,6 +80,19 @@ def attention_and_its_weights(x):
     return (weights @ Z).sum() + weights.sum()
 
 
+def attention_with_sinks_applied_later(x):
+    scores = x @ Y.mT * 0.25
+    return (scores.softmax(-1) @ Z) * (scores.logsumexp(-1, True) - SINKS).sigmoid()
+
+
+def norm_before_a_residual(x):
+    return x + f.linear(f.linear(unit(x) * WEIGHT, WIDE).relu(), WIDE.T)
+
+
+def loss(x, target=TARGETS, **options):
+    return f.cross_entropy(f.linear(x, VOCABULARY).flatten(0, -2), target, **options)
+
+
 # Each with the rule that finds it, and words of its snippet.
 REAL = {
     "norm": (lambda x: unit(x) * WEIGHT, "rms_norm", "(x, self.weight"),
@@ -96,6 +110,7 @@ REAL = {
     "norm without weight": (unit, "rms_norm", "new_ones"),
     "norm, 1 + weight": (lambda x: unit(x) * (1 + WEIGHT), "rms_norm", "(x, 1 + self.weight"),
     "norm, 1 + weight first": (lambda x: (1 + WEIGHT) * unit(x), "rms_norm", "(x, 1 + self.weight"),
+    "norm before a residual": (norm_before_a_residual, "rms_norm", "(x, self.weight"),
     "norm as one op": (lambda x: f.rms_norm(x, [16], WEIGHT), "rms_norm_op", "norm.eps"),
     "gate": (gate, "swiglu", "dim=-1"),
     "gate of slices": (lambda x: f.silu(x[..., :8]) * x[..., 8:], "swiglu", "dim=-1"),
@@ -120,6 +135,11 @@ LOOK_ALIKES = {
     "norm by a sum": lambda x: x * (x.pow(2).sum(-1, True) / 2 + 1e-6).rsqrt() * WEIGHT,
     "norm with a weight for each head": lambda x: unit(x) * BY_HEAD,
     "norm times a gate": lambda x: unit(x) * Y,
+    "norm by groups": lambda x: unit(x.view(2, 3, 32, 4, 4)).flatten(-2) * WEIGHT,
+    "norm of a transposed tensor": lambda x: unit(CUBE.mT).mT * WEIGHT,
+    "norm, 1 - weight": lambda x: unit(x) * (1 - WEIGHT),
+    "norm, ones + weight": lambda x: unit(x) * (torch.ones_like(WEIGHT) + WEIGHT),
+    "norm without epsilon": lambda x: x * x.pow(2).mean(-1, True).rsqrt() * WEIGHT,
     "norm and its scale": norm_and_its_scale,
     "norm and its variance": norm_and_its_variance,
     "norm and its unit": norm_and_its_unit,
@@ -128,6 +148,7 @@ LOOK_ALIKES = {
     "gate of even columns": lambda x: f.silu(x[..., ::2]) * x[..., 1::2],
     "gate of two quarters": lambda x: f.silu((parts := x.chunk(4, -1))[0]) * parts[1],
     "gate and its activation": gate_and_its_activation,
+    "gate made by two layers": lambda x: f.linear(f.silu(f.linear(x, SQUARE)), SQUARE) * Y,
     "gate by a sigmoid of the other half": lambda x: gate_by_sigmoid(x, "the other"),
     "sigmoid times another tensor": lambda x: x.sigmoid() * Y,
     "group norm gating another tensor": lambda x: f.group_norm(x, 3).sigmoid() * Y,
@@ -156,6 +177,19 @@ LOOK_ALIKES = {
     "attention masked with zeros": lambda x: attention(x, fill=0.0),
     "attention of squared scores": lambda x: attention(x, lambda s: s.pow(2)),
     "attention with transposed weights": lambda x: attention(x, weighting=lambda p: p.mT),
+    "attention masked with zeros by where": lambda x: attention(
+        x, lambda s: torch.where(HIDDEN, 0.0, s)
+    ),
+    "attention of exponentials": lambda x: attention(x, torch.exp),
+    "attention with transposed scores": lambda x: attention(x, lambda s: s.mT),
+    "attention over all pairs": lambda x: attention(
+        x, lambda s: s.flatten(2), weighting=lambda p: p.view(2, 3, 32, 32)
+    ),
+    "attention from the right": lambda x: Z.mT @ (x @ Y.mT).softmax(-1),
+    "attention with mixed weights": lambda x: (
+        f.linear((x @ Y.mT).softmax(-1), BATCH.view(48, 32)[:32]) @ Z
+    ),
+    "attention with sinks applied later": attention_with_sinks_applied_later,
     "attention and its weights": attention_and_its_weights,
     "masked softmax over rows": lambda x: (x @ Y.mT).relu().masked_fill(HIDDEN, -1e9).softmax(2),
 }
@@ -168,6 +202,22 @@ TOLD_ONLY_BY_DATA_FLOW = {
     "gate in the second half": lambda x: gate(x, order=-1),
     "rotary of another tensor": lambda x: rotary(x, other=Y),
     "rotary with the wrong half negated": lambda x: rotary(x, lambda x1, x2: (-x1, x2)),
+}
+
+
+# Each with its fit. Without shapes, a loss may have too few classes to matter.
+LOSSES = {
+    "loss": (loss, ["fits"]),
+    "loss in two ops": (
+        lambda x: f.nll_loss(f.linear(x, VOCABULARY).flatten(0, -2).log_softmax(1), TARGETS),
+        ["fits"],
+    ),
+    "loss of few classes": (lambda x: f.cross_entropy(x.flatten(0, -2), TARGETS % 16), []),
+    "summed loss": (lambda x: loss(x, reduction="sum"), ["unknown"]),
+    "loss that ignores class 0": (lambda x: loss(x, ignore_index=0), ["unknown"]),
+    "weighted loss": (lambda x: loss(x, weight=VOCABULARY[:, 0]), ["unknown"]),
+    "smoothed loss": (lambda x: loss(x, label_smoothing=0.1), ["does not fit"]),
+    "loss of soft targets": (lambda x: loss(x, torch.ones(192, 1000)), ["does not fit"]),
 }
 
 

@@ -324,6 +324,19 @@ def test_kernels_that_an_op_match_launched_count_there_only():
     assert (own(on_kernels), own(on_kernels, on_ops)) == (["by kernels"], ["by ops"])
 
 
+@pytest.mark.parametrize(
+    ("device", "advisor"), [("npu", "kernel_sequence"), ("gpu", "affinity_api")]
+)
+def test_a_cross_entropy_that_both_kinds_of_rule_find_is_one_finding(device, advisor):
+    program = Program(device)
+    with program.step():
+        for op, kernel in [("log_softmax", "LogSoftmaxV2"), ("nll_loss", "NLLLoss")]:
+            program.op(op, 900, kernel=kernel, shape=200_000)
+    profile = program.load()
+    assert nl.matches(profile)["api"].to_list() == [LOSS]
+    assert nl.advise(profile).filter(title=LOSS)["advisor"].to_list() == [advisor]
+
+
 @needs_corpus
 @pytest.mark.parametrize("inside", ["", "ASCEND_PROFILER_OUTPUT/kernel_details.csv"])
 def test_only_the_last_stage_of_qwen3_has_a_cross_entropy(inside):

@@ -14,7 +14,8 @@ from tests.advice import look_alikes as blocks  # noqa: E402
 
 LEVELS = ("order", "shapes", "data flow")
 BLOCKS = blocks.LOOK_ALIKES | blocks.TOLD_ONLY_BY_DATA_FLOW
-BLOCKS |= {name: row[0] for name, row in (blocks.REAL | blocks.PROVEN_ONLY_BY_DATA_FLOW).items()}
+for rows in (blocks.REAL, blocks.PROVEN_ONLY_BY_DATA_FLOW, blocks.LOSSES):
+    BLOCKS |= {name: row[0] for name, row in rows.items()}
 
 
 def as_ascend_records_it(path):
@@ -96,6 +97,12 @@ def test_data_flow_finds_and_proves_what_shapes_cannot(found, name):
     rows = found(name, "data flow").select("rule", "fit", "evidence").rows()
     assert rows == [(rule, "fits", "data flow") for rule in rules]
     assert fitting(found(name, "shapes")) != rules
+
+
+@pytest.mark.parametrize("name", blocks.LOSSES)
+def test_a_cross_entropy_fits_only_with_the_options_of_its_snippet(found, name):
+    fits = blocks.LOSSES[name][1]
+    assert [found(name, level)["fit"].to_list() for level in LEVELS] == [[], fits, fits]
 
 
 def test_only_a_scattered_sites_own_ops_count(found):

@@ -44,7 +44,42 @@ def geglu(x, dim, approximate, activate_left):
     return [f.gelu(gate, approximate=("none", "tanh")[approximate]) * value]
 
 
+def cross_entropy_loss(logits, target, reduction):
+    assert target.min() >= 0
+    return [f.cross_entropy(logits, target, reduction=reduction)]
+
+
+def top_k_top_p(logits, p, k):
+    ascending, order = logits.sort()
+    kth = ascending.gather(1, logits.shape[1] - k.long()[:, None])
+    ascending = ascending.masked_fill(ascending < kth, -math.inf)
+    is_dropped = ascending.softmax(-1).cumsum(-1) <= 1 - p[:, None]
+    is_dropped[:, -1] = False
+    return logits.scatter(1, order, ascending.masked_fill(is_dropped, -math.inf))
+
+
+def token_permute(tokens, indices):
+    order = indices.flatten().argsort(stable=True)
+    return tokens[order // indices.shape[1]], order.argsort()
+
+
+def grouped_matmul(x, weight, *, group_list, split_item, group_type):
+    parts = x[0].tensor_split(group_list[:-1])
+    return [torch.cat([part @ each for part, each in zip(parts, weight[0], strict=True)])]
+
+
 TORCH_NPU = SimpleNamespace(
+    npu_cross_entropy_loss=cross_entropy_loss,
+    npu_top_k_top_p=top_k_top_p,
+    npu_grouped_matmul=grouped_matmul,
+    npu_moe_token_permute=token_permute,
+    npu_moe_token_unpermute=lambda rows, order, probs: (
+        rows[order].unflatten(0, probs.shape) * probs[..., None]
+    ).sum(1),
+    npu_moe_gating_top_k_softmax=lambda x, k: (*x.softmax(-1).topk(k), None),
+    npu_fused_infer_attention_score=lambda q, k, v, num_heads, input_layout, **options: (
+        fusion_attention(q, k, v, num_heads, input_layout, **options)
+    ),
     npu_rotary_mul=rotary_mul,
     npu_fusion_attention=fusion_attention,
     npu_geglu=geglu,
@@ -77,6 +112,29 @@ def unit(x):
     return x * (x.pow(2).mean(-1, keepdim=True) + 1e-6).rsqrt()
 
 
+@torch.no_grad()
+def expert_loop():
+    out = torch.zeros_like(TOKENS)
+    for number in range(3):
+        token, place = torch.where(CHOSEN == number)
+        part = (TOKENS[token] @ UP[number]).relu() @ DOWN[number]
+        out.index_add_(0, token, part * SHARES[token, place, None])
+    return out
+
+
+@torch.no_grad()
+def sampling():
+    logits = LOGITS.masked_fill(LOGITS < LOGITS.topk(50)[0][:, -1:], -math.inf)
+    ascending, order = logits.sort()
+    is_dropped = ascending.softmax(-1).cumsum(-1) <= 1 - 0.8
+    return logits.masked_fill(is_dropped.scatter(1, order, is_dropped), -math.inf)
+
+
+TOKENS, LOGITS = X[0, 0], torch.randn(4, 1000, generator=_random)
+UP, DOWN = torch.randn(3, 8, 5, generator=_random), torch.randn(3, 5, 8, generator=_random)
+SHARES, CHOSEN = TOKENS[:, :3].topk(2)
+EXPERTS = {"x": TOKENS, "chosen": CHOSEN, "weights": SHARES, "up": UP, "down": DOWN}
+ROUTER, TARGET = {"logits": TOKENS, "k": 2}, torch.tensor([5, -100, 999, 0])
 ATTENTION = {"q": X, "k": K, "v": V, "hidden": HIDDEN, "scale": 0.7, "dropout_p": 0.5}
 # A block, the variable that its snippet sets, and the names that it reads.
 BLOCKS = {
@@ -106,6 +164,20 @@ BLOCKS = {
     "norm with 1 + weight": (lambda: unit(X) * (1 + WEIGHT), "y", {}),
     "exact GELU": (lambda: exact_gelu(X), "y", {}),
     "exact GEGLU": (gated_by_exact_gelu, "h", {"gate_is_first": True}),
+    "cross-entropy": (
+        lambda: f.cross_entropy(LOGITS, TARGET),
+        "loss",
+        {"logits": LOGITS, "target": TARGET},
+    ),
+    "attention in inference": (torch.no_grad()(attention), "out", ATTENTION),
+    "experts": (expert_loop, "out", EXPERTS | {"activation": f.relu}),
+    "router": (torch.no_grad()(lambda: TOKENS.softmax(-1).topk(2)[0]), "weights", ROUTER),
+    "router, softmax last": (
+        torch.no_grad()(lambda: TOKENS.topk(2)[0].softmax(-1)),
+        "weights",
+        ROUTER,
+    ),
+    "sampling": (sampling, "logits", {"logits": LOGITS, "top_k": 50, "top_p": 0.8}),
     "scaled product": (
         lambda: (X @ MATRIX) * 0.5 + BIAS,
         "y",

@@ -86,14 +86,17 @@ def all_occurrences(
 
     `on_kernels` is from `kernel_rules`. The default is the built-in ones.
     """
-    sites = sites.filter(pl.col("hidden").is_null())
-    _, launched = launch_index(profile).launched(
-        as_ints(sites["slices"].explode(empty_as_null=False))
-    )
-    matched, others = pl.Series("slices", launched), _other_occurrences(profile)
-    runs = kernel_sequences(
-        profile, kernel_rules(None) if on_kernels is None else on_kernels, matched
-    )
+    on_kernels = kernel_rules(None) if on_kernels is None else on_kernels
+    sites = sites.filter(pl.col("hidden").is_null()).with_row_index("number")
+    ops = sites.select("number", "api", "slices").explode("slices", empty_as_null=False)
+    owner, launched = launch_index(profile).launched(as_ints(ops["slices"]))
+    kernels = ops[owner].with_columns(slices=launched)
+    # A rule that also counts the gradient's kernels predicts the whole saving, so it goes first.
+    yields = pl.col("api").is_in([rule.text.api for rule in on_kernels if rule.backward])
+    runs = kernel_sequences(profile, on_kernels, kernels.filter(~yields)["slices"])
+    in_runs = pl.col("slices").is_in(runs["slices"].explode(empty_as_null=False).implode())
+    sites = sites.join(kernels.filter(yields, in_runs), on="number", how="anti").drop("number")
+    matched, others = kernels["slices"], _other_occurrences(profile)
     # These name the cause of a slow kernel, which its distance from the roof does not.
     causes = pl.concat([runs, others.filter(pl.col("advisor").is_in(_CAUSES_OF_SLOW_KERNELS))])
     explained = pl.concat([matched, causes["slices"].explode(empty_as_null=False)])

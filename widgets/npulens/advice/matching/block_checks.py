@@ -21,9 +21,9 @@ def block_verdicts(check: Check, site: Evidence) -> Iterator[Verdict]:
     """A check of ops that the site does not have gives none."""
     reason = check.text.reason or ""
     for holds, found in _outcomes(check, site):
-        if holds is None:
-            yield from (Verdict(UNKNOWN, _NOT_RECORDED), Verdict(UNKNOWN, reason))
-        elif not holds:
+        if holds is None and (fit := check.text.unrecorded) != FITS:
+            yield from (Verdict(fit, _NOT_RECORDED), Verdict(fit, reason))
+        elif holds is False:
             yield Verdict(check.text.fit, found + reason)
 
 

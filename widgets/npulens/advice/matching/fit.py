@@ -94,7 +94,7 @@ def _shape_verdicts(check: Check, site: Evidence) -> Iterator[Verdict]:
                 reason = "The recorded shapes do not show whether it fits."
                 yield Verdict(check.text.unrecorded, reason)
         elif fault := _shape_fault(check, operands):
-            shown = operands[: max(map(len, check.shapes), default=1)]
+            shown = operands[: max(map(len, check.shapes + check.not_shapes), default=1)]
             opening = "The shapes are" if len(shown) > 1 else "The shape is"
             listed = " and ".join(map(_shape_text, shown))
             yield Verdict(check.text.fit, f"{opening} {listed}. {check.text.reason or fault}")
@@ -120,6 +120,8 @@ def _shape_fault(check: Check, operands: Sequence[Shape]) -> str | None:
     """What is wrong, unless the rank is allowed and some listed form is within its bounds."""
     if (rank := check.text.rank) and not rank.allow(len(operands[0])):
         return f"The number of dimensions must be {rank}."
+    if any(named_sizes(form, operands) is not None for form in check.not_shapes):
+        return "It does not take this form."
     fault = None
     for form in check.shapes:
         if (sizes := named_sizes(form, operands)) is None:

@@ -65,13 +65,14 @@ class CheckText(_Written, frozen=True):
     which: Which = "first"
     rank: Bounds | None = None
     shapes: Text | list[Text] = []
+    not_shapes: Text | list[Text] = []
     sizes: dict[str, Bounds] = {}
     argument: Annotated[int, msgspec.Meta(ge=0)] | None = None
     equals: Literal["last axis"] | list[float] | Bounds | None = None
     layout: list[Literal["packed", "sliced", "stepped"]] = []
     computes: Text | list[Text] = []
     fit: Literal["does not fit", "unknown", "no match"] = "does not fit"
-    # The verdict if the ops' shapes do not show it.
+    # The verdict if the profile does not show the shapes or the argument.
     unrecorded: Literal["fits", "unknown", "no match"] = "unknown"
     reason: Text | None = None
 
@@ -120,6 +121,7 @@ class Check:
     # Where `of` is a list: the op that gives each of the shapes.
     of_each_shape: tuple[frozenset[Op], ...] = ()
     formulas: tuple[Term, ...] = ()
+    not_shapes: tuple[ShapePattern, ...] = ()
 
     @property
     def reads_block(self) -> bool:
@@ -127,7 +129,7 @@ class Check:
 
     @property
     def reads_shapes(self) -> bool:
-        return bool(self.shapes or self.text.rank)
+        return bool(self.shapes or self.not_shapes or self.text.rank)
 
 
 @dataclass(frozen=True)
@@ -203,6 +205,7 @@ def compile_check(text: CheckText, groups: Mapping[str, str]) -> Check:
         sizes,
         ops if isinstance(text.of, list) else (),
         tuple(map(parse_formula, _listed(text.computes))),
+        tuple(map(parse_shapes, _listed(text.not_shapes))),
     )
     _validate(check)
     return check

@@ -1,6 +1,6 @@
 """Without an execution trace: whether the ops after a site seem to use a value from inside it."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from math import prod
 
 import numpy as np
@@ -63,22 +63,18 @@ def _suspect(
             is_suspect = _times_taken(shape, following) > 0
         else:
             # A norm's result feeds several projections, and beyond its module a residual.
-            later = [
-                call
-                for call in following[:in_module]
-                if rule.text.shapes == "equal" or call.function not in _DENSE
-            ]
-            is_suspect = _times_taken(shape, later) > 1
+            uncounted = frozenset() if rule.text.shapes == "equal" else _DENSE
+            is_suspect = _times_taken(shape, following[:in_module], uncounted) > 1
         if is_suspect:
             return maker
     return None
 
 
-def _times_taken(shape: Shape, calls: Sequence[Call]) -> int:
+def _times_taken(shape: Shape, calls: Sequence[Call], uncounted: Container[str] = ()) -> int:
     """Until an op that may make another tensor of this shape."""
     count = 0
     for call in calls:
-        shapes = call.shapes or ()
+        shapes = () if call.function in uncounted else call.shapes or ()
         # Neither a projection's weight nor the tensor that `type_as` looks at is from the site.
         reads_one = call.function == "linear" or call.function in SAME_ELEMENTS
         count += shapes[: 1 if reads_one else None].count(shape)

@@ -1,4 +1,4 @@
-"""Narrows a profile's top-level ops to those that some rule could take."""
+"""Narrows a profile's top-level ops to those that the rules search."""
 
 from collections.abc import Iterable, Sequence
 
@@ -22,7 +22,8 @@ _PHASE = rf"{AUTOGRAD_NODE}|^Optimizer\.[a-z_]+#|^{_STEP}"
 def searched_ops(profile: Profile, rules: Sequence[Rule]) -> pl.DataFrame:
     """The ops with `is_gradient`, and `stretch`, which the ops of one site must share.
 
-    A stretch ends with its thread, step or autograd node, and at an op that is left out.
+    A stretch ends with its thread, step or autograd node, and at an op that is left out. In the
+    forward pass none is, since any op may read a value from inside a site.
     """
     ops = top_level_ops(profile, also=sorted({name for rule in rules for name in rule.custom_ops}))
     ids = as_ints(ops["id"])
@@ -30,12 +31,8 @@ def searched_ops(profile: Profile, rules: Sequence[Rule]) -> pl.DataFrame:
     phase, in_optimizer, is_gradient = _phases(profile, ids)
 
     for_gradients = _names(rule for rule in rules if rule.text.in_backward)
-    name = pl.col("name")
-    is_named = (
-        pl.when("is_gradient").then(name.is_in(for_gradients)).otherwise(name.is_in(_names(rules)))
-    )
-    named = evaluate(ops.with_columns(is_gradient=is_gradient), is_named)
-    kept = np.flatnonzero(named.to_numpy() & ~in_optimizer)
+    is_named = evaluate(ops, pl.col("name").is_in(for_gradients)).to_numpy()
+    kept = np.flatnonzero((is_named | ~is_gradient) & ~in_optimizer)
     opens = np.ones(len(kept), bool)
     opens[1:] = (np.diff(kept) > 1) | (np.diff(phase[kept]) != 0)
     opens[1:] |= np.diff(index.track[ids[kept]]) != 0
