@@ -130,7 +130,7 @@ def sampling():
     return logits.masked_fill(is_dropped.scatter(1, order, is_dropped), -math.inf)
 
 
-TOKENS, LOGITS = X[0, 0], torch.randn(4, 1000, generator=_random)
+TOKENS, LOGITS = X[0, 0], torch.randn(4, 25_000, generator=_random)
 UP, DOWN = torch.randn(3, 8, 5, generator=_random), torch.randn(3, 5, 8, generator=_random)
 SHARES, CHOSEN = TOKENS[:, :3].topk(2)
 EXPERTS = {"x": TOKENS, "chosen": CHOSEN, "weights": SHARES, "up": UP, "down": DOWN}
