@@ -250,6 +250,46 @@ def test_an_unaligned_matmul_counts_only_if_it_is_slow(has_counters):
     assert unaligned(head(8, 4000)) == []
 
 
+def test_an_unaligned_matmul_with_nothing_to_compare_it_with_has_no_saving():
+    (finding,) = found(head(50257, 4000) * 2)
+    assert ("unaligned" in finding["title"], finding["saving_ns"]) == (True, None)
+
+
+def written_norm(square="Square", row="8,64,1", offset="", weight="64"):
+    x = "8,64,64"
+    return f"""{square} 9 {x} > {x}
+        ReduceMean 9 {x} 1:int > {row}
+        Adds 2 {row} > {row}
+        Rsqrt 2 {row} > {row}
+        Mul 9 {x} {row} > {x}
+        {offset}
+        Mul 9 {x} {weight} > {x}"""
+
+
+@pytest.mark.parametrize(
+    ("options", "fit", "gamma"),
+    [
+        ({}, "fits", "self.weight"),
+        ({"offset": "Adds 1 64 > 64"}, "fits", "1 + self.weight"),
+        ({"square": "Pows"}, "unknown", "self.weight"),
+        ({"row": "8,1,64"}, "unknown", "self.weight"),
+        ({"weight": "8,64,64"}, "unknown", "self.weight"),
+    ],
+)
+def test_a_written_out_norm_fits_only_if_its_kernels_show_it(options, fit, gamma):
+    (finding,) = found(written_norm(**options))
+    assert (finding["fit"], f"(x, {gamma}," in finding["code"]) == (fit, True)
+
+
+@pytest.mark.parametrize(("projected", "time_us"), [("512,64", [30]), ("512,256", [])])
+def test_a_gate_is_found_around_its_up_projection(projected, time_us):
+    lines = f"""MatMulV2 90 512,64 256,64 > 512,256
+        Swish 10 512,256 > 512,256
+        MatMulV2 90 {projected} 256,{projected[4:]} > 512,256
+        Mul 20 512,256 512,256 > 512,256"""
+    assert [finding["time_ns"] / 1000 for finding in found(lines)] == time_us
+
+
 def test_a_kernel_far_under_its_roof_is_reported_once_and_only_for_a_known_chip():
     def slow(lines, has_counters=True):
         findings = nl.advise(table(lines, has_counters=has_counters))

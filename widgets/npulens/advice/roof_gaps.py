@@ -8,7 +8,7 @@ from npulens.model.once import once_per_profile
 from npulens.model.profile import Profile
 
 # A shorter kernel is mostly start-up, which no roof accounts for.
-_SHORTEST_NS = 20_000
+SHORTEST_NS = 20_000
 _USUAL_SHARE, _BEST_SHARE = 0.5, 0.85
 # Less than this is within the error of the roof.
 _LEAST_GAIN = 0.1
@@ -34,6 +34,13 @@ def roof_gaps(profile: Profile, slices: pl.Series) -> pl.DataFrame:
     )
 
 
+def has_yardstick(profile: Profile, slices: pl.Series) -> bool:
+    """Whether a known chip, or other kernels of their kind, can show that `slices` are slow."""
+    is_chosen = pl.col("slice").is_in(slices.implode())
+    peers = rated_kernels(profile).filter(~is_chosen, is_chosen.any().over("kind"))
+    return bool(identify(profile).fitting or peers.height)
+
+
 @once_per_profile
 def rated_kernels(profile: Profile) -> pl.DataFrame:
     """Each long kernel whose roof is known, with the columns of its `group` in `roofline`.
@@ -41,7 +48,7 @@ def rated_kernels(profile: Profile) -> pl.DataFrame:
     Of the chips that fit the profile the slowest counts, so that a wrong guess blames no kernel.
     Where none is known, the roofs are the best rates that this capture reaches.
     """
-    groups = kernel_groups(profile).filter(pl.col("dur_ns") / pl.col("kernels") >= _SHORTEST_NS)
+    groups = kernel_groups(profile).filter(pl.col("dur_ns") / pl.col("kernels") >= SHORTEST_NS)
     found = identify(profile)
     ceilings = pl.DataFrame([profile_ceilings(chip, found) for chip in found.fitting])
     limits = ceilings.min().row(0, named=True) if found.fitting else _best_rates(groups)

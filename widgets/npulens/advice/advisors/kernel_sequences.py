@@ -84,7 +84,8 @@ def _gathered(profile: Profile, members: pl.DataFrame) -> pl.DataFrame:
     is_kept = launcher == launcher.sort_by(dur).last()
     sites = (
         members.with_columns(
-            new.cast(pl.Int64), is_dropped=is_whole & (~is_kept | (new.sum() == 0)).over("site")
+            new.cast(pl.Int64),
+            is_dropped=is_whole & (~is_kept | new.eq_missing(0).all()).over("site"),
         )
         .group_by("site")
         .agg(

@@ -10,7 +10,7 @@ import polars as pl
 
 from npulens.advice.fused_time import ONE_PASS, fused_durations
 from npulens.advice.kernel_kinds import op_type
-from npulens.advice.roof_gaps import roof_gaps
+from npulens.advice.roof_gaps import SHORTEST_NS, has_yardstick, roof_gaps
 from npulens.model.profile import Profile
 
 # A fused matmul and collective work in pieces, and the first or last piece is not overlapped.
@@ -71,6 +71,8 @@ def _overlap(profile: Profile, members: pl.DataFrame) -> pl.DataFrame:
 
 
 def _tune(profile: Profile, members: pl.DataFrame) -> pl.DataFrame:
+    if not has_yardstick(profile, members["slice"]):
+        return members.filter(pl.col("dur_ns") >= SHORTEST_NS).with_columns(new_ns=None)
     gaps = roof_gaps(profile, members["slice"]).select("slice", "new_ns")
     return members.join(gaps, on="slice", maintain_order="left")
 

@@ -43,9 +43,15 @@ class Form(NamedTuple):
 
     def evidence(self) -> Evidence:
         """Without what only the profile knows: its mode, release and chip."""
-        kinds, span = (tuple((c.name, c.trait) for c in each) for each in (self.kernels, self.span))
+        calls = [
+            call
+            for place, call in enumerate(self.span)
+            if not call.is_collective
+            and (place in self.members or any_accepts(self.rule.keeps, call.name, call.trait))
+        ]
+        kinds, span = (tuple((c.name, c.trait) for c in each) for each in (calls, self.span))
         dtype = next((call.inputs[0].dtype for call in self.kernels if call.inputs), None)
-        return Evidence(self.kernels, kinds, dtype, "unknown", None, frozenset(), span=span)
+        return Evidence(calls, kinds, dtype, "unknown", None, frozenset(), span=span)
 
 
 def find_sites(sequence: KernelSequence, rules: Sequence[Rule]) -> tuple[list[Form], pl.DataFrame]:
