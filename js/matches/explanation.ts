@@ -7,11 +7,15 @@ import type { Match } from "../core/match-list";
 import { prose } from "../core/prose";
 
 const EVIDENCE: Record<string, string> = {
-  order: "Order: only the names of the ops agree. Profile with `record_shapes=True`.",
-  shapes:
-    "Shapes: the ops' order and shapes agree. Which tensor feeds which op is not recorded; `nl.record(execution_trace=True)` adds that.",
-  "data flow": "Data flow: the execution trace shows that each op feeds the next.",
+  order: "Order: only the names of the ops were checked. Profile with `record_shapes=True`.",
+  shapes: "Shapes: the ops' order and inputs were checked, but not which op feeds which.",
+  "data flow": "Data flow: the execution trace shows which op feeds which.",
 };
+
+function evidenceTag({ evidence }: Match) {
+  if (!evidence) return nothing;
+  return html`<span class="npl-tag" data-npulens="evidence" title=${EVIDENCE[evidence]}>by ${evidence}</span>`;
+}
 
 function times(hostNs: number, deviceNs: number): string | null {
   if (Number.isNaN(hostNs)) return null;
@@ -32,7 +36,7 @@ export function explanation(match: Match) {
     ["Source", match.source],
   ];
   return html`
-    <p class="npl-match-line"><b class="npl-fill" title=${match.api}>${shortApi(match.api)}</b>${fitTag(match.fit)}</p>
+    <p class="npl-match-line"><b class="npl-fill" title=${match.api}>${shortApi(match.api)}</b>${evidenceTag(match)}${fitTag(match.fit)}</p>
     <div class="npl-replacement">
       ${snippet(match.code)}
       ${match.note ? html`<p>${prose(match.note)}</p>` : nothing}

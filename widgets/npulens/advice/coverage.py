@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from npulens.model.lookup import recorded_args, recorded_stacks
+from npulens.model.lookup import recorded_args, recorded_stacks, tensor_uses
 from npulens.model.profile import Profile
 
 # Options hold for a whole capture, so its first ops tell.
@@ -26,6 +26,13 @@ def coverage_notes(profile: Profile) -> list[str]:
         notes.append(
             "No shapes were recorded, so fit is unknown and matches rest on names. "
             "Profile with record_shapes=True."
+        )
+    elif tensor_uses(profile).is_empty():
+        has_scalars = recorded["args"].str.contains("Concrete Inputs", literal=True).any()
+        missing = "No data flow was" if has_scalars else "Neither data flow nor axes were"
+        notes.append(
+            f"{missing} recorded, so look-alikes cannot all be ruled out. "
+            "Record with nl.record(execution_trace=True)."
         )
     if recorded["call_stack"].count() == 0 and "python_frames" not in profile.tracks["kind"]:
         notes.append(
