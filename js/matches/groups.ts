@@ -86,10 +86,13 @@ function card(store: Store, group: MatchGroup) {
   >
     <span class="npl-match-line">
       <b class="npl-clip npl-fill" title=${api}>${shortApi(api)}</b>
-      ${verdict(group)} ${formatCount(group.matches.length)}×
+      ${formatCount(group.matches.length)}×
     </span>
-    <span class="npl-match-times npl-muted" title="Time involved, and its share of a step: ${time} ${host}"
-      ><span>${time}</span> <span>${host}</span></span>
+    <span class="npl-match-line">
+      <span class="npl-match-times npl-muted npl-fill" title="Time involved, and its share of a step: ${time} ${host}"
+        ><span>${time}</span> <span>${host}</span></span>
+      ${verdict(group)}
+    </span>
   </button>`;
 }
 

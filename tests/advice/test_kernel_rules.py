@@ -386,6 +386,7 @@ def test_only_the_last_stage_of_qwen3_has_a_cross_entropy(inside):
     (finding,) = last.filter(is_loss).to_dicts()
     assert (finding["title"], finding["count"]) == (LOSS, 4)
     assert 80e6 < finding["time_ns"] < 115e6
+    assert last["title"][0] == LOSS
     assert 50e6 < finding["saving_ns"] < 90e6
     assert first.filter(is_loss).is_empty()
     # Two micro-batches of 14 layers. The first norm of each follows no addition.

@@ -34,6 +34,15 @@ def test_next_and_previous_step_through_one_api(lab):
     assert view.after(view.button("Previous match").click) == first
 
 
+@pytest.mark.parametrize(
+    ("profile", "evidence"), [(SAMPLE, "by order"), ("nl.sample('llama_cpu')", "by shapes")]
+)
+def test_a_chosen_match_says_what_it_rests_on(lab, profile, evidence):
+    view = explore(lab, profile)
+    view.after(view.groups.filter(has_text="npu_rotary_mul").click)
+    expect(view.root.locator("[data-npulens=evidence]")).to_have_text(evidence)
+
+
 def test_show_kernels_brings_them_into_sight(lab):
     view = explore(lab, SAMPLE)
     view.after(view.groups.filter(has_text="npu_rotary_mul").click)

@@ -57,7 +57,6 @@ ADVISORS: list[Advisor] = [
     compilation.dynamic_shapes,
     synchronisation.synchronisations,
     environment.environment_variables,
-    path_kernels.path_kernels,
     path_kernels.path_ops,
     aicpu.aicpu_operators,
     core_use.lowered_clock,
@@ -100,9 +99,9 @@ def all_occurrences(
     # These name the cause of a slow kernel, which its distance from the roof does not.
     causes = pl.concat([runs, others.filter(pl.col("advisor").is_in(_CAUSES_OF_SLOW_KERNELS))])
     explained = pl.concat([matched, causes["slices"].explode(empty_as_null=False)])
-    return pl.concat(
-        [affinity_sites(profile, sites), others, runs, far_under_roof(profile, explained)]
-    )
+    remedies = pl.concat([affinity_sites(profile, sites), runs, far_under_roof(profile, explained)])
+    shortened = remedies["shortened"].explode(empty_as_null=False).drop_nulls()
+    return pl.concat([remedies, others, path_kernels.path_kernels(profile, shortened)])
 
 
 def ranked(profile: Profile, found: pl.DataFrame) -> pl.DataFrame:

@@ -14,9 +14,11 @@ def coverage_notes(profile: Profile) -> list[str]:
     is_op = pl.col("name").str.starts_with("aten::")
     ops = profile.slices.lazy().filter(is_op).head(_OPS_SAMPLED).collect()["id"]
     if ops.is_empty():
+        has_rules = profile.capture.is_ascend and profile.kernels.height
         return [
             "This profile has no aten:: ops to match. Graph mode and msprof do not record them: "
-            "profile in eager mode with ProfilerActivity.CPU among the activities."
+            "profile in eager mode with ProfilerActivity.CPU among the activities.",
+            *(["Fusions that its kernels show are in the advice."] if has_rules else []),
         ]
     recorded = pl.DataFrame(
         [recorded_args(profile).gather(ops), recorded_stacks(profile).gather(ops)]

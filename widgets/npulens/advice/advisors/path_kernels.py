@@ -20,13 +20,16 @@ _ARITHMETIC = [kinds.MATMUL, kinds.ATTENTION, kinds.CONVOLUTION]
 _YARDSTICK = "A yardstick of what is at stake, not a forecast."
 
 
-def path_kernels(profile: Profile) -> pl.DataFrame:
+def path_kernels(profile: Profile, explained: pl.Series) -> pl.DataFrame:
+    """`explained` kernels have a remedy of their own, which this yardstick would outrank."""
     path = replay_of(profile).path
     path_ns = int(path["dur_ns"].sum())
     held = path.filter(cause="compute").group_by("slice").agg(path_ns=pl.sum("dur_ns"))
     kernels = profile.kernels.join(profile.collectives, on="slice", how="anti")
     kernels = kernels.join(work_of_steps(profile), on="slice", how="semi")
-    kernels = kinds.with_kinds(kernels).join(held, on="slice", how="left")
+    others = kernels.filter(~pl.col("slice").is_in(explained.implode()))
+    subject = "Kernels" if others.height == kernels.height else "Other kernels"
+    kernels = kinds.with_kinds(others).join(held, on="slice", how="left")
     if kernels["path_ns"].sum() <= path_ns * _SHARE_OF_PATH:
         return no_occurrences()
     kernels = kernels.with_columns(label=_label(profile, kernels))
@@ -51,7 +54,7 @@ def path_kernels(profile: Profile) -> pl.DataFrame:
             new_ns=pl.col("dur_ns") * pl.col("roof_share").fill_null(0).clip(0.5, 1)
         ),
         advisor="critical_kernels",
-        title=f"Kernels on the critical path, most of all {leading['kind'][0]}",
+        title=f"{subject} on the critical path, most of all {leading['kind'][0]}",
         advice=sentences(*advice),
         area="compute",
         assumption=f"These kernels run twice as fast{bound}. {_YARDSTICK}",

@@ -8,7 +8,7 @@ from functools import cache
 from npulens.advice.rules.rulebook import BUILT_IN, Rule
 
 _CAUTION = "# Does not fit this code as it stands. Read the reason before you use it."
-_FUSE = "# For a patch that is tested on your model: nl.fuse(model, args)"
+_FUSE = "# For a tested patch: nl.fuse(model, args)"
 _LIBRARIES = {"torch", "torch_npu", *dir(builtins)}
 
 
@@ -42,4 +42,4 @@ def free_names(code: str) -> list[str]:
 @cache
 def _names_comment(code: str) -> str:
     sentence = f"Use your own names for: {', '.join(free_names(code))}."
-    return textwrap.fill(sentence, 76, initial_indent="# ", subsequent_indent="# ")
+    return textwrap.fill(sentence, 56, initial_indent="# ", subsequent_indent="# ")
