@@ -3,7 +3,7 @@ import pytest
 from typer.testing import CliRunner
 
 import npulens as nl
-from npulens.advice.advise import all_occurrences, by_saving
+from npulens.advice.advise import all_occurrences, by_saving, ranked
 from npulens.advice.savings import predict
 from npulens.cli import app
 from tests.advice.programs import Program
@@ -50,7 +50,10 @@ def test_a_saving_is_what_what_if_gives_over_all_steps(program):
 
 def test_findings_applied_together_save_nothing_twice(program):
     profile = program.load()
-    findings, found = nl.advise(profile), all_occurrences(profile, nl.matches(profile))
+    found = all_occurrences(profile, nl.matches(profile))
+    twin = found.filter(advisor="affinity_api").with_columns(advisor=pl.lit("twin"))
+    found = pl.concat([found, twin])
+    findings = ranked(profile, found)
 
     def saved_ms(*advisors):
         steps = predict(profile, found, findings.filter(pl.col("advisor").is_in(advisors)))
@@ -59,7 +62,7 @@ def test_findings_applied_together_save_nothing_twice(program):
     assert saved_ms() == [0, 0]
     assert saved_ms("data_loader", "affinity_api") == [14, 14]
     # Both halve the same two kernels.
-    assert saved_ms("affinity_api") == saved_ms("affinity_api", "critical_kernels") == [2, 2]
+    assert saved_ms("twin") == saved_ms("affinity_api", "twin") == [2, 2]
 
 
 def test_unknown_savings_follow_by_time_and_what_does_not_fit_comes_last():

@@ -124,7 +124,7 @@ def expert_loop():
 
 @torch.no_grad()
 def sampling():
-    logits = LOGITS.masked_fill(LOGITS < LOGITS.topk(50)[0][:, -1:], -math.inf)
+    logits = LOGITS.masked_fill(LOGITS.lt(LOGITS.topk(50)[0][:, -1:]), -math.inf)
     ascending, order = logits.sort()
     is_dropped = ascending.softmax(-1).cumsum(-1) <= 1 - 0.8
     return logits.masked_fill(is_dropped.scatter(1, order, is_dropped), -math.inf)
