@@ -116,7 +116,7 @@ def unit(x):
 def expert_loop():
     out = torch.zeros_like(TOKENS)
     for number in range(3):
-        token, place = torch.where(CHOSEN == number)
+        token, place = torch.where(CHOSEN.eq(number))
         part = (TOKENS[token] @ UP[number]).relu() @ DOWN[number]
         out.index_add_(0, token, part * SHARES[token, place, None])
     return out
