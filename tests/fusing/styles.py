@@ -4,7 +4,7 @@
 """
 
 import math
-from functools import partial, wraps
+from functools import cache, partial, wraps
 
 import torch
 from torch import nn
@@ -177,6 +177,18 @@ class HalfRotary(Parts):
         return rotate_both(q, k, angles.cos(), angles.sin())
 
 
+@cache
+def cached_angles(length, dtype):
+    return torch.outer(torch.arange(length), 0.3 ** torch.arange(HEAD // 2)).repeat(1, 2).to(dtype)
+
+
+@case(rotary=2)
+class RotaryWithACache(Parts):
+    def forward(self, x, keep):
+        angles = cached_angles(x.shape[1], x.dtype)
+        return rotate_both(*self.heads(x)[:2], angles.cos(), angles.sin())
+
+
 @case(rotary=1)
 class PairedRotary(Parts):
     def forward(self, x, keep):
@@ -276,6 +288,20 @@ def tanh_gelu(x):
     return 0.5 * x * (1.0 + torch.tanh(math.sqrt(2.0 / math.pi) * (x + 0.044715 * x**3)))
 
 
+@case(swiglu=1)
+class SettingsInADict(Parts):
+    def __init__(self):
+        super().__init__()
+        self.options = {"width": WIDTH}
+
+    def swish(me, x, beta=1.0):  # noqa: N805
+        return x * torch.sigmoid(beta * x)
+
+    def forward(me, x, keep):  # noqa: N805
+        both, width = me.both(x), me.options["width"]
+        return me.swish(both[..., :width]) * both[..., width:]
+
+
 @case(geglu=1)
 class HandGelu(Parts):
     def forward(self, x, keep):
@@ -359,6 +385,27 @@ class ZeroedAfterSoftmax(Parts):
         (q, k, v), hidden = self.heads(x), ~keep[:, None, None]
         scores = (q @ k.mT / 3).masked_fill(hidden, -math.inf)
         return scores.softmax(-1).masked_fill(hidden, 0.0) @ v
+
+
+@case(attention=1)
+class SoftmaxWrittenOut(Parts):
+    def forward(self, x, keep):
+        q, k, v = self.heads(x)
+        scores = (q @ k.mT).masked_fill(future(x) | ~keep[:, None, None], -1e9)
+        top = scores.max(dim=-1, keepdim=True)
+        weights = torch.exp(scores - top.values)
+        total = weights.sum(-1, keepdim=True)
+        return (weights / total) @ v, *((top[0] + top[1], total) if x.shape[1] == 9 else ())
+
+
+@case(attention=1)
+class MaskShapedLikeTheScores(Parts):
+    def forward(self, x, keep):
+        q, k, v = self.heads(x)
+        scores = q @ k.mT
+        scores = scores + torch.full_like(scores, -math.inf).triu(1)
+        scores = scores.masked_fill((~keep[:, None, None]).expand_as(scores), -1e9)
+        return scores.softmax(-1).flatten(0, 1) @ v.flatten(0, 1)
 
 
 @case(refused="`tanh`")

@@ -15,7 +15,7 @@ from npulens.fusing.agreement import FP32_TOLERANCE, random_like, relative_error
 from npulens.fusing.backend import Backend
 from npulens.fusing.blocks import Argument, Block, RefusedError
 from npulens.fusing.bundling import bundle, entry_points, import_lines, load_text
-from npulens.fusing.trace import Op, Value
+from npulens.fusing.trace import Op, Value, tensors_in
 
 Tensors = dict[Value, Any]
 # Their values matter as they are: random ones would be no mask, or a negative epsilon.
@@ -174,7 +174,8 @@ class BlockTester:
 
             def run(op: Op, args: Any, kwargs: Any) -> Any:
                 result = self._deferred(block, tensors, op, args, kwargs)
-                if op.index >= block.first_op.index and not self._runtime.is_scores(result):
+                is_noted = any(isinstance(t, self._runtime.Scores) for t in tensors_in(result))
+                if op.index >= block.first_op.index and not is_noted:
                     obstacles.append(op)
                 return result
 

@@ -323,9 +323,11 @@ def passed_arguments(
             given.insert(0, site.func)
         elif isinstance(site.func, ast.Attribute):
             owner = site.func.value
+            own = next((argument.arg for argument in function_of(site).args.args), "self")
+            own = own if call.parent and call.parent.receiver is call.receiver else "self"
             if ast.unparse(owner) == "super()":
-                given.insert(0, load("self"))
-            elif not (given and ast.unparse(given[0]) == "self"):
+                given.insert(0, load(own))
+            elif not (given and ast.unparse(given[0]) == own):
                 given.insert(0, owner)
     is_starred = any(isinstance(a, ast.Starred) for a in given)
     given = given[: next((i for i, a in enumerate(given) if isinstance(a, ast.Starred)), None)]

@@ -282,17 +282,16 @@ class Tracer(OpMode):
             caller = caller.f_back
         parent = self._call(caller)
         receiver = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
-        is_method = id(receiver) in self._modules and code.co_name not in vars(receiver)
+        is_own = runs(getattr(type(receiver), code.co_name, None), code)
+        is_method = is_own and id(receiver) in self._modules and code.co_name not in vars(receiver)
         is_method = is_method and not code.co_name.startswith("__")
-        is_method = is_method and runs(getattr(type(receiver), code.co_name, None), code)
+        is_receiver = is_own or code.co_varnames[:1] == ("self",)
         call = self._calls[frame] = Call(
             code,
             frame.f_globals,
             parent,
             _place(caller) if caller and parent else None,
-            None
-            if isinstance(receiver, torch.Tensor) or code.co_varnames[:1] != ("self",)
-            else receiver,
+            receiver if is_receiver and not isinstance(receiver, torch.Tensor) else None,
             receiver if is_method else None,
             through,
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from math import prod
 
-from npulens.fusing.blocks import CASTS, Argument, Block, Candidate, CastTarget
+from npulens.fusing.blocks import CASTS, Argument, Block, Candidate, CastTarget, made_by
 from npulens.fusing.trace import Op, Value
 
 _PRODUCTS = frozenset({"matmul", "bmm", "mm", "einsum", "baddbmm"})
@@ -51,13 +51,17 @@ def find_attention(op: Op) -> Iterator[Candidate]:
         yield Candidate("attention", op, blocks, _DOUBT)
     elif op.name == "multi_head_attention_forward":
         yield Candidate("attention", op, [], "It is inside torch's own `MultiheadAttention`.")
-    elif op.name == "softmax" and len(op.outputs[0].shape) > 1:
-        first, last = (
-            _first_product(op.inputs[0], op.outputs[0], 12),
-            _last_product(op.outputs[0], 8),
-        )
+    elif (scores := _softmax_input(op)) and len(scores.shape) > 1:
+        first, last = _first_product(scores, op.outputs[0], 12), _last_product(op.outputs[0], 8)
         if first and last:
             yield Candidate("attention", op, _blocks(first, last), _DOUBT)
+
+
+def _softmax_input(op: Op) -> Value | None:
+    if op.name == "softmax":
+        return op.inputs[0]
+    exp, total = made_by(op.inputs[0], "exp"), made_by(op.inputs[-1], "sum")
+    return exp.inputs[0] if op.name == "div" and exp and total else None
 
 
 def _first_product(value: Value, weights: Value, depth: int) -> Op | None:

@@ -40,11 +40,18 @@ class Scores(Tensor):
     def __new__(cls: Any, q: Tensor, k: Any, steps: Any, shape: Any, dtype: Any) -> Any:
         self = Tensor._make_wrapper_subclass(cls, shape, dtype=dtype, device=q.device)
         self.q, self.k, self.steps, self.value = q, k, steps, q if k is None else None
-        self.had_grad = torch.is_grad_enabled()
+        self.had_grad, self.part, self.part_of = torch.is_grad_enabled(), None, None
         return self
 
     def then(self, *step: Any, dtype: Any = None) -> Any:
         return Scores(self.q, self.k, (*self.steps, step), self.shape, dtype or self.dtype)
+
+    def as_part(self, part: str, *step: Any, width: int = 1, dtype: Any = None) -> Any:
+        """A value on the way through a softmax that is written out, such as the rows' maximum."""
+        shape = (*self.shape[:-1], width)
+        result = Scores(self.q, self.k, (*self.steps, step), shape, dtype or self.dtype)
+        result.part, result.part_of = part, self.steps
+        return result
 
     def has(self, function: Any) -> bool:
         return any(step[0] is function for step in self.steps)
@@ -87,13 +94,18 @@ class Scores(Tensor):
         if name in ("shape", "size", "dim", "ndim", "numel", "dtype", "device"):
             with torch._C.DisableTorchFunctionSubclass():
                 return func(*args, **kwargs)
+        # These read only the shape or dtype of the first argument, or of the others.
+        if name.startswith("new_") or name.endswith("_like"):
+            args = *tree_map_only(cls, blank, args[:1]), *args[1:]
+        elif name.endswith("_as") or name == "to":
+            args = *args[:1], *tree_map_only(cls, blank, args[1:])
         name = name.removeprefix("__i").removesuffix("_") if name.startswith("__i") else name
         step = STEPS.get(name.strip("_"))
         if step and args and kwargs.keys().isdisjoint(("out", "input", "other", "mat2")):
             is_in_place = kwargs.get("inplace") or (name.endswith("_") and not name.endswith("__"))
             result = step(*args, **kwargs) if is_scores(args[0]) or not is_in_place else None
             if result is not None and is_in_place:
-                args[0].q, args[0].steps = result.q, result.steps
+                vars(args[0]).update(vars(result))
                 return args[0]
             if result is not None:
                 return result
@@ -111,7 +123,16 @@ def npu_deferred(operand: Tensor) -> Tensor:
 
 
 def is_scores(x: Any) -> bool:
-    return isinstance(x, Scores) and x.k is not None and x.value is None
+    return isinstance(x, Scores) and x.k is not None and x.value is None and not x.part
+
+
+def is_part(x: Any, part: str, of: Any = None) -> bool:
+    is_noted = isinstance(x, Scores) and x.part == part and x.value is None
+    return is_noted and (of is None or (x.q is of.q and x.part_of is of.steps))
+
+
+def blank(x: Tensor) -> Tensor:
+    return torch.empty((), dtype=x.dtype, device=x.device).expand(x.shape)
 
 
 def plain(x: Tensor) -> Tensor:
@@ -144,6 +165,8 @@ def scaled(a: Any, b: Any) -> Tensor | None:
 
 @handles("div", "truediv")
 def divided(x: Any, divisor: Any, rounding_mode: Any = None) -> Tensor | None:
+    if is_part(x, "exp") and is_part(divisor, "sum", of=x) and not rounding_mode:
+        return softmax(Scores(x.q, x.k, x.part_of, x.shape, x.dtype), -1)
     return scaled(x, 1 / divisor) if is_scores(x) and not rounding_mode else None
 
 
@@ -157,7 +180,7 @@ def masked_by_adding(a: Any, b: Any, alpha: float = 1) -> Tensor | None:
 
 @handles("sub")
 def masked_by_subtracting(x: Any, mask: Any, alpha: float = 1) -> Tensor | None:
-    if is_scores(x) and is_scores(mask) and getattr(mask, "maximum_of", None) is x.steps:
+    if is_scores(x) and is_part(mask, "maximum", of=x) and alpha == 1:
         return x.then(less_maximum)
     return (
         masked_by_adding(x, -plain(mask), alpha)
@@ -221,32 +244,53 @@ def row_maximum(x: Any, dim: Any = None, keepdim: bool = False) -> Any:
     """Taking this off, as some do for stability, does not change the softmax."""
     if not (is_scores(x) and keepdim and dim in (-1, x.dim() - 1)) or x.has(torch.softmax):
         return None
-    top = Scores(x.q, x.k, (*x.steps, (torch.amax, -1, True)), (*x.shape[:-1], 1), x.dtype)
-    top.maximum_of = x.steps
-    return top
+    return x.as_part("maximum", torch.amax, -1, True)
 
 
 @handles("detach")
 def detached_maximum(x: Any) -> Any:
-    if not (is_scores(x) and hasattr(x, "maximum_of")):
+    if not is_part(x, "maximum"):
         return None
     top = x.then(torch.detach)
-    top.maximum_of = x.maximum_of
+    top.part, top.part_of = x.part, x.part_of
     return top
 
 
+@handles("exp")
+def exponent(x: Any) -> Any:
+    """Without the maximum taken off, it can overflow where a softmax does not."""
+    fits = is_scores(x) and x.steps and x.steps[-1][0] is less_maximum
+    return x.as_part("exp", torch.exp, width=x.shape[-1]) if fits else None
+
+
+@handles("sum")
+def row_sum(x: Any, dim: Any = None, keepdim: bool = False, **other: Any) -> Any:
+    fits = is_part(x, "exp") and keepdim and dim in (-1, x.dim() - 1) and not other
+    return x.as_part("sum", torch.sum, -1, True) if fits else None
+
+
 @handles("max", "maximum")
-def floored(x: Any, floor: Any = None, *more: Any, by: Any = torch.maximum, **other: Any) -> Any:
+def maximum(x: Any, other: Any = None, keepdim: bool = False, *, dim: Any = None) -> Any:
+    if not keepdim:
+        return floored(x, other, torch.maximum)
+    if row_maximum(x, other if dim is None else dim, keepdim) is None:
+        return None
+    top = x.as_part("maximum", lambda scores: scores.max(-1, True).values)
+    where = x.as_part("place", torch.argmax, -1, True, dtype=torch.int64)
+    return torch.return_types.max((top, where))
+
+
+def floored(x: Any, floor: Any, by: Any) -> Any:
     """A floor that only masked scores reach."""
     is_number = isinstance(floor, float) or (isinstance(floor, Tensor) and floor.numel() == 1)
-    fits = is_scores(x) and is_number and not (more or other) and x.covers(floor)
+    fits = is_scores(x) and is_number and x.covers(floor)
     return x.then(by, floor) if fits and float(floor) < HIDES else None
 
 
 @handles("clamp", "clamp_min")
 def clamped(x: Any, min: Any = None, *more: Any, **other: Any) -> Any:
     """At the floor itself, its gradient is not that of `maximum`."""
-    return floored(x, min, *more, by=torch.clamp_min, **other)
+    return None if more or other else floored(x, min, torch.clamp_min)
 
 
 @handles("nan_to_num")
@@ -270,6 +314,16 @@ def regrouped(x: Any, *sizes: Any, **other: Any) -> Tensor | None:
 
     steps = tuple(tuple(map(regroup, step)) for step in x.steps)
     return Scores(regroup(x.q), regroup(x.k), steps, shape, x.dtype)
+
+
+@handles("flatten")
+def flattened(x: Any, *args: Any, **kwargs: Any) -> Tensor | None:
+    return regrouped(x, torch.empty(x.shape, device="meta").flatten(*args, **kwargs).shape)
+
+
+@handles("unflatten")
+def unflattened(x: Any, *args: Any, **kwargs: Any) -> Tensor | None:
+    return regrouped(x, torch.empty(x.shape, device="meta").unflatten(*args, **kwargs).shape)
 
 
 @handles("baddbmm")

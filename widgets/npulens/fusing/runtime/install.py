@@ -56,7 +56,8 @@ def describe(value: Any) -> str | None:
         return f"{type(value).__name__} {own}" + " with hooks" * has_hooks
     if isinstance(value, functools.partial):
         return f"{describe(value.func)} {value.keywords}"
-    is_plain = isinstance(value, bool | int | float | str | None)
+    parts = value.values() if type(value) is dict else value if type(value) is tuple else [value]
+    is_plain = all(isinstance(part, bool | int | float | str | None) for part in parts)
     return repr(value) if is_plain else getattr(value, "__name__", None)
 
 
