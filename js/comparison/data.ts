@@ -63,11 +63,20 @@ export interface Step {
   durNs: number;
 }
 
+/** Of the fusion findings that are gone. `measuredNs` is the whole step's, whatever else changed. */
+export interface Saving {
+  fusions: number;
+  predictedNs: number | null;
+  measuredNs: number | null;
+  noiseNs: number | null;
+}
+
 export interface ComparisonSummary {
   /** In the order of `SIDES`. */
   runs: { name: string; steps: Step[] }[];
   warnings: string[];
   breakdown: (Change & { part: string })[];
+  saving: Saving | null;
   findings: FindingChange[];
   findingCount: number;
   firstSubject: "ops" | "kernels";

@@ -16,6 +16,7 @@ import { type ComparisonSummary, isNoiseKnown, SIDE_LABELS, SIDES } from "./data
 import { findingsLabel, mountFindingChanges } from "./findings";
 import { mountFlameChanges } from "./flame";
 import { mountOperatorChanges } from "./operators";
+import { savingLine } from "./saving";
 import { mountTimelines } from "./timelines";
 import "./comparison.css";
 
@@ -34,7 +35,10 @@ export const mountComparison: MountView<ComparisonSummary> = (parent, host) => {
     saveButton(source),
   ]);
   show(lifetime, addChild(root, "npl-notices"), () => notices(host));
-  show(lifetime, addChild(root, "npl-step-changes"), () => breakdownTable(summary.breakdown));
+  show(lifetime, addChild(root, "npl-step-changes"), () => [
+    breakdownTable(summary.breakdown),
+    savingLine(summary.saving),
+  ]);
   const tabs = [
     { id: "operators", label: () => "Operators", mount: mountOperatorChanges },
     { id: "findings", label: () => findingsLabel(summary), mount: mountFindingChanges },

@@ -1,4 +1,5 @@
 import json
+import re
 
 from playwright.sync_api import expect
 from typer.testing import CliRunner
@@ -7,7 +8,7 @@ from npulens.cli import app
 from tests.browser.explorer import ExplorerPage, span_of
 from tests.traces import ops, span
 
-EAGER, FUSED = "pow mean add rsqrt mul exp", "rms_norm exp"
+EAGER, FUSED = "pow mean add rsqrt mul exp", "fused_norm exp"
 # Steps last 200 µs before and 100 µs after, and the middle one is the typical one.
 STARTS_NS = 200_000, 100_000
 
@@ -44,6 +45,8 @@ def test_changes_lead_to_timelines_that_move_together(lab):
     write_runs(lab.home)
     view = ComparisonPage(lab.run_cell("both = nl.compare('eager.json', 'fused.json'); both"))
     expect(view.root.locator("[data-part=step]")).to_contain_text("\N{MINUS SIGN}50.0%")
+    saving = view.root.locator("[data-npulens=fusion-saving]")
+    expect(saving).to_contain_text(re.compile(r"predicted ~\d.*measured 100 µs", re.DOTALL))
     expect(view.row("aten::exp")).to_contain_text("noise")
     view.root.get_by_role("button", name="Without noise").click()
     expect(view.row("aten::exp")).to_have_count(0)
@@ -76,7 +79,7 @@ def test_the_command_saves_a_page_whose_every_tab_works(tmp_path, open_saved):
     assert result.exit_code == 0, result.output
     view = ComparisonPage(open_saved(tmp_path / "both.html"))
     view.root.get_by_role("button", name="Total").click()
-    view.row("aten::rms_norm").click()
+    view.row("aten::fused_norm").click()
     before, after = view.timelines()
     expect(after.root.locator(".npl-hits")).to_contain_text("3")
     after.after(before.button("Zoom in").click)

@@ -23,6 +23,12 @@ def caveats(before: Side, after: Side) -> list[str]:
     sides = {"before": before, "after": after}
     profiles = before.profile, after.profile
     found = [
+        f"{name.title()}: the fused calls ran on a stand-in for torch_npu, not on an NPU. Its "
+        "times say nothing of the gain, so no change is given. Calls and findings still compare."
+        for name, side in sides.items()
+        if side.is_stand_in
+    ]
+    found += [
         f"{name.title()}: synthetic. Its times are modelled, not measured."
         for name, side in sides.items()
         if side.profile.capture.is_synthetic

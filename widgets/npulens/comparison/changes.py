@@ -18,6 +18,8 @@ class Samples(NamedTuple):
     # group, step, count, ns. A group that is absent from a step took no time in it.
     rows: pl.DataFrame
     steps: int
+    # The times are a stand-in's, so no change in them is a gain or a loss.
+    is_stand_in: bool = False
 
 
 def changes(
@@ -53,7 +55,7 @@ def changes(
         noise_ns += pl.min_horizontal(
             drift.of(usual_ns), pl.lit(None) if most_drift_ns is None else most_drift_ns
         )
-    return (
+    table = (
         table.with_columns(
             change_ns=pl.col("after_ns") - before_ns,
             noise_ns=noise_ns.clip(lower_bound=before_ns * _LEAST_SHARE),
@@ -65,6 +67,14 @@ def changes(
             *("before_count", "after_count", "before_spread_ns", "after_spread_ns"),
         )
         .sort(-change_ns.abs(), -pl.coalesce("before_ns", "after_ns"), "group", nulls_last=True)
+    )
+    return _unjudged(table) if before.is_stand_in or after.is_stand_in else table
+
+
+def _unjudged(table: pl.DataFrame) -> pl.DataFrame:
+    return table.with_columns(
+        pl.when(False).then(pl.col("change_ns", "change", "noise_ns")).name.keep(),
+        verdict=pl.when(pl.col("verdict").is_in(["gone", "new"])).then("verdict"),
     )
 
 

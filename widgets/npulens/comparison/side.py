@@ -10,7 +10,7 @@ from npulens.comparison.drift import Drift, drift_between, steady_ops
 from npulens.model.lookup import slices_on
 from npulens.model.profile import Profile
 from npulens.model.step_kinds import StepKind, step_kinds, steps_of_kind
-from npulens.model.tables import as_ints, is_torch_op
+from npulens.model.tables import STAND_IN, as_ints, is_torch_op
 from npulens.model.work_steps import device_slice_steps, device_work, step_at
 
 # The one step of a profile that marks none.
@@ -63,6 +63,12 @@ class Side:
         return self.on_host(ops.select("start_ns", "dur_ns"))
 
     @cached_property
+    def is_stand_in(self) -> bool:
+        """Whether a patch's fused calls ran in it without an NPU."""
+        names = self.profile.slices["name"].unique().cast(pl.String)
+        return names.str.ends_with(STAND_IN).any()
+
+    @cached_property
     def steady_ops(self) -> pl.DataFrame:
         return steady_ops(self.members("ops", "shape"), self.steps.height)
 
@@ -81,7 +87,7 @@ class Side:
     def samples(self, rows: pl.DataFrame) -> Samples:
         """`rows` has group, step, count and ns."""
         counted = self.numbered(rows).join(self.steps, on="step", how="semi")
-        return Samples(counted.drop_nulls("ns"), self.steps.height)
+        return Samples(counted.drop_nulls("ns"), self.steps.height, self.is_stand_in)
 
     def numbered(self, rows: pl.DataFrame) -> pl.DataFrame:
         is_whole = self.profile.steps.is_empty()

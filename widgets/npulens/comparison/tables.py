@@ -83,10 +83,13 @@ def operator_changes(
     return table
 
 
-def findings_of(side: Side, sites: pl.DataFrame, on_kernels: list[Rule]) -> pl.DataFrame:
-    """Each finding's `count` and `ns` per step, and the place of its costliest occurrence."""
+def occurrences_of(side: Side, sites: pl.DataFrame, on_kernels: list[Rule]) -> pl.DataFrame:
     found = all_occurrences(side.profile, sites, on_kernels)
-    found = found.with_columns(without_places(pl.col("title")))
+    return found.with_columns(without_places(pl.col("title")))
+
+
+def findings_of(side: Side, found: pl.DataFrame) -> pl.DataFrame:
+    """Each finding's `count` and `ns` per step, and the place of its costliest occurrence."""
     # The device's last work may run during an empty last step, and still belongs to the run.
     left_out = side.short_steps.filter(pl.col("work") > 0)
     if side.kind:

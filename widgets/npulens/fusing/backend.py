@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from npulens.fusing import reference
+from npulens.model.tables import STAND_IN
 
 _ON_NPU = "Each replacement was tested with torch_npu on an NPU."
 _NOT_ON_NPU = "Nothing was run on an NPU. Each replacement was tested with {}."
@@ -15,7 +16,7 @@ _STAND_IN = "a stand-in for torch_npu, in plain torch"
 
 
 class Backend:
-    """Passes on `npu_` functions, and counts their calls."""
+    """Passes on `npu_` functions, and counts their calls. Off an NPU, profiles show them marked."""
 
     def __init__(self, device: Any) -> None:
         self.device, self.is_npu = device, device.type == "npu"
@@ -30,7 +31,11 @@ class Backend:
     def __getattr__(self, name: str) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
             self.calls[name] += 1
-            return getattr(self.module, name)(*args, **kwargs)
+            if self.is_npu:
+                return getattr(self.module, name)(*args, **kwargs)
+            # Unlike `record_function`, this makes an op, so a profile has one call as on an NPU.
+            with torch._C._profiler._RecordFunctionFast(f"npu::{name}{STAND_IN}"):
+                return getattr(self.module, name)(*args, **kwargs)
 
         return call
 

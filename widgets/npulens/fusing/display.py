@@ -11,7 +11,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
 from npulens.fusing.runtime.install import wildcard
-from npulens.fusing.writer import CALLS_HEADING
+from npulens.fusing.writer import CALLS_HEADING, OWN_HEADING
 from npulens.model.notes import format_duration
 
 
@@ -38,7 +38,7 @@ def patch_html(
         )
         .sort("status", descending=True, maintain_order=True)
     )
-    own, heading, shared = code.partition(f"\n{CALLS_HEADING}\n")
+    own = code.partition(f"\n{OWN_HEADING}\n")[2].partition(f"\n{CALLS_HEADING}\n")[0]
     return _template().render(
         summary=summary,
         tested=tested,
@@ -49,12 +49,17 @@ def patch_html(
         .unique("api", keep="first", maintain_order=True)
         .to_dicts(),
         own=_highlighted(own),
-        shared=_highlighted(heading + shared),
-        shared_lines=shared.count("\n"),
+        whole=code,
         modules=_modules,
-        file_name=lambda file: PurePath(file).name,
+        place=_place,
         duration=lambda ns: format_duration(round(ns)),
     )
+
+
+def _place(file: str, line: int) -> str:
+    path = PurePath(file)
+    is_cell = path.parent.name.startswith("ipykernel_")
+    return f"line {line} of its cell" if is_cell else f"{path.name}:{line}"
 
 
 def _modules(paths: list[str]) -> list[str]:

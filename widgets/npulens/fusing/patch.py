@@ -44,7 +44,7 @@ class Patch:
         return file
 
     def applied(self) -> AbstractContextManager[None]:
-        """Patch the model inside a with block. Times mean nothing unless `ran_on_npu`."""
+        """Patch the model inside a with block. `compare` judges its times only on an NPU."""
         return self._apply(self.code)
 
     def _summary(self) -> str:

@@ -38,24 +38,31 @@ def make_patch(model: Any, args: Any, kwargs: Any) -> Patch:
     def forward() -> Any:
         return model(*args, **kwargs)
 
-    with torch.inference_mode(False), torch.enable_grad(), state.borrowed():
+    def trace() -> Tracer:
         tracer = Tracer(model, state.before_change)
         with state.borrowed():
             held = reachable(tracer.record(forward), model, args, kwargs)
             tracer.mark_kept([item for item in held if isinstance(item, torch.Tensor)])
-        candidates = list(_candidates(tracer.ops))
+        return tracer
+
+    with torch.inference_mode(False), torch.enable_grad(), state.borrowed():
+        tracer = trace()
         backend = Backend(_device(model, args, kwargs))
         whole = ModelTester(model, forward, state, backend)
         with warnings.catch_warnings():
             # The first run has shown the model's warnings.
             warnings.simplefilter("ignore")
-            capture = Capture(_inputs_by_op(candidates))
-            whole.run_unpatched(capture)
+            candidates, capture = _found(tracer, whole)
+            if capture.count != tracer.count:
+                # The first run filled a cache outside the model, such as an `lru_cache`.
+                capture.tensors.clear()
+                candidates, capture = _found(tracer := trace(), whole)
             sites = _choose(candidates, Editor(tracer.ops), BlockTester(backend, capture.tensors))
             capture.tensors.clear()
             error = _test_together(model, sites, whole, backend)
     edits = [site.edit for site in sites if site.edit]
     text = write_patch(model, edits, backend.statement)
+    called = backend.module if backend.is_npu else backend
     return Patch(
         site_frame(model, sites),
         error,
@@ -63,7 +70,7 @@ def make_patch(model: Any, args: Any, kwargs: Any) -> Patch:
         model_name=type(model).__name__,
         tested=backend.statement,
         code=text,
-        apply=lambda code: applied(load_text(code, backend.module), model),
+        apply=lambda code: applied(load_text(code, called), model),
     )
 
 
@@ -91,6 +98,14 @@ def _checked(model: Any, args: Any, kwargs: Any) -> tuple[tuple[Any, ...], dict[
 def _device(*holders: Any) -> Any:
     devices = [item.device for item in reachable(*holders) if isinstance(item, torch.Tensor)]
     return next((device for device in devices if device.type != "cpu"), torch.device("cpu"))
+
+
+def _found(tracer: Tracer, whole: ModelTester) -> tuple[list[Candidate], Capture]:
+    """The candidates, and their inputs from a second run."""
+    candidates = list(_candidates(tracer.ops))
+    capture = Capture(_inputs_by_op(candidates))
+    whole.run_unpatched(capture)
+    return candidates, capture
 
 
 def _candidates(ops: Sequence[Op]) -> Iterator[Candidate]:

@@ -37,6 +37,7 @@ REPLACEMENTS = [{rows}]
 # Other functions that are replaced or no longer called.
 UNCHANGED = {sources!r}
 """
+OWN_HEADING = "# --- 1. The model's functions, rewritten ---"
 CALLS_HEADING = "# --- 2. The calls of torch_npu ---"
 APPLY_HEADING = "# --- 3. apply ---"
 
@@ -66,7 +67,7 @@ def write_patch(model: Any, edits: list[Edit], tested: str) -> str:
         [
             _HEADER.format(tested=tested.replace(". ", ".\n")),
             import_lines(calls.imports | install.imports),
-            "\n# --- 1. The model's functions, rewritten ---\n\n",
+            f"\n{OWN_HEADING}\n\n",
             _formatted("\n".join(bodies.texts())),
             f"\n{CALLS_HEADING}\n",
             calls.text + "\n",

@@ -144,6 +144,10 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.dtype.categories.to_series().gather(column.to_physical()).alias(column.name)
 
 
+# Ends the name of a fused call that `Patch.applied` made without an NPU.
+STAND_IN = " (stand-in)"
+
+
 def is_torch_op() -> pl.Expr:
     """Whether a slice's `name` is an operator's, as opposed to a module's, step's or node's."""
     name = pl.col("name")

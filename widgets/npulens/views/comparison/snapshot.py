@@ -52,9 +52,23 @@ def findings_note(findings: pl.DataFrame) -> str:
     return f"Findings gone: {titles('gone')}. New: {titles('new')}."
 
 
+def saving_notes(saving: pl.DataFrame) -> list[str]:
+    def time(ns: int | None, prefix: str = "") -> str:
+        if ns is None:
+            return "unknown"
+        return (prefix if ns >= 0 else "a loss of ") + format_duration(abs(ns))
+
+    return [
+        f"Saved per step by fusing: predicted {time(row['predicted_ns'], '~')}, "
+        f"measured {time(row['measured_ns'])}."
+        for row in saving.iter_rows(named=True)
+    ]
+
+
 def _change(row: dict[str, Any]) -> str:
     if row["change_ns"] is None:
-        return "not recorded"
+        is_recorded = None not in (row["before_ns"], row["after_ns"])
+        return (row["verdict"] or "not judged") if is_recorded else "not recorded"
     share = (
         f"{row['change']:+.1%}" if row["change"] is not None else format_duration(row["change_ns"])
     )

@@ -10,6 +10,7 @@ from npulens.analysis.flame import Over
 from npulens.analysis.operators import GROUPINGS, GroupBy, Subject
 from npulens.comparison.caveats import caveats, undecided
 from npulens.comparison.flame import WEIGHTS, flame_changes
+from npulens.comparison.saving import fusion_saving
 from npulens.comparison.side import host_drift, sides_of
 from npulens.comparison.tables import (
     TIME_COLUMNS,
@@ -17,6 +18,7 @@ from npulens.comparison.tables import (
     breakdown_changes,
     finding_changes,
     findings_of,
+    occurrences_of,
     operator_changes,
 )
 from npulens.model.step_kinds import StepKind
@@ -55,11 +57,13 @@ class ComparisonSource:
         self.sides = sides_of(before.profile, after.profile, kind)
         self.breakdown = breakdown_changes(*self.sides)
         self.warnings = caveats(*self.sides) + undecided(self.breakdown, host_drift(*self.sides))
-        self._found = [
-            findings_of(side, shown.matches, shown.session.data.kernel_rules)
+        occurrences = [
+            occurrences_of(side, shown.matches, shown.session.data.kernel_rules)
             for side, shown in zip(self.sides, self.embedded, strict=True)
         ]
+        self._found = list(map(findings_of, self.sides, occurrences))
         self.findings = finding_changes(*self._found)
+        self.saving = fusion_saving(self.sides[0], occurrences[0], self.findings, self.breakdown)
 
     @cached_property
     def first_subject(self) -> Subject:
@@ -74,6 +78,7 @@ class ComparisonSource:
             ],
             "warnings": self.warnings,
             "breakdown": self.breakdown.to_dicts(),
+            "saving": next(self.saving.iter_rows(named=True), None),
             "findings": self._placed_findings(),
             "finding_count": self.findings.height,
             "first_subject": self.first_subject,

@@ -17,7 +17,12 @@ from npulens.model.step_kinds import StepKind
 from npulens.ranks.job import Ranks
 from npulens.sharing.content import ShownProfile
 from npulens.views.cluster.comparison import JobComparison, is_a_job
-from npulens.views.comparison.snapshot import breakdown_picture, change_rows, findings_note
+from npulens.views.comparison.snapshot import (
+    breakdown_picture,
+    change_rows,
+    findings_note,
+    saving_notes,
+)
 from npulens.views.comparison.source import ComparisonSource
 from npulens.views.core.base import View
 from npulens.views.core.embedded import EmbeddedProfile
@@ -77,6 +82,11 @@ class Comparison(View):
         """The advice on both runs, with a `status` of gone, new or kept."""
         return self._source.findings
 
+    @property
+    def fusion_saving(self) -> pl.DataFrame:
+        """Per step: what the fusion findings that are gone should save, and what the step saved."""
+        return self._source.saving
+
     def operators(
         self, *, of: Subject = "ops", by: GroupBy = "name", time: Time = "self"
     ) -> pl.DataFrame:
@@ -129,7 +139,7 @@ class Comparison(View):
 
     def _snapshot(self) -> Snapshot:
         rows = change_rows(self.operators(of=self._source.first_subject))
-        notes = [*self.warnings, findings_note(self.findings)]
+        notes = [*self.warnings, *saving_notes(self.fusion_saving), findings_note(self.findings)]
         return Snapshot(breakdown_picture(self.breakdown), rows, notes)
 
     def __repr__(self) -> str:
