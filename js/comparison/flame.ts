@@ -24,11 +24,13 @@ const NOTHING = {
 
 /** Stronger for a larger share. A few shades, since each colour is a trace. */
 function colorOf(change: Pick<Change, "verdict" | "change" | "changeNs">, theme: Theme): string {
-  if (!change.changeNs || change.verdict === "noise") return theme.neutral;
+  // A run on the stand-in has these verdicts, but no changes.
+  const way = change.changeNs ?? { gone: -1, new: 1 }[change.verdict as string];
+  if (!way || change.verdict === "noise") return theme.neutral;
   const share = change.verdict ? Math.min(Math.abs(change.change ?? 1), 1) : 0;
   const strength = Math.ceil(share * SHADES) / SHADES;
   const lightness = theme.isDark ? 22 + 22 * strength : 91 - 25 * strength;
-  return `hsl(${change.changeNs < 0 ? GAIN_HUE : LOSS_HUE}, ${theme.isDark ? 60 : 80}%, ${lightness}%)`;
+  return `hsl(${way < 0 ? GAIN_HUE : LOSS_HUE}, ${theme.isDark ? 60 : 80}%, ${lightness}%)`;
 }
 
 function treeOf(nodes: NodeChange[], sides: readonly Side[]): FlameNode {

@@ -54,7 +54,7 @@ def undecided(breakdown: pl.DataFrame, drift: Drift | None) -> list[str]:
     share = step.select((pl.col("noise_ns") / pl.col("before_ns")).first()).item()
     if share is None or not share >= _NOTABLE_SHARE:
         return []
-    if drift and abs(drift.shift) >= _NOTABLE_SHARE:
+    if drift and abs(drift.shift) >= max(_NOTABLE_SHARE, min(drift.whole, share) / 2):
         way = "more" if drift.shift > 0 else "less"
         cause = (
             f"Ops that do the same work in both runs typically take {abs(drift.shift):.0%} {way} "

@@ -75,7 +75,7 @@ def _unjudged(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(
         pl.when(False).then(pl.col("change_ns", "change", "noise_ns")).name.keep(),
         verdict=pl.when(pl.col("verdict").is_in(["gone", "new"])).then("verdict"),
-    )
+    ).sort(pl.col("verdict").is_null(), maintain_order=True)
 
 
 def _per_step(samples: Samples, side: str) -> pl.DataFrame:

@@ -60,7 +60,8 @@ def saving_notes(saving: pl.DataFrame) -> list[str]:
 
     return [
         f"Saved per step by fusing: predicted {time(row['predicted_ns'], '~')}, "
-        f"measured {time(row['measured_ns'])}."
+        f"measured {time(row['measured_ns'])}"
+        + ("." if row["noise_ns"] is None else f" ±{time(row['noise_ns'])}.")
         for row in saving.iter_rows(named=True)
     ]
 
