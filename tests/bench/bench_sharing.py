@@ -1,5 +1,6 @@
 """The size of saved pages, and the time from opening one to its first full picture."""
 
+import json
 import statistics
 import tempfile
 from pathlib import Path
@@ -22,11 +23,15 @@ def open_and_click(browser, path):
     return opening, zooming
 
 
-def measure(browser, name, trace, *, most_mb, most_seconds):
+def measure(browser, name, trace, *, most_mb, most_seconds, against_json=False):
     explorer = nl.explore(trace)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "page.html")
-        report(f"Saving {name}", seconds(lambda: explorer.save(path)), "s")
+        saving = seconds(lambda: explorer.save(path))
+        report(f"Saving {name}", saving, "s")
+        if against_json:
+            parsing = seconds(lambda: json.loads(trace.read_bytes()))
+            report(f"Saving {name} / json.load", saving / parsing, at_most=1)
         report(f"Page of {name}", path.stat().st_size / 1e6, "MB", at_most=most_mb)
         runs = [open_and_click(browser, path) for _ in range(3)]
     opening, zooming = map(statistics.median, zip(*runs, strict=True))
@@ -37,4 +42,11 @@ def measure(browser, name, trace, *, most_mb, most_seconds):
 if __name__ == "__main__":
     with chromium() as browser:
         measure(browser, "Qwen", QWEN, most_mb=3, most_seconds=2)
-        measure(browser, "the large trace", inputs.large_trace(), most_mb=25, most_seconds=5)
+        measure(
+            browser,
+            "the large trace",
+            inputs.large_trace(),
+            most_mb=25,
+            most_seconds=5,
+            against_json=True,
+        )

@@ -17,6 +17,18 @@ JSON_STRING = r'"(?:[^"\\]|\\.)*"'
 _TEXT_OR_LIST = rf"{JSON_STRING}|\[[\d\s,\[\]-]*\]|\[(?:\s*{JSON_STRING}\s*,?)*\s*\]"
 # Ascend joins the items of a list with a semicolon and a line break.
 _ASCEND_SEPARATOR = r";\s*"
+# Without the hook, a number too large for a float is an error.
+_DECODER = msgspec.json.Decoder(float_hook=float)
+
+
+def parse_arguments(text: str | None) -> dict[str, Any]:
+    """All of one slice's arguments."""
+    try:
+        arguments = _DECODER.decode(text or "{}")
+    except msgspec.DecodeError:
+        # Python refuses an integer of thousands of digits.
+        arguments = text
+    return arguments if isinstance(arguments, dict) else {"args": arguments}
 
 
 def member_pattern(key: str, value: str = JSON_STRING) -> str:

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import msgspec
 import numpy as np
 import polars as pl
 
 from npulens.errors import InputError
+from npulens.model.arguments import parse_arguments
 from npulens.model.launches import LaunchIndex
 from npulens.model.layout import Layout
 from npulens.model.stacks import call_stacks
@@ -110,14 +110,7 @@ class Profile:
 
     def args(self, slice_id: int) -> dict[str, Any]:
         """The arguments recorded with a slice, apart from its call stack."""
-        text = self._layout.recorded["args"][self._checked(slice_id)]
-        try:
-            # Without the hook, a number too large for a float is an error.
-            arguments = msgspec.json.Decoder(float_hook=float).decode(text or "{}")
-        except msgspec.DecodeError:
-            # Python refuses an integer of thousands of digits.
-            arguments = text
-        return arguments if isinstance(arguments, dict) else {"args": arguments}
+        return parse_arguments(self._layout.recorded["args"][self._checked(slice_id)])
 
     def call_stack(self, slice_id: int) -> list[str]:
         """The Python frames around a slice, innermost first. Empty if none was recorded."""

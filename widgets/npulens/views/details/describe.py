@@ -1,23 +1,26 @@
 """Everything that the details panel and the timeline's arrows show about some slices."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, TypedDict
+from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 import polars as pl
 
-from npulens.model.arguments import input_dtypes, input_shapes
+from npulens.model.arguments import input_dtypes, input_shapes, parse_arguments, raw_members
 from npulens.model.device_tasks import device_tasks, task_index
 from npulens.model.lookup import call_stacks, recorded_args, slice_index
 from npulens.model.profile import Profile
 from npulens.model.stacks import source_line
-from npulens.model.tables import NO_SLICE, Ints, as_ints, slice_ids
+from npulens.model.tables import NO_SLICE, Ints, as_ints, distinct_rows, slice_ids
 from npulens.views.core.level_of_detail import RowIndex
 
 MAX_ROUTES = 50
 _WORK_COLUMNS = ("slice", "launcher", "launch_call", "start_ns", "dur_ns")
 _SHOWN_ELSEWHERE = ("Input Dims", "Input type")
+_BY_ID: dict[str, Any] = {"on": "id", "how": "left", "maintain_order": "left"}
+
+Fields: TypeAlias = dict[str, Any]
 
 
 class Extent(TypedDict):
@@ -33,7 +36,7 @@ class SliceDetails:
     def describe(self, slices: Sequence[int]) -> dict[str, object]:
         """One record per slice, and a `places` row for each slice that a record mentions."""
         profile = self._profile
-        ids = np.array(slices, np.int64)
+        ids = np.sort(np.array(slices, np.int64))
         routes, links = self._routes_of(ids), self._links_of(ids)
         ops = self._launcher_or_self(ids)
         forward = self._forward_ops(ops)
@@ -42,20 +45,23 @@ class SliceDetails:
             profile.slices[ids]
             .select("id", "category", "self_ns", "parent")
             .with_columns(
-                call_stacks(profile, np.where(forward == NO_SLICE, ops, forward)),
-                recorded_args(profile).gather(ids),
                 **self._neighbours(ids),
                 kernel_count=kernel_count,
                 device_ns=device_ns,
                 is_backward=forward != NO_SLICE,
             )
-            .with_columns(
-                shapes=input_shapes(), dtypes=input_dtypes(), source=source_line(pl.col("stack"))
-            )
-            .join(routes.group_by("id").agg(routes="route"), on="id", how="left")
-            .join(links.group_by("id").agg(links=pl.struct(pl.exclude("id"))), on="id", how="left")
-            .join(self._kernel_rows(ids), on="id", how="left")
-            .sort("id")
+            .join(routes.group_by("id").agg(routes="route"), **_BY_ID)
+            .join(links.group_by("id").agg(links=pl.struct(pl.exclude("id"))), **_BY_ID)
+        )
+        args = recorded_args(profile).gather(ids).to_frame("args")
+        operands = records.select("id").join(self._kernel_rows(ids), **_BY_ID).drop("id")
+        operands = operands.hstack(args.select(text=raw_members(*_SHOWN_ELSEWHERE)))
+        stacks = call_stacks(profile, np.where(forward == NO_SLICE, ops, forward)).to_frame()
+        texts = zip(
+            _once_each(stacks, _stack_fields),
+            _once_each(operands, _operand_fields),
+            map(_argument_pairs, args["args"].to_list()),
+            strict=True,
         )
         mentioned = pl.concat(
             [
@@ -65,7 +71,10 @@ class SliceDetails:
             ]
         )
         return {
-            "records": [_as_text(each, profile.args(each["id"])) for each in records.to_dicts()],
+            "records": [
+                {**record, **stack, **tensors, "args": pairs}
+                for record, (stack, tensors, pairs) in zip(records.to_dicts(), texts, strict=True)
+            ],
             "places": self.places(as_ints(mentioned.drop_nulls().unique().sort())),
         }
 
@@ -142,8 +151,32 @@ class SliceDetails:
         )
 
 
-def _as_text(record: dict[str, Any], arguments: dict[str, Any]) -> dict[str, Any]:
-    """Tensors and arguments as pairs of text, since JavaScript would round large integers."""
+def _once_each(
+    rows: pl.DataFrame, convert: Callable[[pl.DataFrame], list[Fields]]
+) -> Iterator[Fields]:
+    """Models repeat themselves, and a saved page describes slices by the hundred thousand."""
+    distinct, position = distinct_rows(rows)
+    return map(convert(distinct).__getitem__, position.tolist())
+
+
+def _stack_fields(stacks: pl.DataFrame) -> list[Fields]:
+    return stacks.with_columns(source=source_line(pl.col("stack"))).to_dicts()
+
+
+def _operand_fields(operands: pl.DataFrame) -> list[Fields]:
+    typed = operands.rename({"text": "args"}).select(
+        "kernel", shapes=input_shapes(), dtypes=input_dtypes()
+    )
+    return list(map(_operands_as_text, typed.to_dicts()))
+
+
+def _argument_pairs(text: str | None) -> list[tuple[str, str]]:
+    """As text, since JavaScript would round large integers."""
+    arguments = parse_arguments(text)
+    return [(key, str(value)) for key, value in arguments.items() if key not in _SHOWN_ELSEWHERE]
+
+
+def _operands_as_text(record: Fields) -> Fields:
     kernel = {key: value for key, value in (record["kernel"] or {}).items() if value is not None}
 
     def tensors(side: str) -> list[tuple[str, str]]:
@@ -152,13 +185,7 @@ def _as_text(record: dict[str, Any], arguments: dict[str, Any]) -> dict[str, Any
 
     inputs = tensors("input") or _tensors(record["shapes"], record["dtypes"])
     outputs = tensors("output")
-    del record["shapes"], record["dtypes"]
-    return record | {
-        "inputs": inputs,
-        "outputs": outputs,
-        "kernel": list(kernel.items()),
-        "args": [(k, str(v)) for k, v in arguments.items() if k not in _SHOWN_ELSEWHERE],
-    }
+    return {"inputs": inputs, "outputs": outputs, "kernel": list(kernel.items())}
 
 
 def _tensors(shapes: list[list[int]] | None, *traits: list[str] | None) -> list[tuple[str, str]]:
