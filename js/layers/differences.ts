@@ -46,7 +46,7 @@ export function layerBars(store: Store, phase: Phase) {
 
 export function differences(store: Store, phase: Phase) {
   if (!phase.differing.length) {
-    return html`<p class="npl-empty">All layers run the same sequence, and none is clearly 10% slower
+    return html`<p class="npl-empty">All layers make the same calls, and none is clearly 10% slower
       or faster.</p>`;
   }
   const row = ({ layers, changeNs, change, reason, name }: Difference) => {

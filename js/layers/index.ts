@@ -75,12 +75,14 @@ export const mountLayers: Panel = (element, context) => {
       ${phases.length > 1 ? choice("Phase", wantedPhase, capitalised(phases)) : nothing}
       <span class="npl-fill npl-clip npl-muted">${answer.value && phase.value ? basis(answer.value, phase.value) : ""}</span>`;
   });
-  show(lifetime, addChild(panel, ""), () =>
-    answer.value && phase.value
-      ? html`<div class="npl-layer-overview">${timeByPart(answer.value, subject(answer.value))}
-          ${utilisation(answer.value, phase.value, peaksOf(store, overrides.value))}</div>`
-      : html`<p class="npl-empty">${answer.value?.reason ?? whileWaiting(store.source)}</p>`,
-  );
+  show(lifetime, addChild(panel, ""), () => {
+    const layers = answer.value;
+    if (!layers) return html`<p class="npl-empty">${whileWaiting(store.source)}</p>`;
+    return html`<div class="npl-layer-overview">
+      ${layers.reason ? html`<p class="npl-muted">${layers.reason}</p>` : timeByPart(layers, subject(layers))}
+      ${utilisation(layers, phase.value, peaksOf(store, overrides.value))}
+    </div>`;
+  });
 
   const body = addChild(panel, "npl-layer-body");
   watch(lifetime, () => {

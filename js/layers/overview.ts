@@ -47,7 +47,11 @@ function shareOfPeak({ flops, durNs }: Arithmetic, { tflops }: Peaks): number {
   return idealNs.reduce((a, b) => a + b, 0) / durNs;
 }
 
-export function utilisation({ arithmetic, isOnDevice }: Layers, phase: Phase, peaks: Peaks) {
+export function utilisation(
+  { arithmetic, isOnDevice }: Layers,
+  phase: Phase | undefined,
+  peaks: Peaks,
+) {
   const card = (content: unknown) =>
     html`<div class="npl-layer-utilisation" data-npulens="utilisation">
       <p class="npl-muted" title="The FLOPs of matmuls, attention and convolutions, against the chip's peak"
@@ -63,7 +67,7 @@ export function utilisation({ arithmetic, isOnDevice }: Layers, phase: Phase, pe
     const lacking = `Unknown: the ${peaks.chipName} has no peak for one of the data types.`;
     return card(html`<p>${peaks.chipName ? lacking : peaks.whyNone}</p>`);
   }
-  const inLayer = phase.arithmetic
+  const inLayer = phase?.arithmetic
     ? html`, <b>${smallShare(shareOfPeak(phase.arithmetic, peaks))}</b> in the typical layer`
     : nothing;
   return card(html`<p><b>${smallShare(share)}</b> of the step${inLayer}</p>

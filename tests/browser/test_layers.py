@@ -62,4 +62,4 @@ def test_a_saved_page_has_the_layers_of_each_step(open_saved, tmp_path):
     expect(hook(view, "layer-parts")).to_contain_text("in the mean step")
     view.root.get_by_label("Step or other scope").select_option("Step 1")
     expect(hook(view, "layer-parts")).to_contain_text("2 layers: 352 µs")
-    expect(hook(view, "differing-layers")).to_contain_text("All layers run the same sequence")
+    expect(hook(view, "differing-layers")).to_contain_text("All layers make the same calls")

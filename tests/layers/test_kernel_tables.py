@@ -23,6 +23,29 @@ def test_a_served_layer_holds_its_own_kernels(layer):
     assert layers["kernels"].to_list() == [len(layer.split())] * 10
 
 
+GPU_LAYERS = {
+    "compiled, with no names": """triton_red_fused_0 nvjet_tst triton_poi_fused_1
+        reshape_and_cache_flash_kernel FlashAttnFwdSm90 FlashAttnFwdCombine nvjet_tst
+        triton_red_fused_2 nvjet_tst triton_poi_fused_3 nvjet_tst""",
+    "prefill and decode in one batch": """rms_norm_kernel nvjet_tst concat_and_cache_mla_kernel
+        flash_fwd_splitkv_mla_kernel nvjet_tst cublasLt_splitKreduce_kernel nvjet_tst
+        cublasLt_splitKreduce_kernel FlashAttnFwdSm90 nvjet_tst rms_norm_kernel nvjet_tst
+        act_and_mul_kernel nvjet_tst""",
+    "eager": """rms_norm_kernel nvjet_tst rotary_embedding_kernel kernel_mha nvjet_tst
+        rms_norm_kernel nvjet_tst act_and_mul_kernel nvjet_tst""",
+}
+
+
+@pytest.mark.parametrize("layer", GPU_LAYERS.values(), ids=GPU_LAYERS)
+def test_a_gpu_engines_layer_has_one_attention_block_and_an_mlp(layer):
+    head = f"{layer.split()[0]} index_kernel nvjet_tst ArgMax"
+    layers = nl.layers(table(" ".join(["Fill Cast", *[layer] * 5, head])))
+    assert layers.select("layer", "kernels", "found_by").rows() == [
+        (n, len(layer.split()), "attention") for n in range(5)
+    ]
+    assert layers["mlp_ns"].is_between(30_000, 50_000).all()
+
+
 def test_time_by_part_worked_out_by_hand():
     layer = DENSE.replace("Score MatMulV2", "Score:100 MatMulV2 hcom_allReduce_:30")
     first = nl.layers(table(served(*[layer] * 3))).row(0, named=True)

@@ -98,8 +98,8 @@ def test_what_lies_outside_the_layers_makes_up_the_vendors_computing_time():
 
 
 def test_layers_with_a_sliding_window_differ_from_the_others():
-    differing = nl.LayersPanel(VLLM).differing["layers"].explode(empty_as_null=False)
-    assert sorted(differing) == [*range(0, 24, 2)]
+    first = nl.LayersPanel(VLLM).differing.select("layers", "reason", "name").row(0)
+    assert first == ([*range(0, 24, 2)], "extra", "kernel_unified_attention_2d")
 
 
 def test_alexnet_has_no_repeating_block():

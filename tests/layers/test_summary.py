@@ -104,3 +104,8 @@ def test_the_still_picture_leads_with_the_layers_share():
     assert snapshot.lead == "2 layers: 390 µs of the 470 µs of device time in the step."
     assert list(snapshot.rows[0].values()) == ["SwiGlu", "MLP", "1", "75 µs"]
     assert "outside the layers 80 µs (17%)" in snapshot.picture.svg()
+
+
+def test_a_still_timeline_has_the_lane_of_layers():
+    svg = nl.Timeline(table(served(DENSE, DENSE)))._snapshot().picture.svg()
+    assert [f">Layer {layer}<" in svg for layer in range(3)] == [True, True, False]

@@ -89,7 +89,7 @@ def test_statistics_and_verdict_keep_the_kinds_apart():
         nl.operator_stats(profile, kind="mixed")
     limit, sentence = replay_of(profile).verdict
     assert limit == "compute"
-    assert "810 µs prefill step. Limited by the host" in sentence
+    assert "810 µs prefill step. Decode is limited by the host" in sentence
     assert "mean decode step" in sentence
 
 
@@ -105,7 +105,10 @@ def test_the_operator_table_has_a_row_for_each_kind():
 
 def test_the_verdict_warns_of_the_profilers_cost_once():
     sentence = replay_of(load_events(served((PREFILL, 1), (DECODE, 1)))).verdict.sentence
-    assert (sentence.count("Limited by the host"), sentence.count("the profiler itself")) == (2, 1)
+    assert (sentence.count("is limited by the host"), sentence.count("the profiler itself")) == (
+        2,
+        1,
+    )
 
 
 def test_runs_are_compared_in_one_kind():

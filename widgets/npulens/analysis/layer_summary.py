@@ -137,19 +137,21 @@ class LayerSummary:
         )
 
     def _causes(self, layers: pl.DataFrame) -> pl.DataFrame:
-        """For each `run` that differs, the `name` and `reason` that explain most."""
+        """The `name` and `reason` that best explain a `run`'s other calls, and its other time."""
         totals = self._members.group_by("run", "name").agg(
             _DURATION.sum(), count=pl.len().cast(pl.Int64)
         )
         typical = layers.select("run", "typical").join(totals, left_on="typical", right_on="run")
         negated = typical.select("run", "name", -pl.col("dur_ns", "count"))
+        changes = pl.concat([totals, negated]).group_by("run", "name").sum().join(layers, on="run")
         count = pl.col("count")
+
+        def leading(rows: pl.DataFrame, *weights: pl.Expr) -> pl.DataFrame:
+            return rows.sort(*weights, "name", descending=True).unique("run", keep="first")
+
         # Where a kernel takes another's place, it says more than the one that is missing.
-        weight = (
-            pl.when("is_notable")
-            .then(_DURATION * pl.col("change_ns").sign())
-            .otherwise(pl.when(count > 0).then(_DURATION.abs()).otherwise(-1))
-        )
+        other_calls = leading(changes.filter(count != 0), count > 0, _DURATION.abs())
+        other_times = leading(changes.filter("is_notable"), _DURATION * pl.col("change_ns").sign())
         reason = (
             pl.when(count > 0)
             .then(pl.lit("extra"))
@@ -159,16 +161,8 @@ class LayerSummary:
             .then(pl.lit("slower"))
             .otherwise(pl.lit("faster"))
         )
-        return (
-            pl.concat([totals, negated])
-            .group_by("run", "name")
-            .sum()
-            .join(layers, on="run")
-            .filter(pl.col("is_notable") | (count != 0))
-            .sort(weight, _DURATION.abs(), "name", descending=True)
-            .unique("run", keep="first")
-            .select("run", "name", reason=reason)
-        )
+        causes = pl.concat([other_calls, other_times.filter(count == 0)])
+        return causes.select("run", "name", reason=reason)
 
     @cached_property
     def _median_runs(self) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 import warnings
 
+import numpy as np
 import polars as pl
 
 from npulens.analysis.scope import ProfileLike, as_profile
@@ -9,6 +10,7 @@ from npulens.model.layers.finder import PARTS, layers_of
 from npulens.model.layers.period import LEAST_REPEATS
 from npulens.model.once import once_per_profile
 from npulens.model.profile import Profile
+from npulens.model.tables import as_ints
 
 PART_NAMES: list[str] = PARTS.categories.to_list()
 _START, _DURATION = pl.col("start_ns"), pl.col("dur_ns")
@@ -33,14 +35,10 @@ def layers(profile: ProfileLike) -> pl.DataFrame:
 def layer_runs(profile: Profile) -> pl.DataFrame:
     """`layers`, with the `run` that `layer_members` refers to."""
     found = layers_of(profile)
-    parts = layer_members(profile).group_by("run", "part").agg(_DURATION.sum())
-    parts = parts.group_by("run").agg(
-        _DURATION.filter(pl.col("part") == part).sum().alias(f"{part}_ns") for part in PART_NAMES
-    )
     on_device = pl.lit(not profile.kernels.is_empty())
     return (
-        found.runs.join(_extents(found.members), on="run")
-        .join(parts, on="run")
+        found.runs.hstack(_time_by_part(layer_members(profile), found.runs.height))
+        .join(_extents(found.members), on="run")
         .sort("start_ns", "run")
         .select(
             "step",
@@ -93,8 +91,16 @@ def why_no_layers(profile: Profile) -> str:
     )
 
 
+def _time_by_part(members: pl.DataFrame, run_count: int) -> pl.DataFrame:
+    """A row for each run. Adding up in place is several times faster than a pivot."""
+    totals = np.zeros((len(PART_NAMES), run_count), np.int64)
+    cell = as_ints(members["part"].to_physical()) * run_count + as_ints(members["run"])
+    np.add.at(totals.ravel(), cell, as_ints(members["dur_ns"]))
+    return pl.DataFrame(dict(zip((f"{part}_ns" for part in PART_NAMES), totals, strict=True)))
+
+
 def _extents(members: pl.DataFrame) -> pl.DataFrame:
-    return members.group_by("run").agg(
+    return members.group_by(pl.col("run").set_sorted()).agg(
         _START.min(),
         dur_ns=(_START + _DURATION).max() - _START.min(),
         device_ns=_DURATION.sum(),

@@ -103,7 +103,8 @@ def main_track(work: pl.DataFrame) -> int:
 
 @once_per_profile
 def _placed_work(profile: Profile) -> pl.DataFrame:
-    compute = profile.kernels.join(profile.collectives, on="slice", how="anti")
+    compute = conform(profile.kernels, _WORK).select(*_WORK)
+    compute = compute.filter(~pl.col("slice").is_in(profile.collectives["slice"].implode()))
     work = pl.concat(
         conform(table, _WORK).select(*_WORK, is_collective=pl.lit(table is not compute))
         for table in (compute, profile.collectives)
@@ -124,6 +125,8 @@ def _periods(steps: pl.DataFrame, time_ns: Ints) -> pl.Series:
 def _with_launch_steps(profile: Profile, tasks: pl.DataFrame) -> pl.DataFrame:
     """`step` from the time of the launch, or else as a kernel table gave it."""
     launch = tasks.select(pl.coalesce("launcher", "launch_call")).to_series()
+    if not launch.count():
+        return tasks
     launch_ns = as_ints(profile.slices["start_ns"].gather(launch))
     periods = _periods(profile.steps, launch_ns)
     marks = step_marks(profile)
@@ -155,7 +158,9 @@ def _inferred(profile: Profile, tasks: pl.DataFrame) -> pl.DataFrame:
         # An annotation begins at the same time as the work that it stands for.
         in_order = tasks.sort("start_ns", pl.col("is_collective").is_null(), _STEP.is_null())
         tasks = pl.concat(_by_neighbours(profile, each) for each in in_order.partition_by("device"))
-    return tasks.sort("start_ns", "slice")
+    # Kernels mostly come in order already, which costs far less to check than to make.
+    is_later = (_START.diff() > 0) | ((_START.diff() == 0) & (pl.col("slice").diff() > 0))
+    return tasks if tasks.select(is_later.all()).item() else tasks.sort("start_ns", "slice")
 
 
 def _by_neighbours(profile: Profile, tasks: pl.DataFrame) -> pl.DataFrame:

@@ -102,12 +102,13 @@ class Replay:
 
     def _verdict_by_kind(self) -> Verdict:
         steps = self._evidence.with_columns(self._kinds).drop_nulls("kind")
-        verdicts = []
+        limits, sentences = [], {}
         for own in sorted(steps.partition_by("kind"), key=lambda own: -own["measured_ns"].sum()):
             subject = f"{'mean ' if own.height > 1 else ''}{own['kind'][0]} step"
             mean = Evidence(*own.drop("kind").mean().row(0))
-            verdicts.append(judged(mean, self._program, subject))
-        return Verdict(verdicts[0][0], in_turn([sentence for *_, sentence in verdicts]))
+            limit, _, sentences[own["kind"][0]] = judged(mean, self._program, subject)
+            limits.append(limit)
+        return Verdict(limits[0], in_turn(sentences))
 
     @property
     def waits(self) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """What limits a step, in one sentence."""
 
+import re
 from typing import Literal, NamedTuple, TypeAlias
 
 import polars as pl
@@ -124,9 +125,13 @@ def judged(step: Evidence, program: Program, subject: str) -> tuple[Limit, float
     return limit, times[limit] / step.measured_ns, "; ".join(clauses) + "."
 
 
-def in_turn(sentences: list[str]) -> str:
-    """The verdicts of several kinds of step, which need only one warning of the profiler's cost."""
-    *earlier, last = " ".join(sentences).split(f"; {_PROFILER}")
+def in_turn(sentences: dict[str, str]) -> str:
+    """The verdicts of several kinds of step. One warning of the profiler's cost serves them all."""
+    named = (
+        re.sub(r"^Limited", f"{kind.capitalize()} is limited", sentence)
+        for kind, sentence in sentences.items()
+    )
+    *earlier, last = " ".join(named).split(f"; {_PROFILER}")
     return f"{''.join(earlier)}; {_PROFILER}{last}" if earlier else last
 
 

@@ -38,7 +38,7 @@ _LEAST_COVER = 0.25
 class FoundLayers:
     # A row for each time that a layer ran, whose number is `run`.
     runs: pl.DataFrame
-    # The kernels of each `run`, or its ops in a profile of the host alone.
+    # The kernels of each `run` in turn, or its ops in a profile of the host alone.
     members: pl.DataFrame
 
 

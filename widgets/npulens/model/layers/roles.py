@@ -41,17 +41,22 @@ _PATTERNS = (
     (Role.EMBEDDING, r"^triton_(?:poi|red|per)_.*embedding"),
     (Role.OTHER, r"^triton_(?:poi|red|per)_|rotary|(?:^|[^a-z])m?rope|metadata|prepare_|tiling"),
     (Role.OTHER, r"and_?cache|kv_indices|mla_?pr(?:olog|eprocess)|attention_?mask$"),
+    # These finish the matmul before them.
+    (Role.OTHER, r"splitk_?reduce|postgsu"),
     (
         Role.ATTENTION,
         r"attention|attn|fmha|sdpa|flash(?:_fwd|_bwd|_mla|::)|batch(?:decode|prefill)with"
         r"|(?:^|[^a-z])mla(?:_|kernel|$)|ringmla|^_(?:fwd|bwd)_(?:grouped_)?kernel|(?:^|:)pa_"
-        r"|delta_?rule|selective_(?:scan|state)|chunk_scan",
+        r"|(?:^|[^a-z])mha(?:_|$|[(<])|delta_?rule|selective_(?:scan|state)|chunk_scan",
     ),
-    (Role.EXPERTS, r"moe|expert|routing|top_?k|grouped_?(?:mm|matmul|gemm)|matmul_ogs"),
+    (
+        Role.EXPERTS,
+        r"moe|expert|routing|top_?k|grouped_?(?:mm|matmul|gemm)|matmul_ogs|dispatch_?ffn",
+    ),
     (Role.SOFTMAX, r"soft_?max"),
     (Role.CONVOLUTION, r"conv(?:[^e]|$)|fprop|winograd"),
     (Role.MATMUL, r"matmul|gemm|gemv|^cijk_|^nvjet|^triton_tem_|marlin|wvsplitk|cublas"),
-    (Role.MATMUL, r"::(?:\w*linear|\w*mm_?|einsum)$"),
+    (Role.MATMUL, r"::(?:\w*linear|\w*mm_?|einsum)$|^ffn(?:v\d)?$"),
     (Role.ACTIVATION, r"[rg]elu|silu|swish|glu|act_and_mul"),
     (Role.EMBEDDING, r"embedding"),
     (Role.SOFTPLUS, r"softplus"),

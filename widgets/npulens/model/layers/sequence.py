@@ -53,12 +53,17 @@ class Sequence:
         return len(self.symbols)
 
     def has(self, *roles: Role) -> Flags:
-        is_wanted = np.zeros(len(Role) + 1, bool)
-        is_wanted[list(roles)] = True
-        return is_wanted[self.roles]
+        found: Flags = np.logical_or.reduce([self.roles == int(role) for role in roles])
+        return found
 
     def places(self, *roles: Role) -> Places:
-        return Places(self.has(*roles))
+        if roles not in self._places:
+            self._places[roles] = Places(self.has(*roles))
+        return self._places[roles]
+
+    @cached_property
+    def _places(self) -> dict[tuple[Role, ...], Places]:
+        return {}
 
     @cached_property
     def work(self) -> Places:
@@ -78,7 +83,9 @@ class Sequence:
     @cached_property
     def mirrored(self) -> "Sequence":
         """From last to first. Read so, a backward pass has the order of a forward pass."""
-        return Sequence(self.items, self.symbols[::-1], self.roles[::-1], self.is_gradient[::-1])
+        return Sequence(
+            self.items, self.symbols[::-1], self.roles[::-1].copy(), self.is_gradient[::-1]
+        )
 
 
 def kernel_sequences(profile: Profile, *, named_by_ops: bool = False) -> Iterator[Sequence]:

@@ -13,6 +13,7 @@ from npulens.analysis.utilisation import (
     known_share,
     without_recomputation,
 )
+from npulens.model.profile import Profile
 from npulens.model.step_kinds import StepKind, step_kinds
 from npulens.views.core.questions import Arguments, Columns
 from npulens.views.core.session import Session, question
@@ -109,7 +110,11 @@ class Layers(TypedDict):
 
 @question(recorded=True, in_background=True)
 def layer_lane(session: Session) -> LayerLane:
-    runs = layer_runs(session.profile)
+    return lane_runs(session.profile)
+
+
+def lane_runs(profile: Profile) -> LayerLane:
+    runs = layer_runs(profile)
     devices = runs["device"].unique().sort(nulls_last=True)
     device = devices[0] if len(devices) > 1 else None
     shown = runs if device is None else runs.filter(device=device)
@@ -133,13 +138,11 @@ def _saved_requests(session: Session) -> Iterator[Arguments]:
 def layers(session: Session, step: int | None, kind: str | None) -> Layers:
     profile = session.profile
     summary = LayerSummary(profile, step, cast(StepKind | None, kind))
-    if summary.runs.is_empty():
-        return _no_layers(summary)
     kernels = summary.of_steps(kernel_flops(profile))
     steps_ns = int(summary.of_steps(device_steps(profile))["dur_ns"].sum())
     phases = summary.layers["phase"].unique(maintain_order=True)
     return {
-        "reason": None,
+        "reason": why_none(summary) if summary.runs.is_empty() else None,
         "step_count": summary.steps["step"].n_unique(),
         "is_on_device": not profile.kernels.is_empty(),
         "device_count": summary.runs["device"].n_unique(),
@@ -155,20 +158,6 @@ def why_none(summary: LayerSummary) -> str:
     if layer_runs(summary.profile).is_empty():
         return why_no_layers(summary.profile)
     return "No layer was found in this part of the profile. Pick another step."
-
-
-def _no_layers(summary: LayerSummary) -> Layers:
-    return {
-        "reason": why_none(summary),
-        "step_count": summary.steps["step"].n_unique(),
-        "is_on_device": not summary.profile.kernels.is_empty(),
-        "device_count": 0,
-        "parts": [],
-        "arithmetic": None,
-        "phases": [],
-        "outside": summary.outside.clear().cast({"slice": pl.Int32}),
-        "outside_count": 0,
-    }
 
 
 def _phase(summary: LayerSummary, phase: str, kernels: pl.DataFrame) -> Phase:

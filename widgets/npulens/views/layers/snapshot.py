@@ -1,12 +1,19 @@
-"""The Layers panel as a still picture."""
+"""The Layers panel and the lane of layers as still pictures."""
 
 import polars as pl
 
 from npulens.advice.kernel_kinds import short_name
 from npulens.analysis.layer_summary import OUTSIDE, OUTSIDE_COMMUNICATION, LayerSummary
 from npulens.model.notes import counted, format_duration
-from npulens.views.core.snapshot import MOST_ROWS, MUTED_COLOR, WIDTH_PX, Picture, Snapshot
-from npulens.views.core.snapshot_parts import profile_notes
+from npulens.views.core.snapshot import (
+    MOST_ROWS,
+    MUTED_COLOR,
+    TEXT_COLOR,
+    WIDTH_PX,
+    Picture,
+    Snapshot,
+)
+from npulens.views.core.snapshot_parts import draw_boxes, profile_notes
 from npulens.views.layers.questions import why_none
 
 # As in js/layers/parts.ts.
@@ -20,6 +27,8 @@ _PARTS = {
     OUTSIDE: ("outside the layers", "#8b93a1"),
     OUTSIDE_COMMUNICATION: ("communication outside", "#e7cab1"),
 }
+# As in js/layers/layers.css.
+_PHASE_COLORS = {"forward": "#a9c9ee", "recomputed": "#d9dde3", "backward": "#cbb8ea"}
 _KEY_PX, _KEYS_IN_LINE, _LINE_PX = 225, 4, 18
 _LEAST_SHOWN = 0.001
 _CHART_PX, _WIDEST_BAR_PX, _LABEL_PX = 90, 60, 30
@@ -36,6 +45,15 @@ def layers_snapshot(summary: LayerSummary, utilisation: pl.DataFrame) -> Snapsho
     picture.height_px = _draw_layers(picture, summary.layers.filter(phase=phase), y + 6)
     lead = f"{_headline(summary)}{_utilisation(utilisation)}"
     return Snapshot(picture, _kernel_rows(summary, phase), notes, lead=lead)
+
+
+def draw_lane(picture: Picture, runs: pl.DataFrame, y: int) -> None:
+    """Runs with a phase, layer, x and width, as one row of a timeline."""
+    boxes = runs.unique("x", keep="last", maintain_order=True).with_columns(
+        name="phase", label=pl.format("Layer {}", "layer"), y=y
+    )
+    for phase, color in _PHASE_COLORS.items():
+        draw_boxes(picture, boxes.filter(phase=phase), (color,), TEXT_COLOR)
 
 
 def _headline(summary: LayerSummary) -> str:

@@ -14,6 +14,8 @@ from npulens.views.core.snapshot import (
     Picture,
 )
 from npulens.views.core.snapshot_parts import ROW_PX, draw_boxes, draw_slices
+from npulens.views.layers.questions import lane_runs
+from npulens.views.layers.snapshot import draw_lane
 from npulens.views.path.marks import path_marks
 from npulens.views.path.snapshot import draw_path, draw_shares
 
@@ -44,7 +46,7 @@ class _Axis:
 def timeline_picture(
     data: ProfileData, window: tuple[int, int], path: pl.DataFrame | None = None
 ) -> Picture:
-    """With `path`, the critical path is drawn, and those of its rows are summed by cause."""
+    """With `path`, the critical path and layers are drawn, and its rows are summed by cause."""
     profile, rows, matches = data.profile, data.rows, data.matches
     axis = _Axis(window)
     bands = axis.place(matches.with_columns(end_ns=pl.col("start_ns") + pl.col("dur_ns")))
@@ -58,6 +60,11 @@ def timeline_picture(
         draw_path(picture, axis.place(pieces.with_columns(end_ns=ends)), y)
         draw_shares(picture, path, _GUTTER_PX, y + ROW_PX)
         y += 2 * ROW_PX + _LANE_GAP_PX
+        runs = lane_runs(profile)["runs"].with_columns(end_ns=ends)
+        if (runs := axis.place(runs)).height:
+            picture.text(4, y + ROW_PX / 2, "Layers", color=MUTED_COLOR)
+            draw_lane(picture, runs, y)
+            y += ROW_PX + _LANE_GAP_PX
     if not bands.is_empty():
         picture.text(4, y + ROW_PX / 2, "Matches", color=MUTED_COLOR)
         _draw_bands(picture, bands, y)
