@@ -1,10 +1,14 @@
 """Two-layer models of the transformers library, recorded on a CPU."""
 
+import gzip
+from itertools import product
+
 import polars as pl
 import pytest
 
 from npulens.model.layers.finder import layers_of
-from tests.advice.families import BLOCKS, recording
+from tests.advice.families import BLOCKS, DATA, recording
+from tests.traces import load_text
 
 TRAINED = ["f0", "f1", "b1", "b0"]
 RUNS = dict.fromkeys(BLOCKS, TRAINED) | {
@@ -19,9 +23,7 @@ EXPERT_LAYERS = {
 }
 
 
-@pytest.fixture(scope="module", params=[True, False], ids=["frames", "no frames"])
-def runs(request):
-    profile = recording(modules=request.param)
+def runs_by_family(profile):
     found = layers_of(profile)
     threads = profile.tracks["thread"].gather(
         profile.slices["track"].gather(found.members["slice"])
@@ -31,17 +33,38 @@ def runs(request):
         .group_by("run")
         .agg(pl.first("family"), has_experts=(pl.col("part") == "experts").any())
     )
-    return found.runs.join(own, on="run").filter(~pl.col("family").is_in(UNUSUAL)).sort("run")
+    return found.runs.join(own, on="run").sort("run")
+
+
+def labels(runs):
+    way = pl.when("is_backward").then(pl.lit("b")).when("is_recomputed").then(pl.lit("r"))
+    label = pl.format("{}{}", way.otherwise(pl.lit("f")), "layer")
+    return dict(runs.group_by("family").agg(label).iter_rows())
+
+
+@pytest.fixture(scope="module", params=[True, False], ids=["frames", "no frames"])
+def runs(request):
+    return runs_by_family(recording(modules=request.param)).filter(~pl.col("family").is_in(UNUSUAL))
 
 
 def test_each_family_has_its_layers_and_other_blocks_have_none(runs):
-    way = pl.when("is_backward").then(pl.lit("b")).when("is_recomputed").then(pl.lit("r"))
-    label = pl.format("{}{}", way.otherwise(pl.lit("f")), "layer")
-    found = dict(runs.group_by("family").agg(label).iter_rows())
-    assert found == {name: each for name, each in RUNS.items() if name not in UNUSUAL}
+    assert labels(runs) == {name: each for name, each in RUNS.items() if name not in UNUSUAL}
 
 
 def test_the_layers_with_experts_are_found(runs):
     for is_backward in (False, True):
         found = runs.filter("has_experts", is_backward=is_backward).group_by("family").len()
         assert dict(found.iter_rows()) == EXPERT_LAYERS
+
+
+@pytest.mark.parametrize("frames", ["nn.Module: ", ""], ids=["frames", "no frames"])
+def test_every_layer_of_a_mixture_is_found_and_no_expert_is_a_layer(frames):
+    text = gzip.decompress((DATA / "mixtures.json.gz").read_bytes()).decode()
+    found = runs_by_family(load_text(text.replace("nn.Module: ", frames)))
+    models = ("mixtral", "qwen3_moe", "deepseek_v3", "gpt_oss")
+    modes = {"train": TRAINED, "generate": ["f0", "f1"] * 2}
+    assert labels(found.filter("has_experts")) == {
+        f"{model}/{style}/{mode}": modes[mode]
+        for model, style, mode in product(models, ("eager", "batched_mm", "grouped_mm"), modes)
+    }
+    assert found["layer"].max() == 1

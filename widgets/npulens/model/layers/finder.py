@@ -199,4 +199,5 @@ def _members(sequence: Sequence, blocks: Blocks, spans: pl.DataFrame) -> pl.Data
 def _mlp_start(sequence: Sequence, last: Ints, stop: Ints) -> Ints:
     """At the second norm, or in a layer that has none, after the output projection."""
     norm = second_norm(sequence, last)
-    return np.where(norm < stop, norm, np.minimum(sequence.work.after(last) + 1, stop))
+    opens_mlp = sequence.work.after(norm) < stop
+    return np.where(opens_mlp, norm, np.minimum(sequence.work.after(last) + 1, stop))

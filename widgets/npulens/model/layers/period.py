@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from npulens.model.layers.roles import Role
-from npulens.model.layers.sequence import Places, Sequence
+from npulens.model.layers.sequence import Flags, Places, Sequence
 from npulens.model.tables import Ints, as_ints, expand_ranges
 
 # Shorter periods, and those with less work, are loops over tensors or parts of a block.
@@ -32,6 +32,7 @@ def periods(sequence: Sequence, steps: Ints) -> pl.DataFrame:
     work = sequence.places(Role.MATMUL, Role.EXPERTS, Role.CONVOLUTION)
     if len(work.all) or (sequence.roles != Role.OTHER).any():
         is_block = work.count(start, middle) >= _LEAST_WORK
+        is_block &= ~_is_one_expert(sequence, start, middle)
         start, middle, stop = start[is_block], middle[is_block], stop[is_block]
     opens = np.append(True, (start[1:] != middle[:-1]) | (middle[1:] != stop[:-1]))[: len(start)]
     chain, closes = np.cumsum(opens), np.roll(opens, -1)
@@ -44,6 +45,12 @@ def periods(sequence: Sequence, steps: Ints) -> pl.DataFrame:
         "chain": np.append(chain, chain[closes]),
     }
     return pl.DataFrame(found).filter(pl.len().over("chain") >= LEAST_REPEATS)
+
+
+def _is_one_expert(sequence: Sequence, start: Ints, stop: Ints) -> Flags:
+    """A turn of a loop over experts follows the routing, and is no more than an MLP."""
+    is_bare = sequence.places(Role.EXPERTS, Role.NORM, Role.CONVOLUTION).count(start, stop) == 0
+    return is_bare & (sequence.places(Role.EXPERTS).before(start) >= 0)
 
 
 def commonest(found: pl.DataFrame, least_items: float) -> pl.DataFrame:
