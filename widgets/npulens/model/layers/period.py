@@ -50,7 +50,8 @@ def periods(sequence: Sequence, steps: Ints) -> pl.DataFrame:
 def _is_one_expert(sequence: Sequence, start: Ints, stop: Ints) -> Flags:
     """A turn of a loop over experts follows the routing, and is no more than an MLP."""
     is_bare = sequence.places(Role.EXPERTS, Role.NORM, Role.CONVOLUTION).count(start, stop) == 0
-    return is_bare & (sequence.places(Role.EXPERTS).before(start) >= 0)
+    is_expert: Flags = is_bare & (sequence.places(Role.EXPERTS).before(start) >= 0)
+    return is_expert
 
 
 def commonest(found: pl.DataFrame, least_items: float) -> pl.DataFrame:
