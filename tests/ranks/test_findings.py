@@ -58,14 +58,16 @@ def test_a_heavy_last_stage_and_an_exposed_reduction(folder):
 
 def test_a_link_far_slower_than_its_like(folder, tmp_path):
     job = shutil.copytree(folder, tmp_path / "job")
-    path = job / "rank2_ascend_pt/ASCEND_PROFILER_OUTPUT/communication_matrix.json"
+    path = job / "rank0_ascend_pt/ASCEND_PROFILER_OUTPUT/communication_matrix.json"
     matrix = json.loads(path.read_text())
     for step in matrix.values():
         for links in step["collective"].values():
             links["0-1"]["Transit Time(ms)"] *= 4
     path.write_text(json.dumps(matrix))
     slow = finding(load_here(job), "slow_link")
-    assert slow["title"] == "The HCCS link from rank 2 to 3 is slow"
+    assert slow["title"] == "The HCCS link from rank 0 to 1 is slow"
+    # The first stage's reduction ends each of the two steps, and would take a quarter of its 12 ms.
+    assert slow["saving_ns"] == pytest.approx(2 * 9e6, rel=0.01)
     assert "carries 5 GB/s, where others of its kind carry 20" in slow["advice"]
 
 

@@ -102,8 +102,8 @@ def change_in_words(steps: pl.DataFrame) -> str:
         return f"The noise is unknown: a step takes {amount}."
     largest = max(parts, key=lambda part: part["change_ns"] * step["change_ns"])
     return (
-        f"{step['verdict'].capitalize()}: a step takes {amount}. On the critical path, the time in "
-        f"{largest['part']} goes from {format_duration(largest['before_ns'])} to "
+        f"{step['verdict'].capitalize()}: a step takes {amount}. The critical path changes most "
+        f"in {largest['part']}, from {format_duration(largest['before_ns'])} to "
         f"{format_duration(largest['after_ns'])}."
     )
 

@@ -25,16 +25,23 @@ def listed_findings(ranks: Ranks) -> pl.DataFrame:
     rows = ranks._advice.head(_MOST_FINDINGS).join(
         ranks.captures.select("rank", "shift_ns"), on="rank", how="left", maintain_order="left"
     )
-    where = [
-        "all ranks" if len(own) == len(ranks) + len(ranks.missing) > 1 else named_ranks(own)
-        for own in rows["ranks"].to_list()
-    ]
+    names = _whole_sets(ranks)
+    where = [names.get(tuple(own)) or named_ranks(own) for own in rows["ranks"].to_list()]
     return rows.select(
         *("title", "advice", "code", "source", "area", "saving_ns", "assumption"),
         *("rank", "collective", "dur_ns", "slices"),
         pl.col("start_ns") + pl.col("shift_ns"),
         where=pl.Series(where, dtype=pl.String),
     )
+
+
+def _whole_sets(ranks: Ranks) -> dict[tuple[int, ...], str]:
+    """Shorter names for many ranks."""
+    if ranks.missing:
+        return {}
+    stages = ranks.stages.drop_nulls("pipeline").group_by("stage").agg(pl.col("rank").sort())
+    names = {tuple(own): f"stage {stage}" for stage, own in stages.rows()}
+    return {own: name for own, name in (names | {tuple(ranks): "all ranks"}).items() if own[1:]}
 
 
 def path_holders(ranks: Ranks) -> pl.DataFrame:

@@ -33,9 +33,8 @@ def cluster_snapshot(ranks: Ranks) -> Snapshot:
         {
             "Finding": row["title"],
             "Where": row["where"],
-            "Predicted saving per step": "unknown"
-            if row["saving_ns"] is None
-            else f"~{ranks._facts.per_step(row['saving_ns'])}",
+            "Predicted saving per step": {None: "unknown", 0: "nothing"}.get(row["saving_ns"])
+            or f"~{ranks._facts.per_step(row['saving_ns'])}",
         }
         for row in listed_findings(ranks).iter_rows(named=True)
     ]
