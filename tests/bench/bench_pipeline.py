@@ -1,7 +1,5 @@
 """A real gloo job: its step as predicted without a planted delay, and as run without it."""
 
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -15,13 +13,7 @@ DELAYS_MS = (15, 30, 60)
 
 
 def recorded(folder, delay_ms):
-    folder.mkdir()
-    processes = [
-        subprocess.Popen([sys.executable, gloo_pipeline.__file__, str(rank), folder, str(delay_ms)])
-        for rank in range(gloo_pipeline.STAGES * gloo_pipeline.REPLICAS)
-    ]
-    assert {process.wait() for process in processes} == {0}
-    return nl.load_ranks(folder, cache=False, progress=False)
+    return nl.load_ranks(gloo_pipeline.record(folder, delay_ms), cache=False, progress=False)
 
 
 def main(folder):

@@ -1,19 +1,35 @@
-"""One process of a real gloo job: two pipeline stages by two replicas, with sleeps for work.
-
-python gloo_pipeline.py RANK FOLDER DELAY_MS
-"""
+"""A real gloo job of four processes: two pipeline stages by two replicas, with sleeps for work."""
 
 import os
+import subprocess
 import sys
 import time
 from pathlib import Path
 
-STAGES, REPLICAS, MICRO_BATCHES, STEPS = 2, 2, 4, 5
+STAGES, REPLICAS, MICRO_BATCHES = 2, 2, 4
 FORWARD_S, BACKWARD_S, UPDATE_S = 0.02, 0.04, 0.01
 SLOW_STAGE = 1
 
 
-def run(rank: int, folder: Path, delay_s: float) -> None:
+def record(folder: Path, delay_ms: float, steps: int = 5) -> Path:
+    """Each forward pass of the slow stage takes `delay_ms` longer."""
+    folder.mkdir()
+    command = [sys.executable, __file__, str(folder), str(delay_ms), str(steps)]
+    processes = [
+        subprocess.Popen([*command, str(rank)], stderr=subprocess.PIPE, text=True)
+        for rank in range(STAGES * REPLICAS)
+    ]
+    try:
+        for process in processes:
+            _, errors = process.communicate(timeout=300)
+            assert process.returncode == 0, errors
+    finally:
+        for process in processes:
+            process.kill()
+    return folder
+
+
+def run(folder: Path, delay_s: float, steps: int, rank: int) -> None:
     # The store is a file, and gloo binds to 127.0.0.1 alone.
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     import torch
@@ -51,10 +67,10 @@ def run(rank: int, folder: Path, delay_s: float) -> None:
 
     with profile(
         activities=[ProfilerActivity.CPU],
-        schedule=schedule(wait=0, warmup=2, active=STEPS, repeat=1),
+        schedule=schedule(wait=0, warmup=2, active=steps, repeat=1),
         on_trace_ready=lambda done: done.export_chrome_trace(str(folder / f"rank{rank}.json")),
     ) as profiler:
-        for _ in range(2 + STEPS):
+        for _ in range(2 + steps):
             step()
             profiler.step()
     dist.barrier()
@@ -62,4 +78,4 @@ def run(rank: int, folder: Path, delay_s: float) -> None:
 
 
 if __name__ == "__main__":
-    run(int(sys.argv[1]), Path(sys.argv[2]), float(sys.argv[3]) / 1000)
+    run(Path(sys.argv[1]), float(sys.argv[2]) / 1000, *map(int, sys.argv[3:]))

@@ -39,6 +39,8 @@ class JobFinding:
     assumption: str | None = None
     # A sentence for the verdict.
     headline: str | None = None
+    # By how much it holds up the job, where its remedy may win back less than that.
+    excess_ns: float = 0
 
 
 @dataclass(frozen=True)

@@ -34,14 +34,23 @@ def uneven_stages(facts: Facts) -> Iterator[JobFinding]:
         f"{format_duration(least['bubble_ns'])} in sends and receives"
     )
     is_last = most["stage"] == stages["stage"].max()
-    if most["computing_ns"] and not is_compute:
-        remedy = (
-            "Most of the difference is time in which its device is idle, so look at its host first."
-        )
-    else:
+    if is_compute:
         remedy = f"Move about {excess_ns / most['work_ns']:.0%} of its work to lighter stages."
         if is_last:
             remedy += " It also has the output layer and the loss, so give it fewer layers."
+        factor = even_ns / _WORK
+        assumption = (
+            "The same work is shared equally among the stages. Whole layers may not divide so "
+            "evenly."
+        )
+    else:
+        remedy = (
+            "Most of the difference is time in which its device is idle, so look at its host first."
+            if most["computing_ns"]
+            else "Compare one of its ranks with one of another stage, to find what only it does."
+        )
+        factor = (by_work[-2]["work_ns"] / _WORK).clip(upper_bound=1)
+        assumption = "It works only as long as the next busiest stage."
     if ranks.height == stages.height:
         remedy += " It has one rank here, so a slow chip or host would look the same."
     factors = ranks.select("rank", "stage").join(stages, on="stage")
@@ -50,15 +59,15 @@ def uneven_stages(facts: Facts) -> Iterator[JobFinding]:
         f"Stage {most['stage']} has more work than the other stages",
         f"It {evidence}. {remedy}",
         area="pipeline",
-        code=_layer_setting(facts, most["stage"], is_last),
+        code=_layer_setting(facts, most["stage"], is_last) if is_compute else None,
         time_ns=gap_ns * steps,
         time_kind="idle",
         ranks=ranks_in(ranks.filter(stage=most["stage"])),
         count=steps,
         collective=costliest(_between_stages(facts).filter(stage=least["stage"]), "waited_ns"),
-        change=JobChange(work=factors.select("rank", factor=even_ns / _WORK)),
-        assumption="The same work is shared equally among the stages. Whole layers may not "
-        "divide so evenly.",
+        change=JobChange(work=factors.select("rank", factor=factor)),
+        assumption=assumption,
+        excess_ns=excess_ns * steps,
         headline=f"Stage {most['stage']} sets the pace: it {evidence}.",
     )
 

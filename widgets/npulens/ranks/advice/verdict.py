@@ -8,7 +8,7 @@ from npulens.advice.wording import sentences
 from npulens.ranks.advice.facts import Facts, JobFinding
 from npulens.ranks.advice.transfers import ADVISOR
 
-# One part of the job holds up the rest. Evening it out must save this share of the step.
+# One part of the job holds up the rest. It must cost this share of the step.
 _IMBALANCES = ("uneven_stages", "slow_rank", "uneven_experts", "slow_link", "late_in_turn")
 _IMBALANCE_SHARE = 0.03
 # A cost that all ranks bear is named from this share, and leads from the next.
@@ -21,9 +21,10 @@ def job_verdict(facts: Facts, findings: Sequence[JobFinding]) -> str:
     if not total_ns:
         return "The limit is unknown: no time was recorded for the steps."
     imbalances = [
-        (each.saving_ns or 0, each.headline)
+        (held_ns, each.headline)
         for each in findings
-        if each.advisor in _IMBALANCES and (each.saving_ns or 0) > _IMBALANCE_SHARE * total_ns
+        if each.advisor in _IMBALANCES
+        and (held_ns := max(each.saving_ns or 0, each.excess_ns)) > _IMBALANCE_SHARE * total_ns
     ]
     costs = [
         (each.time_ns, each.headline)
@@ -31,8 +32,8 @@ def job_verdict(facts: Facts, findings: Sequence[JobFinding]) -> str:
         if each.advisor in ("pipeline_bubble", "missing_ranks")
     ]
     cost_ns, cost = max([*costs, _communication(facts, findings)])
-    saving_ns, imbalance = max(imbalances, default=(0, None))
-    if cost_ns > max(_LEADING_SHARE * total_ns, 2 * saving_ns):
+    imbalance_ns, imbalance = max(imbalances, default=(0, None))
+    if cost_ns > max(_LEADING_SHARE * total_ns, 2 * imbalance_ns):
         parts = [cost, imbalance]
     else:
         parts = [
