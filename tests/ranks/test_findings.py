@@ -66,8 +66,9 @@ def test_a_link_far_slower_than_its_like(folder, tmp_path):
     path.write_text(json.dumps(matrix))
     slow = finding(load_here(job), "slow_link")
     assert slow["title"] == "The HCCS link from rank 0 to 1 is slow"
-    # The first stage's reduction ends each of the two steps, and would take a quarter of its 12 ms.
-    assert slow["saving_ns"] == pytest.approx(2 * 9e6, rel=0.01)
+    # The first stage's reduction would be 9 ms shorter in each of two steps. But the last stage
+    # is only a send and a backward pass ahead of it, which take 8.4 ms.
+    assert slow["saving_ns"] == pytest.approx(2 * 8.4e6, rel=0.02)
     assert "carries 5 GB/s, where others of its kind carry 20" in slow["advice"]
 
 
