@@ -76,7 +76,13 @@ def test_waiting_for_a_missing_stage_is_not_transfer(folder):
     ranks = load_here([folder / "rank0_ascend_pt", folder / "rank1_ascend_pt"])
     assert ranks.warnings[0].startswith("Missing ranks: 2, 3. The world size is 4.")
     assert finding(ranks, "missing_ranks")["area"] == "pipeline"
+    assert ranks.verdict.endswith("it is unknown what sets the pace.")
     assert not {"uneven_stages", "pipeline_bubble"} & set(nl.advise(ranks)["advisor"])
+
+
+def test_stages_of_different_pipelines_give_no_saving(folder):
+    ranks = load_here([folder / "rank0_ascend_pt", folder / "rank3_ascend_pt"])
+    assert finding(ranks, "uneven_stages")["saving_ns"] is None
 
 
 def test_a_rank_that_is_always_slow(tmp_path):

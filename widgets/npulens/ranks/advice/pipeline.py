@@ -53,7 +53,7 @@ def uneven_stages(facts: Facts) -> Iterator[JobFinding]:
         assumption = "It works only as long as the next busiest stage."
     if ranks.height == stages.height:
         remedy += " It has one rank here, so a slow chip or host would look the same."
-    factors = ranks.select("rank", "stage").join(stages, on="stage")
+    factors = ranks.select("rank", "stage").join(stages, on="stage").select("rank", factor=factor)
     yield JobFinding(
         "uneven_stages",
         f"Stage {most['stage']} has more work than the other stages",
@@ -65,7 +65,7 @@ def uneven_stages(facts: Facts) -> Iterator[JobFinding]:
         ranks=ranks_in(ranks.filter(stage=most["stage"])),
         count=steps,
         collective=costliest(_between_stages(facts).filter(stage=least["stage"]), "waited_ns"),
-        change=JobChange(work=factors.select("rank", factor=factor)),
+        change=None if _awaits_missing_stage(facts) else JobChange(work=factors),
         assumption=assumption,
         excess_ns=excess_ns * steps,
         headline=f"Stage {most['stage']} sets the pace: it {evidence}.",
@@ -82,10 +82,9 @@ def _layer_setting(facts: Facts, stage: int, is_last: bool) -> str | None:
 
 def bubble(facts: Facts) -> Iterator[JobFinding]:
     """The stage that waits least waits only for the pipeline to fill and to drain."""
-    calls = _between_stages(facts)
-    # It may be a missing stage that they wait for, and that may be the busiest.
-    if facts.missing and calls["collective"].has_nulls():
+    if _awaits_missing_stage(facts):
         return
+    calls = _between_stages(facts)
     ranks = facts.stages.drop_nulls("pipeline").select("rank", "stage", "pipeline")
     # Later stages leave the last step early, and their wait for the next one was not recorded.
     ends = facts.replay.graph.bounds.group_by("rank").agg(end_ns=pl.max("time_ns"))
@@ -129,6 +128,11 @@ def bubble(facts: Facts) -> Iterator[JobFinding]:
         "many micro-batches of half the size. From the schedule's formula, not from a replay.",
         headline=f"Filling and draining the pipeline takes {amount} of {facts.the_step}.",
     )
+
+
+def _awaits_missing_stage(facts: Facts) -> bool:
+    """That one may be the busiest, and a replay cannot shorten the wait for it."""
+    return bool(facts.missing) and _between_stages(facts)["collective"].has_nulls()
 
 
 def _between_stages(facts: Facts) -> pl.DataFrame:

@@ -33,8 +33,14 @@ def job_verdict(facts: Facts, findings: Sequence[JobFinding]) -> str:
     ]
     cost_ns, cost = max([*costs, _communication(facts, findings)])
     imbalance_ns, imbalance = max(imbalances, default=(0, None))
+    absent_ns, absent = next(
+        ((each.time_ns, each.headline) for each in findings if each.advisor == "missing_ranks"),
+        (0, None),
+    )
     if cost_ns > max(_LEADING_SHARE * total_ns, 2 * imbalance_ns):
         parts = [cost, imbalance]
+    elif not imbalance and absent_ns > _NOTABLE_SHARE * total_ns:
+        parts = [absent, "Without their captures, it is unknown what sets the pace."]
     else:
         parts = [
             imbalance or _own_work(facts),
