@@ -40,8 +40,13 @@ async function open(element: HTMLElement): Promise<void> {
   });
 }
 
-const places = document.querySelectorAll<HTMLElement>("[data-saved-view]");
-// Only then do the views above have their heights.
-void Promise.all(Array.from(places, open)).then(() =>
-  requestAnimationFrame(() => address.scrollToView()),
-);
+for (const element of document.querySelectorAll<HTMLElement>("[data-saved-view]")) {
+  void open(element);
+}
+
+// Views grow as their data is unpacked, so a link's view is held in place until the reader acts.
+const growth = new ResizeObserver(() => address.scrollToView());
+growth.observe(document.body);
+for (const type of ["wheel", "pointerdown", "keydown"]) {
+  addEventListener(type, () => growth.disconnect(), { capture: true, passive: true });
+}

@@ -17,6 +17,7 @@ export class Address {
   private readonly bindings: { field: string; apply: () => void }[] = [];
   private readonly notice = document.createElement("div");
   private knownHash = "";
+  private linkedView: number | undefined;
   private timer: ReturnType<typeof setTimeout> | undefined;
 
   /** `viewOfField` numbers the view that each field belongs to. */
@@ -30,10 +31,10 @@ export class Address {
     addEventListener("hashchange", go, { signal: lifetime });
   }
 
-  /** A link's last field is that of the view that its sender used last. */
   scrollToView(): void {
-    const view = this.viewOfField.get([...this.fields.keys()].at(-1) ?? "");
-    document.querySelector(`.npl-notebook [data-saved-view="${view}"]`)?.scrollIntoView();
+    document
+      .querySelector(`.npl-notebook [data-saved-view="${this.linkedView}"]`)
+      ?.scrollIntoView();
   }
 
   /** States that are bound to one field follow each other. */
@@ -86,6 +87,8 @@ export class Address {
         fields.delete(field);
         this.complain(`this page has no field "${field}"`);
       }
+      // A link's last field is that of the view that its sender used last.
+      this.linkedView = this.viewOfField.get([...fields.keys()].at(-1) ?? "");
       for (const { apply } of this.bindings) {
         // Applying one trait may move another, which must not displace the link's own value.
         this.fields = new Map(fields);

@@ -48,6 +48,9 @@ def test_every_output_works_offline_and_is_embedded_once(open_saved, tmp_path, c
 
     page.wait_for_url("**3.window=*")
     linked = open_saved(path, "#v=1&3.window=[2000,8000]")
-    expect(linked.locator("[data-saved-view='2'] .npl-header")).to_be_in_viewport()
+    target = ExplorerPage(linked.locator("[data-saved-view='2']"))
+    linked.wait_for_function(
+        "view => Math.abs(view.getBoundingClientRect().top) < 2", arg=target.root.element_handle()
+    )
     advice = linked.locator("td", has_text="Fuse them")
     assert advice.bounding_box()["width"] > 400, "not one word a line"
