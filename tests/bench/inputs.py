@@ -18,6 +18,12 @@ FOLDER = Path(tempfile.gettempdir(), "npulens-bench")
 os.environ["NPULENS_CACHE_DIR"] = str(FOLDER / "cache")
 
 _LARGE_BYTES = 444_000_000
+_VARIATIONS = {
+    b".py(": b"_%d.py(",
+    b'"Input Dims": "': b'"Input Dims": "%d,',
+    b'"name": "aclnn': b'"name": "aclnn%d',
+    b'"name": "hcom_allReduce__': b'"name": "hcom_allReduce__%d',
+}
 _KINETO_IDS = ("correlation", "External id", "Sequence number", "Ev Idx")
 
 
@@ -37,6 +43,11 @@ def ascend_trace(copies):
     return kept(f"ascend_{copies}.json", lambda path: subprocess.run([*command, path], check=True))
 
 
+def varied_trace():
+    """The large trace, in which each step has its own kernel names, shapes and stacks."""
+    return kept("ascend_varied.json", _vary)
+
+
 def kineto_trace():
     """Qwen on an H100, repeated to the size of the large trace."""
     return kept("kineto.json", _tile_kineto)
@@ -51,6 +62,15 @@ def kept(name, make):
         make(partial)
         partial.replace(path)
     return path
+
+
+def _vary(path):
+    step_bytes = large_trace().stat().st_size // 200
+    with large_trace().open("rb") as source, path.open("wb") as out:
+        for step, text in enumerate(iter(lambda: source.read(step_bytes), b"")):
+            for old, new in _VARIATIONS.items():
+                text = text.replace(old, new % step)
+            out.write(text)
 
 
 def _tile_kineto(path):
