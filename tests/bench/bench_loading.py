@@ -26,6 +26,18 @@ wall_s, cpu_s = time.perf_counter() - started, time.process_time() - started_cpu
 peak_kb = next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1]
 print(json.dumps([wall_s, cpu_s, int(peak_kb) * 1024]), flush=True)
 """
+_INTERRUPTED = """
+import signal, sys, time
+from npulens import load
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+due = time.perf_counter() + float(sys.argv[2])
+signal.setitimer(signal.ITIMER_REAL, float(sys.argv[2]))
+try:
+    load(sys.argv[1])
+    signal.setitimer(signal.ITIMER_REAL, 0)
+except KeyboardInterrupt:
+    print(time.perf_counter() - due)
+"""
 _ONE_CORE = "import os; os.sched_setaffinity(0, {0})"
 
 
@@ -85,6 +97,16 @@ def report_one_step(whole):
     )
 
 
+def report_interrupts(what, path, whole):
+    """A load is interrupted at five points, each time in a new process."""
+    delays_s = []
+    for share in (0.1, 0.3, 0.5, 0.7, 0.85):
+        nl.clear_cache()
+        command = [sys.executable, "-c", _INTERRUPTED, path, str(share * whole.wall_s)]
+        delays_s.append(float(subprocess.check_output(command) or 0))
+    report(f"{what}: from an interrupt to the stop, at worst", max(delays_s), "s", at_most=1)
+
+
 def report_growth(what, larger, smaller):
     report_time(f"{what}: time", larger, smaller, at_most=11)
     note = f"{larger.peak_bytes / 1e6:,.0f} MB / {smaller.peak_bytes / 1e6:,.0f} MB"
@@ -103,6 +125,7 @@ def main():
     one_core = first_load(inputs.large_trace(), before=_ONE_CORE)
     report_time("First load on one core / on all", one_core, large)
     report_one_step(large)
+    report_interrupts("Ascend", inputs.large_trace(), large)
     report_time(
         "The same steps from a database / from JSON", first_load(large_database()), large, at_most=1
     )
@@ -116,6 +139,7 @@ def main():
             os.sync()
             cost = first_load(huge)
             report_growth("Ten times again, 4.4 GB", cost, first_load(inputs.large_trace()))
+            report_interrupts("4.4 GB", huge, cost)
             report("4.4 GB: peak memory", cost.peak_bytes / 1e9, "GB", at_most=3)
         finally:
             huge.unlink()

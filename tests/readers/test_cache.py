@@ -1,3 +1,4 @@
+import errno
 import os
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
@@ -62,6 +63,16 @@ def test_an_interrupt_leaves_nothing_behind(capture, folder, monkeypatch):
     monkeypatch.setattr(cache, "_parquet", interrupt)
     with pytest.raises(KeyboardInterrupt):
         nl.load(capture)
+    assert list(folder.iterdir()) == []
+
+
+def test_a_full_disk_costs_only_the_cache(capture, folder, monkeypatch):
+    def fail(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(cache, "_parquet", fail)
+    with pytest.warns(UserWarning, match="disk of the cache .* is full"):
+        assert nl.load(capture).kernels.height == 1
     assert list(folder.iterdir()) == []
 
 

@@ -150,7 +150,7 @@ def _with_decimal_points(times: pl.Series) -> pl.Series:
 def _split_off_stacks(spans: pl.DataFrame, stacks: pl.Categorical) -> pl.DataFrame:
     """Stacks are most of a trace's bytes and repeat, so only distinct ones are looked into."""
     if not spans["args"].str.contains(_STACK_KEY, literal=True).any():
-        return spans.with_columns(_OWN_ARGS, call_stack=pl.lit(None, stacks))
+        return spans.with_columns(_tight(spans.select(_OWN_ARGS)), call_stack=pl.lit(None, stacks))
     distinct, position = distinct_rows(spans.select("args"))
     head, tail, stack = pl.col("head"), pl.col("tail"), pl.col("stack")
     parts = pl.col("args").str.splitn(_STACK_KEY, 2).struct.rename_fields(["head", "tail"])
@@ -175,7 +175,12 @@ def _split_off_stacks(spans: pl.DataFrame, stacks: pl.Categorical) -> pl.DataFra
         .collect()
     )
     # Gathered strings share their bytes, so arguments that repeat are kept once.
-    return spans.with_columns(split.select("args", "call_stack")[position])
+    return spans.with_columns(_tight(split).gather(position), split["call_stack"].gather(position))
+
+
+def _tight(frame: pl.DataFrame) -> pl.Series:
+    """A copy of `args` without the spare room of a growing buffer, which can be half of it."""
+    return pl.read_ipc(frame.select("args").write_ipc(None).getvalue()).to_series()
 
 
 def concat_frames(batches: list[EventFrames], words: Words) -> EventFrames:

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from tqdm import tqdm
 
-from npulens.errors import input_errors
+from npulens.errors import InputError, input_errors
 from npulens.model.profile import Profile
 from npulens.model.progress import has_live_stderr
 from npulens.model.step_selection import only_steps, step_numbers
@@ -67,7 +68,7 @@ def _read_and_store(files: CaptureFiles, entry: Path | None, progress: bool) -> 
 
 
 def _read(files: CaptureFiles, progress: bool) -> Profile:
-    with tqdm(
+    bar = tqdm(
         desc=f"Reading {files.name}",
         total=sum(trace.stat().st_size for trace in files.traces),
         unit="B" if files.traces else " rows",
@@ -77,5 +78,11 @@ def _read(files: CaptureFiles, progress: bool) -> Profile:
         mininterval=0.5,
         leave=False,
         disable=not (progress and has_live_stderr()),
-    ) as bar:
+    )
+    with bar, suppress(MemoryError):
         return read_capture(files, bar.update)
+    # Raised out here, or a notebook would keep what was read so far in the traceback.
+    raise InputError(
+        f"{files.name} does not fit in the memory that this process may use. Load a few steps with "
+        "steps=, free some memory, or use a larger machine. A trace needs about its unpacked size."
+    )

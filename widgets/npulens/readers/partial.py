@@ -33,7 +33,7 @@ def read_steps(files: CaptureFiles, steps: set[int]) -> Profile | None:
     ):
         return None
     # Only a reading of the whole trace can say how much is damaged, and where.
-    with suppress(InputError):
+    with suppress(InputError, MemoryError):
         if excerpt := around_steps(trace, steps):
             profile = read_capture(files, lambda _: None, excerpt)
             if not profile.warnings and _has_all_of(steps, profile, files, excerpt):
@@ -46,7 +46,7 @@ def read_opening(files: CaptureFiles) -> Profile | None:
     trace = _only_trace(files)
     if not trace or trace.stat().st_size < SMALLEST_FOR_OPENING_BYTES or _is_packed(trace):
         return None
-    with suppress(InputError):
+    with suppress(InputError, MemoryError):
         if excerpt := opening(trace, _OPENING_MEGABYTES):
             return read_capture(
                 CaptureFiles(files.name, traces=files.traces), lambda _: None, excerpt

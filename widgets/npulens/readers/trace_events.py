@@ -18,6 +18,7 @@ from npulens.readers.event_frames import (
 )
 from npulens.readers.excerpts import Excerpt
 from npulens.readers.json_pieces import EventStream
+from npulens.readers.memory_guard import MemoryGuard
 from npulens.readers.paired_events import paired_spans
 from npulens.readers.times import lost_times, zero_is_unset
 from npulens.readers.unpacking import Unpacked
@@ -42,7 +43,7 @@ def read_trace(
     excerpt: Excerpt | None = None,
 ) -> Trace:
     """Read the files of one trace, reporting each further count of their bytes that is done."""
-    words = new_words()
+    words, memory = new_words(), MemoryGuard()
     batches: list[Future[EventFrames]] = []
     notes: list[str] = []
     envelope = b""
@@ -56,6 +57,7 @@ def read_trace(
                         # Polars sorts out one batch while msgspec parses the next. No more pile up.
                         if len(batches) > 1:
                             batches[-2].result()
+                            memory.check()
                         batches.append(converter.submit(split_by_phase, batch, words))
                 except InputError as error:
                     cause = f"its gzip is broken ({text.gzip_error})" if text.gzip_error else error
