@@ -62,7 +62,7 @@ def families(names):
 
 
 def measure(work):
-    """Prints the seconds and the peak memory of `pass` or `fuse`, or the patch's greedy tokens."""
+    """Prints the CPU seconds and peak memory of `pass` or `fuse`, and the changed tokens."""
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
 

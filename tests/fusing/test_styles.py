@@ -39,12 +39,15 @@ def test_a_style_is_fused_or_refused_and_never_changed(name, tmp_path):
     assert_same(*half, inputs(2, 5, dtype=torch.bfloat16), with_gradients=False, tolerance=0.05)
 
 
-def test_a_softmax_whose_axis_varies_is_fused_only_over_the_keys(tmp_path):
+def test_attention_is_left_to_torch_in_a_branch_that_the_api_cannot_take(tmp_path):
     class Model(Parts):
         def forward(self, x, keep):
             q, k, v = self.heads(x)
-            axis = -1 if self.training else -2
-            return (q @ k.mT).softmax(axis) @ v
+            axis, scores = -1 if self.training else -2, q @ k.mT
+            if not self.training:
+                scores = scores.masked_fill(mask=~keep[:, None, None], value=-9.0)
+                scores = scores - scores.amax(axis=-1, keepdims=True)
+            return scores.softmax(axis) @ v
 
     model = Model()
     file = nl.fuse(model, inputs(2, 5)).save(tmp_path / "npu_patch.py")

@@ -103,7 +103,10 @@ class Scores(Tensor):
         step = STEPS.get(name.strip("_"))
         if step and args and kwargs.keys().isdisjoint(("out", "input", "other", "mat2")):
             is_in_place = kwargs.get("inplace") or (name.endswith("_") and not name.endswith("__"))
-            result = step(*args, **kwargs) if is_scores(args[0]) or not is_in_place else None
+            try:
+                result = step(*args, **kwargs) if is_scores(args[0]) or not is_in_place else None
+            except TypeError:  # An argument that the step does not know, such as NumPy's `axis`.
+                result = None
             if result is not None and is_in_place:
                 vars(args[0]).update(vars(result))
                 return args[0]
