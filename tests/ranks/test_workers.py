@@ -6,10 +6,12 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 
 import npulens as nl
+from npulens.ranks import rereading
 from npulens.ranks.workers import Workers
 from tests.jobs import load_here, write_late_job
 
@@ -65,6 +67,17 @@ def test_dask_gives_the_same_results_and_sees_changed_files(client, job, monkeyp
     assert nl.advise(there, rules="own.toml").equals(nl.advise(here))
     (job / "rank-2.json").write_text("oops")
     assert list(nl.load_ranks(job, executor=client)) == [0, 1]
+
+
+def test_the_path_and_predictions_are_worked_out_on_dask(client, job, monkeypatch):
+    there, here = nl.load_ranks(job, executor=client), load_here(job)
+    change = (pl.col("name") == "gemm") & (pl.col("rank") == 0), 20
+    path, steps = nl.critical_path(here), nl.what_if(here, *change)
+    monkeypatch.setattr(rereading, "_FEW_RANKS", 0)
+    monkeypatch.setattr(rereading, "load", lambda *_, **__: pytest.fail("read in the caller"))
+    assert nl.critical_path(there).equals(path)
+    assert nl.what_if(there, *change).equals(steps)
+    assert steps["predicted_ns"].item() > steps["measured_ns"].item()
 
 
 def test_the_command_line_uses_a_scheduler(client, job):
