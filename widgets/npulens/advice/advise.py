@@ -87,11 +87,12 @@ def all_occurrences(
     """
     on_kernels = kernel_rules(None) if on_kernels is None else on_kernels
     sites = sites.filter(pl.col("hidden").is_null()).with_row_index("number")
-    ops = sites.select("number", "api", "slices").explode("slices", empty_as_null=False)
+    ops = sites.select("number", "api", "fit", "slices").explode("slices", empty_as_null=False)
     owner, launched = launch_index(profile).launched(as_ints(ops["slices"]))
     kernels = ops[owner].with_columns(slices=launched)
     # A rule that also counts the gradient's kernels predicts the whole saving, so it goes first.
     yields = pl.col("api").is_in([rule.text.api for rule in on_kernels if rule.backward])
+    yields &= pl.col("fit") != "does not fit"
     runs = kernel_sequences(profile, on_kernels, kernels.filter(~yields)["slices"])
     in_runs = pl.col("slices").is_in(runs["slices"].explode(empty_as_null=False).implode())
     sites = sites.join(kernels.filter(yields, in_runs), on="number", how="anti").drop("number")
