@@ -75,6 +75,7 @@ function card(store: Store, group: MatchGroup) {
   const filter = store.matches.filter.value;
   const host = Number.isNaN(group.deviceNs) ? "" : `· host ${formatDuration(group.hostNs)}`;
   const time = timeInvolved(store, group);
+  const parts = [...time.split(/ (?=\()/), host].map((part) => html`<span>${part}</span> `);
   return html`<button
     class="npl-match-group"
     data-npulens="match"
@@ -90,7 +91,7 @@ function card(store: Store, group: MatchGroup) {
     </span>
     <span class="npl-match-line">
       <span class="npl-match-times npl-muted npl-fill" title="Time involved, and its share of a step: ${time} ${host}"
-        ><span>${time}</span> <span>${host}</span></span>
+        >${parts}</span>
       ${verdict(group)}
     </span>
   </button>`;

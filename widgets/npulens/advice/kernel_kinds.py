@@ -31,9 +31,8 @@ _KINDS = (
 
 def op_type() -> pl.Expr:
     """Without a kernel table, names such as `aclnnCast_CastAiCpu_Cast` still end in the type."""
-    return pl.coalesce(
-        "op_type", pl.col("name").str.extract(r"^aclnn.*_(\w+)$"), "name", pl.lit("")
-    )
+    untyped = pl.when(pl.col("op_type").is_null()).then("name")
+    return pl.coalesce("op_type", untyped.str.extract(r"^aclnn.*_(\w+)$"), "name", pl.lit(""))
 
 
 def short_name(name: pl.Expr) -> pl.Expr:

@@ -52,9 +52,10 @@ def _once(profile: Profile, members: pl.DataFrame) -> pl.DataFrame:
 
 def _layer_marks(profile: Profile) -> pl.Series:
     """When each layer's attention, or else its softmax, starts in the forward pass."""
-    forward = profile.kernels.filter(~op_type().str.contains(_GRADIENT))
-    marks = forward.filter(op_type().str.contains(_ATTENTION))
-    marks = marks if marks.height else forward.filter(op_type().str.contains("(?i)softmax"))
+    kernels, name = profile.kernels.select("start_ns", name=op_type()), pl.col("name")
+    forward = kernels.filter(~name.str.contains(_GRADIENT))
+    marks = forward.filter(name.str.contains(_ATTENTION))
+    marks = marks if marks.height else forward.filter(name.str.contains("(?i)softmax"))
     return marks["start_ns"].sort()
 
 
