@@ -364,17 +364,25 @@ def test_kernels_that_an_op_match_launched_count_there_only():
     assert (own(on_kernels), own(on_kernels, on_ops)) == (["by kernels"], ["by ops"])
 
 
-@pytest.mark.parametrize(
-    ("device", "advisor"), [("npu", "kernel_sequence"), ("gpu", "affinity_api")]
-)
-def test_a_cross_entropy_that_both_kinds_of_rule_find_is_one_finding(device, advisor):
-    program = Program(device)
+def test_a_cross_entropy_that_both_kinds_of_rule_find_is_one_finding(synthetic):
+    forward_ns, backward_ns = (
+        nl.matches(synthetic)
+        .filter(api=LOSS)
+        .select("device_ns", "backward_device_ns")
+        .sum()
+        .row(0)
+    )
+    findings = nl.advise(synthetic).filter(title=LOSS).select("advisor", "time_ns")
+    assert findings.rows() == [("kernel_sequence", forward_ns + backward_ns)]
+
+
+def test_a_loss_whose_ops_do_not_fit_is_not_offered_again_by_its_kernels():
+    program = Program()
     with program.step():
         for op, kernel in [("log_softmax", "LogSoftmaxV2"), ("nll_loss", "NLLLoss")]:
             program.op(op, 900, kernel=kernel, shape=200_000)
-    profile = program.load()
-    assert nl.matches(profile)["api"].to_list() == [LOSS]
-    assert nl.advise(profile).filter(title=LOSS)["advisor"].to_list() == [advisor]
+    findings = nl.advise(program.load()).filter(title=LOSS).select("advisor", "fit")
+    assert findings.rows() == [("affinity_api", "does not fit")]
 
 
 @needs_corpus
