@@ -90,7 +90,7 @@ function matrix(links: Links, shown: number[], axes: Axes, zoomTo: (axes: Axes) 
       ${cells.map(cell)}
     </div>
     <p class="npl-legend">
-      ${judged.length ? legendItem(shade(1), `${speed(fastest)} GB/s; paler is less`) : nothing}
+      ${judged.length ? legendItem(shade(1), `${speed(fastest)} GB/s; fainter is less`) : nothing}
       ${cells.some(({ link }) => links.isSlow[link]) ? legendItem(SLOW, "slow for its kind") : nothing}
       ${judged.length < cells.length ? legendItem(LIGHT, "too little data to judge") : nothing}
       <span>Senders run down, and receivers across.${isBinned ? " A cell shows its slowest link: click to open it." : ""}</span>

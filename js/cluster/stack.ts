@@ -50,6 +50,7 @@ function mountRanks(place: HTMLElement, cluster: Cluster, summary: Summary, host
     if (trait === "_selected") share(cluster.selected, binding, lifetime);
     if (trait === "_options") share(cluster.options, binding, lifetime);
     if (trait === "_lanes") binding.write(compactLanes(summary));
+    if (trait === "_tab") binding.write("details");
   };
   const source = embeddedSource(cluster.source, "timeline");
   // These explain one rank by itself, which would mislead where ranks wait for each other.
