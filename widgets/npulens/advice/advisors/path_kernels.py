@@ -18,6 +18,7 @@ _MOST = 0.75
 _SHORTEST_OPS_NS = 500_000
 _ARITHMETIC = [kinds.MATMUL, kinds.ATTENTION, kinds.CONVOLUTION]
 _YARDSTICK = "A yardstick of what is at stake, not a forecast."
+_LEFT_OUT = "Kernels with a finding of their own are not counted here."
 
 
 def path_kernels(profile: Profile, explained: pl.Series) -> pl.DataFrame:
@@ -28,7 +29,7 @@ def path_kernels(profile: Profile, explained: pl.Series) -> pl.DataFrame:
     kernels = profile.kernels.join(profile.collectives, on="slice", how="anti")
     kernels = kernels.join(work_of_steps(profile), on="slice", how="semi")
     others = kernels.filter(~pl.col("slice").is_in(explained.implode()))
-    subject = "Kernels" if others.height == kernels.height else "Other kernels"
+    left_out = _LEFT_OUT if others.height < kernels.height else None
     kernels = kinds.with_kinds(others).join(held, on="slice", how="left")
     if kernels["path_ns"].sum() <= path_ns * _SHARE_OF_PATH:
         return no_occurrences()
@@ -54,8 +55,8 @@ def path_kernels(profile: Profile, explained: pl.Series) -> pl.DataFrame:
             new_ns=pl.col("dur_ns") * pl.col("roof_share").fill_null(0).clip(0.5, 1)
         ),
         advisor="critical_kernels",
-        title=f"{subject} on the critical path, most of all {leading['kind'][0]}",
-        advice=sentences(*advice),
+        title=f"Kernels on the critical path, most of all {leading['kind'][0]}",
+        advice=sentences(*advice, left_out),
         area="compute",
         assumption=f"These kernels run twice as fast{bound}. {_YARDSTICK}",
     )
