@@ -39,7 +39,7 @@ export function layerBars(store: Store, phase: Phase) {
       <span>${row % labelEvery ? "" : layer}</span>
     </button>`;
   };
-  return html`<div class="npl-layer-bars" data-npulens="layer-bars">
+  return html`<div class="npl-layer-bars">
     <span class="npl-layer-axis">${formatDuration(longestNs)}</span>${Array.from(layers.layer, bar)}
   </div>`;
 }

@@ -67,7 +67,6 @@ export const mountLayers: Panel = (element, context) => {
   };
 
   const panel = addChild(element, "npl-stack npl-layers");
-  panel.dataset.npulens = "layers";
   show(lifetime, addChild(panel, "npl-bar"), () => {
     const phases = answer.value?.phases.map((each) => each.phase) ?? [];
     return html`${element.role === "tabpanel" ? nothing : stepPicker(store)}
