@@ -36,6 +36,25 @@ def lagging(lag_us=50, origin_us=0):
     return events
 
 
+def late(call, category):
+    """A task that step 5 launches, and that runs five steps later on an idle stream."""
+    source = span(call, 620, 1, cat="cuda_runtime", correlation=99)
+    return [source, span("late", 1100, 5, cat=category, pid=0, tid=8, correlation=99)]
+
+
+def late_by_flow():
+    op, task = span("aten::mul", 620, 1), span("late", 1100, 5, cat="kernel", pid=0, tid=8)
+    return [op, task, *flow("async_npu", 99, op, task)]
+
+
+def with_begins_and_ends(*times):
+    halves = [
+        {"ph": "BE"[place % 2], "name": "pair", "pid": 1, "tid": 5, "ts": time}
+        for place, time in enumerate(times)
+    ]
+    return sorted(lagging() + halves, key=lambda event: event.get("ts", 0))
+
+
 def is_read_in_part(path, step):
     assert_same_tables(nl.load(path, steps=step, cache=False), only_steps(nl.load(path), step))
     return partial.read_steps(locate(path), {step}) is not None
@@ -95,11 +114,20 @@ def test_the_kernel_table_is_cut_with_the_trace(tmp_path):
         pytest.param(
             [*lagging(), allocation(610, 1, 8, 8), allocation(1210, 1, -8, 0)], id="a late release"
         ),
+        pytest.param(lagging() + late("cudaLaunchKernel", "kernel"), id="one late kernel"),
+        pytest.param(lagging() + late("cudaMemcpyAsync", "gpu_memcpy"), id="one late copy"),
+        pytest.param(lagging() + late_by_flow(), id="one late task that only a flow links"),
+        pytest.param(with_begins_and_ends(620, 1000, 1100, 1290), id="an end in a later step"),
         pytest.param([*lagging(), span("endless", 620, None)], id="damage"),
     ],
 )
 def test_in_doubt_the_whole_trace_is_read(tmp_path, events):
     assert not is_read_in_part(write_json(tmp_path / "trace.json", events), 5)
+
+
+def test_begins_and_ends_of_other_steps_change_nothing(tmp_path):
+    events = with_begins_and_ends(110, 400, 620, 650, 1000, 1290)
+    assert is_read_in_part(write_json(tmp_path / "trace.json", events), 5)
 
 
 def test_a_cut_off_trace_says_where_it_ends(tmp_path):

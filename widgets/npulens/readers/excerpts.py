@@ -35,6 +35,8 @@ class Excerpt(NamedTuple):
 
     start_us: int
     end_us: int
+    # The part whose launches must find their device tasks inside the span.
+    launching_us: tuple[int, int] | None = None
 
     def holds(self, time_ns: pl.Expr) -> pl.Expr:
         return time_ns.is_between(self.start_us * 1000, self.end_us * 1000, closed="left")
@@ -81,9 +83,11 @@ def around_steps(trace: Path, steps: set[int]) -> Excerpt | None:
     if 2 * (end_us - start_us) > max(every) - min(every):
         return None
     step_us = max(max(times[step]) - min(times[step]) for step in steps)
+    following = [min(times[number]) for number in numbers[last + 1 : last + 2]]
     return Excerpt(
         max(start_us - (0 if first else step_us), 0),
         end_us + 1 + (_STEPS_AFTER_THE_LAST * step_us if last == len(numbers) - 1 else 0),
+        (min(times[min(steps)]), max([*times[max(steps)], *following])),
     )
 
 

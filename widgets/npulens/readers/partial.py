@@ -6,7 +6,8 @@ from pathlib import Path
 import polars as pl
 
 from npulens.errors import InputError
-from npulens.model.lookup import layout_of
+from npulens.model.arguments import int_arg
+from npulens.model.lookup import layout_of, slices_on
 from npulens.model.profile import Profile
 from npulens.model.tables import DEVICE_KINDS
 from npulens.model.work_steps import device_slice_steps, device_work
@@ -21,6 +22,7 @@ SMALLEST_FOR_STEPS_BYTES = 32 << 20
 SMALLEST_FOR_OPENING_BYTES = 200 << 20
 _USUAL_GZIP_RATIO = 15
 _OPENING_MEGABYTES = 6
+_LAUNCH = r"Launch\w*Kernel|GraphLaunch|Memcpy|Memset"
 
 
 def read_steps(files: CaptureFiles, steps: set[int]) -> Profile | None:
@@ -86,4 +88,18 @@ def _has_all_of(steps: set[int], profile: Profile, files: CaptureFiles, excerpt:
     held = profile.allocations.filter(
         start.is_between(first_ns, last_ns), pl.col("end_ns").is_null()
     )
-    return unfinished.is_empty() and (held.is_empty() or bool(files.allocations))
+    return (
+        unfinished.is_empty()
+        and (held.is_empty() or bool(files.allocations))
+        and not _lacks_a_task(profile, first_ns, last_ns)
+    )
+
+
+def _lacks_a_task(profile: Profile, first_ns: int, last_ns: int) -> bool:
+    """Whether a launch has no task of its correlation id. Such traces need not have flows."""
+    number = int_arg("correlation").alias("number")
+    calls = slices_on(profile, pl.col("kind") == "runtime").filter(
+        pl.col("start_ns").is_between(first_ns, last_ns), pl.col("name").str.contains(_LAUNCH)
+    )
+    tasks = slices_on(profile, pl.col("kind") == "device_stream").select(number)
+    return calls.select(number).drop_nulls().join(tasks, on="number", how="anti").height > 0

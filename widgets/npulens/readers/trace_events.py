@@ -21,6 +21,7 @@ from npulens.readers.json_pieces import EventStream
 from npulens.readers.memory_guard import MemoryGuard
 from npulens.readers.paired_events import paired_spans
 from npulens.readers.times import lost_times, zero_is_unset
+from npulens.readers.trace_flows import LAUNCHES
 from npulens.readers.unpacking import Unpacked
 
 # Each batch costs Polars about 10 ms, whatever its size.
@@ -70,9 +71,14 @@ def read_trace(
     converted = [batch.result() for batch in batches]
     batches.clear()
     events = concat_frames(converted, words)
+    if excerpt:
+        # Before pairing: a begin whose end was passed over must not take a later end.
+        is_inside = excerpt.holds(pl.col("time_ns")).fill_null(True)
+        events = events._replace(halves=events.halves.filter(is_inside))
     events = _settled(events, lambda note: notes.append(f"{parts[0].name}: {note}"))
     if excerpt:
         events = _only(events, excerpt)
+        _check_launches_end(events.flow_points, excerpt)
     if events.spans.is_empty():
         raise InputError(" ".join([f"{parts[0]} {_without_slices(events)}", *notes]))
     for note in notes:
@@ -89,6 +95,15 @@ def _only(events: EventFrames, excerpt: Excerpt) -> EventFrames:
         instants=events.instants.filter(is_inside),
         counters=events.counters.with_columns(samples),
     )
+
+
+def _check_launches_end(points: pl.DataFrame, excerpt: Excerpt) -> None:
+    if not excerpt.launching_us:
+        return
+    launches = points.filter(pl.col("category").is_in(LAUNCHES))
+    starts = launches.filter("is_start", Excerpt(*excerpt.launching_us).holds(pl.col("time_ns")))
+    if starts.join(launches.filter(is_start=False), on=["category", "id"], how="anti").height:
+        raise InputError("A device task runs after the part of the trace that was read.")
 
 
 def _without_slices(events: EventFrames) -> str:
