@@ -262,6 +262,15 @@ def test_a_slow_launch_is_put_down_to_warm_up():
     assert "warm-up" in gap["advice"]
 
 
+@pytest.mark.parametrize(
+    ("call", "words"), [("aclopCompileAndExecute", "jit_compile"), ("aclrtSetOption", "this call")]
+)
+def test_a_gap_in_a_runtime_call_is_not_put_down_to_python(call, words):
+    (gap,) = stepping("npu", lambda p: p.call(call, 7000)).findings("idle_gap")
+    assert call in gap["title"]
+    assert words in gap["advice"]
+
+
 def test_a_gap_in_which_the_host_only_waits_has_no_saving():
     def wait_for_nothing(program):
         program.compute_free += 30_000

@@ -30,6 +30,10 @@ _WARM_UP = (
     "The host was in `{}`. That is slow when a kernel or the runtime is first used: profile after "
     "a few steps of warm-up."
 )
+_COMPILING = (
+    "The host was in `{}`, which compiles an operator or looks it up. Profile after a few steps of "
+    "warm-up, and try `torch_npu.npu.set_compile_mode(jit_compile=False)`."
+)
 _LATE = "The host queued work too late. Shorten this call, or move it off the step."
 _UNTRACED = (
     "No single recorded call explains it, so it is probably Python code. Profile with "
@@ -62,6 +66,8 @@ def idle_gaps(profile: Profile, causes: pl.DataFrame) -> pl.DataFrame:
         *(pl.when(name.str.contains(key)).then(pl.lit(text)) for key, text in _BY_ACTIVITY.items()),
         pl.when(call.str.contains(_FIRST_USE)).then(pl.format(_WARM_UP, call)),
         pl.when(name.is_not_null()).then(pl.lit(_LATE)),
+        pl.when(call.str.contains("Compile")).then(pl.format(_COMPILING, call)),
+        pl.when(call.is_not_null()).then(pl.lit(_LATE)),
         pl.when(pl.col("dur_ns") >= _SHORTEST_SILENCE_NS).then(pl.lit(_UNTRACED + garbage)),
         pl.lit(_UNTRACED),
     )
