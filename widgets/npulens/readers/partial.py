@@ -96,7 +96,7 @@ def _has_all_of(steps: set[int], profile: Profile, files: CaptureFiles, excerpt:
 
 
 def _lacks_a_task(profile: Profile, first_ns: int, last_ns: int) -> bool:
-    """Whether a launch has no task of its correlation id. Such traces need not have flows."""
+    """Whether a launch has no task of its correlation id. Flows are checked in reading."""
     number = int_arg("correlation").alias("number")
     calls = slices_on(profile, pl.col("kind") == "runtime").filter(
         pl.col("start_ns").is_between(first_ns, last_ns), pl.col("name").str.contains(_LAUNCH)

@@ -21,12 +21,13 @@ from npulens.readers.json_pieces import EventStream
 from npulens.readers.memory_guard import MemoryGuard
 from npulens.readers.paired_events import paired_spans
 from npulens.readers.times import lost_times, zero_is_unset
-from npulens.readers.trace_flows import LAUNCHES
 from npulens.readers.unpacking import Unpacked
 
 # Each batch costs Polars about 10 ms, whatever its size.
 _BATCH_BYTES = 8 << 20
 _PHASE = r"^[A-Za-z()=]$"
+# Not Kineto's "ac2g", which also starts at waits that launch nothing.
+_LAUNCHES = ["async_gpu", "async_npu", "HostToDevice"]
 _ADVICE = "Give the trace_view.json, msprof_*.json or torch.profiler trace of a finished capture."
 
 
@@ -100,7 +101,7 @@ def _only(events: EventFrames, excerpt: Excerpt) -> EventFrames:
 def _check_launches_end(points: pl.DataFrame, excerpt: Excerpt) -> None:
     if not excerpt.launching_us:
         return
-    launches = points.filter(pl.col("category").is_in(LAUNCHES))
+    launches = points.filter(pl.col("category").is_in(_LAUNCHES))
     starts = launches.filter("is_start", Excerpt(*excerpt.launching_us).holds(pl.col("time_ns")))
     if starts.join(launches.filter(is_start=False), on=["category", "id"], how="anti").height:
         raise InputError("A device task runs after the part of the trace that was read.")

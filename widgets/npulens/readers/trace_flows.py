@@ -17,7 +17,7 @@ _FLOW_HOMES: dict[str, TrackKind] = {
     "async_gpu": "runtime",
 }
 _WITHIN_A_PROCESS = ["fwdbwd", "async_task_queue"]
-LAUNCHES = ["ac2g", "async_gpu", "async_npu", "HostToDevice"]
+_LAUNCHES = ["ac2g", "async_gpu", "async_npu", "HostToDevice"]
 
 
 def bind_flows(points: pl.DataFrame, layout: Layout, warn: Warn) -> pl.DataFrame:
@@ -55,7 +55,7 @@ def _with_owners(points: pl.DataFrame, layout: Layout, warn: Warn) -> pl.DataFra
     category = pl.col("category")
     is_local = pl.col("is_local") | category.is_in(_WITHIN_A_PROCESS)
     points = points.with_columns(owner=pl.when(is_local).then("pid"))
-    is_launch = (category.is_in(LAUNCHES) & ~pl.col("is_local")).fill_null(False)
+    is_launch = (category.is_in(_LAUNCHES) & ~pl.col("is_local")).fill_null(False)
     hosts = points.filter(is_launch, "is_start").group_by("category").agg(pl.col("pid").n_unique())
     if not (hosts["pid"] > 1).any():
         return points
