@@ -206,6 +206,19 @@ def test_a_host_verdict_says_that_the_profiler_slows_the_host(synthetic, llama):
         assert "the profiler itself slows the host" in replay_of(each).verdict.sentence
 
 
+@pytest.mark.parametrize(("kernel_us", "is_close"), [(90, True), (10, False)])
+def test_a_host_verdict_says_when_a_faster_host_would_gain_little(kernel_us, is_close):
+    events = [span("ProfilerStep#1", 0, 1100)]
+    for start in range(0, 1000, 100):
+        events += [
+            span("aten::mm", start, 100),
+            *launch(start + 1, start + 2, start + 5, kernel_us),
+        ]
+    limit, sentence = replay_of(load_events(events)).verdict
+    assert limit == "host"
+    assert ("close behind" in sentence) == is_close == ("900 µs of work" in sentence)
+
+
 def test_a_path_serves_as_well_as_a_profile(profile, tmp_path):
     (tmp_path / "trace.json").write_text(json.dumps(two_kernels()))
     assert nl.critical_path(tmp_path / "trace.json").equals(nl.critical_path(profile))

@@ -121,6 +121,9 @@ def judged(step: Evidence, program: Program, subject: str) -> tuple[Limit, float
                 f"would take {format_duration(left_ns)}"
             )
     if limit == "host":
+        if step.idle_ns < step.host / 2 and not program.tasks.rows["is_on_host"].all():
+            busy = format_duration(step.measured_ns - step.idle_ns)
+            clauses.append(f"the device is close behind, with {busy} of work")
         clauses.append(_PROFILER)
     return limit, times[limit] / step.measured_ns, "; ".join(clauses) + "."
 
