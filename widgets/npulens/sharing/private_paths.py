@@ -26,8 +26,9 @@ _FRAME_DIRECTORY = re.compile(
     rf"(?:^|(?<=[;\n])){_ROOT}(?![/\\])[^;\n]*[/\\](?={_FILE}(?:\(\d+\)|:\d+))"
 )
 _WORK_ROOT = (
-    r"(?:/(?:home|data|mnt|media|[Uu]sers|root|work|workspace|scratch|srv|opt|nfs|gpfs|lustre|tmp)"
-    r"\d*|~(?:[a-z][\w.-]*)?|[A-Z]:)"
+    r"(?:/(?:home|data|mnt|media|[Uu]sers|root|work|workspace|scratch|srv|opt|nfs|gpfs|lustre|tmp|"
+    r"public|shared?|cache|storage|datasets?|export|raid|ssd|nvme|efs|sfs(?:_turbo)?)\d*"
+    r"|~(?:[a-z][\w.-]*)?|[A-Z]:|\.\.?(?=/))"
 )
 # A folder where people keep their work, whose last name may be a person's too. Chinese puts no
 # space before it.

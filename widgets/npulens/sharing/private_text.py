@@ -23,7 +23,7 @@ _ADDRESS = re.compile(
 )
 _VERSION_LABEL = r"(?i:cann|version|driver|firmware|toolkit|torch_npu|mindspore|hdk|版本)"
 _VERSION = re.compile(
-    rf"""(?:{_VERSION_LABEL}["' :=\uff1a/_-]{{0,4}}|\b[vV]|[a-z]==)({_FOUR_NUMBERS})"""
+    rf"""(?:{_VERSION_LABEL}(?: is|[为是])?["' :=\uff1a/_-]{{0,4}}|\b[vV]|[a-z]==)({_FOUR_NUMBERS})"""
 )
 
 
