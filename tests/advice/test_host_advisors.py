@@ -263,7 +263,12 @@ def test_a_slow_launch_is_put_down_to_warm_up():
 
 
 @pytest.mark.parametrize(
-    ("call", "words"), [("aclopCompileAndExecute", "jit_compile"), ("aclrtSetOption", "this call")]
+    ("call", "words"),
+    [
+        ("aclopCompileAndExecute", "jit_compile"),
+        ("aclrtMalloc", "cache"),
+        ("aclrtSetOption", "this call"),
+    ],
 )
 def test_a_gap_in_a_runtime_call_is_not_put_down_to_python(call, words):
     (gap,) = stepping("npu", lambda p: p.call(call, 7000)).findings("idle_gap")

@@ -34,6 +34,10 @@ _COMPILING = (
     "The host was in `{}`, which compiles an operator or looks it up. Profile after a few steps of "
     "warm-up, and try `torch_npu.npu.set_compile_mode(jit_compile=False)`."
 )
+_ALLOCATING = (
+    "The host was in `{}`, because PyTorch's cache had no fitting block. That is normal in the "
+    "first steps: profile later ones."
+)
 _LATE = "The host queued work too late. Shorten this call, or move it off the step."
 _UNTRACED = (
     "No single recorded call explains it, so it is probably Python code. Profile with "
@@ -65,9 +69,9 @@ def idle_gaps(profile: Profile, causes: pl.DataFrame) -> pl.DataFrame:
         pl.when(is_unexplained).then(pl.lit(_UNEXPLAINED)),
         *(pl.when(name.str.contains(key)).then(pl.lit(text)) for key, text in _BY_ACTIVITY.items()),
         pl.when(call.str.contains(_FIRST_USE)).then(pl.format(_WARM_UP, call)),
-        pl.when(name.is_not_null()).then(pl.lit(_LATE)),
-        pl.when(call.str.contains("Compile")).then(pl.format(_COMPILING, call)),
-        pl.when(call.is_not_null()).then(pl.lit(_LATE)),
+        pl.when(call.str.contains("aclopCompile")).then(pl.format(_COMPILING, call)),
+        pl.when(call.str.contains("Malloc")).then(pl.format(_ALLOCATING, call)),
+        pl.when(name.is_not_null() | call.is_not_null()).then(pl.lit(_LATE)),
         pl.when(pl.col("dur_ns") >= _SHORTEST_SILENCE_NS).then(pl.lit(_UNTRACED + garbage)),
         pl.lit(_UNTRACED),
     )
