@@ -37,7 +37,8 @@ export function mountVirtualList(
   });
   return {
     scrollTo(row) {
-      const lowest = (row + 1) * LIST_ROW_PX - size.peek().height;
+      // Not `size`, which lags a frame when the same click has made the list shorter.
+      const lowest = (row + 1) * LIST_ROW_PX - element.clientHeight;
       element.scrollTop = Math.min(Math.max(element.scrollTop, lowest), row * LIST_ROW_PX);
     },
   };

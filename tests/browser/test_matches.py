@@ -1,7 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.explorer import explore, explore_events, span_of
+import npulens as nl
+from tests.browser.explorer import ExplorerPage, explore, explore_events, span_of
 from tests.corpus import ALEXNET, QWEN, needs_corpus
 from tests.traces import ops
 
@@ -63,6 +64,15 @@ def test_clicking_a_band_zooms_to_it_and_selects_its_row(lab, clicks):
     assert view.after(lambda: view.page.mouse.click(*point, click_count=clicks)) == fitted
     expect(view.root.locator(".npl-row[aria-current=true]")).to_be_visible()
     assert span_of(view.root.locator(".npl-row[aria-current=true]"))[0] == start
+
+
+def test_the_chosen_row_stays_in_sight_when_its_explanation_opens_below(open_saved, tmp_path):
+    page = open_saved(nl.explore(nl.sample("synthetic_ascend")).save(tmp_path / "a.html"))
+    page.set_viewport_size({"width": 750, "height": 1600})
+    view = ExplorerPage(page)
+    view.timeline.focus()
+    view.after(lambda: page.keyboard.press("["))
+    expect(view.root.locator(".npl-row[aria-current=true]")).to_be_in_viewport(ratio=0.9)
 
 
 def test_the_list_is_readable_at_any_width(lab):
