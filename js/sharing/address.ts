@@ -16,6 +16,7 @@ export class Address {
   private fields = new Map<string, string>();
   private readonly bindings: { field: string; apply: () => void }[] = [];
   private readonly notice = document.createElement("div");
+  private readonly complaints = new Set<string>();
   private knownHash = "";
   private linkedView: number | undefined;
   private timer: ReturnType<typeof setTimeout> | undefined;
@@ -78,6 +79,7 @@ export class Address {
   /** Whether the address holds a state. */
   private follow(): boolean {
     this.notice.remove();
+    this.complaints.clear();
     this.knownHash = location.hash;
     try {
       const fields = parseFragment(location.hash);
@@ -102,7 +104,8 @@ export class Address {
   }
 
   private complain(reason: string): void {
-    this.notice.textContent = `Part of this link was ignored: ${reason}.`;
+    this.complaints.add(reason);
+    this.notice.textContent = `Part of this link was ignored: ${[...this.complaints].join("; ")}.`;
     document.body.prepend(this.notice);
   }
 }

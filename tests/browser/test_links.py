@@ -96,6 +96,13 @@ def test_a_link_to_a_hidden_match_shows_it(open_saved, tmp_path):
     expect(page.locator(".npl-explanation")).to_be_visible()
 
 
+def test_the_notice_names_every_field_that_was_ignored(open_saved, tmp_path):
+    path = nl.explore(load_events([span("aten::mm", 0, 10)])).save(tmp_path / "a.html")
+    notice = open_saved(path, "#v=1&window=[9,1]&tab=7&other=1").locator("body > [role=alert]")
+    for field in ("window", "tab", "other"):
+        expect(notice).to_contain_text(f'"{field}"')
+
+
 def test_a_comparisons_highlight_is_in_its_link(open_saved, tmp_path):
     runs = [load_events([span("aten::mm", 0, us), span("aten::add", 99, 1)]) for us in (10, 50)]
     path = nl.compare(*runs).save(tmp_path / "a.html")
