@@ -24,7 +24,7 @@ export function figure(
     y: [...value, ...value.slice(-1)].map((bytes) => bytes / size.bytes),
     line: { shape: "hv", width: 1.5 },
     fill: name === "allocated" ? "tozeroy" : "none",
-    hovertemplate: `%{y:.4~r} ${size.name}`,
+    hovertemplate: `%{y:.4~r} ${size.name} %{fullData.name}<extra></extra>`,
   });
   const upright = (fromNs: number, toNs: number) =>
     ({ x0: fromNs / time.ns, x1: toNs / time.ns, yref: "paper", y0: 0, y1: 1 }) as const;

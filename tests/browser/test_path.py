@@ -72,6 +72,14 @@ def test_a_saved_page_explains_a_step_and_says_what_needs_the_notebook(open_save
     expect(hook(view, "together")).to_contain_text("needs the notebook")
 
 
+def test_a_narrow_page_still_names_two_causes(open_saved, tmp_path):
+    events = [launch(1, 0, 0, 60, name="ncclKernel_AllReduce")[1], launch(2, 0, 90, 10)[1]]
+    page = open_saved(nl.explore(load_events(events)).save(tmp_path / "a.html"))
+    page.set_viewport_size({"width": 900, "height": 700})
+    for cause in ("communication 60%", "unexplained 30%"):
+        expect(hook(ExplorerPage(page), "causes").get_by_text(cause)).to_be_in_viewport(ratio=0.9)
+
+
 def test_device_rows_alone_get_a_verdict_on_the_whole_capture(open_saved, tmp_path):
     profile = load_events([launch(1, 0, 0, 10)[1], launch(2, 0, 90, 10)[1]])
     view = ExplorerPage(open_saved(nl.explore(profile).save(tmp_path / "a.html")))
