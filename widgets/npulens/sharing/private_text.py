@@ -21,9 +21,11 @@ _ADDRESS = re.compile(
     r"|(?<![\w:])[\da-f]{1,4}(?:::?[\da-f]{1,4}){3,7}(?![\w:])",
     re.ASCII | re.IGNORECASE,
 )
-_VERSION_LABEL = r"(?i:cann|version|driver|firmware|toolkit|torch_npu|mindspore|hdk|版本)"
+_VERSION_LABEL = (
+    r"(?i:cann|version(?: is)?|driver|firmware|toolkit|torch_npu|mindspore|hdk|版本[号为是]{0,2})"
+)
 _VERSION = re.compile(
-    rf"""(?:{_VERSION_LABEL}(?: is|[为是])?["' :=\uff1a/_-]{{0,4}}|\b[vV]|[a-z]==)({_FOUR_NUMBERS})"""
+    rf"""(?:{_VERSION_LABEL}["' :=\uff1a/_-]{{0,4}}|\b[vV]|[a-z]==)({_FOUR_NUMBERS})"""
 )
 
 
