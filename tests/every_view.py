@@ -14,6 +14,8 @@ def make_view(name, *, profile, ranks, graph):
     """The arguments are found by the names of the parameters that the view requires."""
     known = {"profile": profile, "subject": profile, "before": profile, "after": profile}
     known |= {"ranks": ranks, "graph": graph, "shape": [4096, 3], "axes": 1, "dtype": "fp16"}
+    if name == "JobComparison":
+        known |= {"before": ranks, "after": ranks}
     view = getattr(nl, name)
     required = [
         known[each.name]

@@ -255,6 +255,10 @@ def test_an_unaligned_matmul_with_nothing_to_compare_it_with_has_no_saving():
     assert ("unaligned" in finding["title"], finding["saving_ns"]) == (True, None)
 
 
+def test_without_shapes_no_matmul_is_called_unaligned():
+    assert found(head(50257, 4000) * 2, has_shapes=False) == []
+
+
 def written_norm(square="Square", row="8,64,1", offset="", weight="64"):
     x = "8,64,64"
     return f"""{square} 9 {x} > {x}

@@ -19,6 +19,7 @@ ARGUMENTS = {
     "ClusterView": ["'keyboard_job'"],
     "Comparison": ["sample, sample"],
     "GraphView": ["nl.sample_graph()"],
+    "JobComparison": ["'keyboard_job', 'keyboard_job'"],
     "PlatformInspector": ["sample", "'910B3'"],
     "ReduceExplainer": ["[4096, 3], 1, 'fp16'"],
 }

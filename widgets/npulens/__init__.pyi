@@ -45,6 +45,7 @@ from .recorder.run import record as record
 from .samples import sample as sample
 from .samples import sample_graph as sample_graph
 from .views.advice.widget import AdvicePanel as AdvicePanel
+from .views.cluster.comparison import JobComparison as JobComparison
 from .views.cluster.widget import ClusterView as ClusterView
 from .views.comparison.widget import Comparison as Comparison
 from .views.comparison.widget import compare as compare

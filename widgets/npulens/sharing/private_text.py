@@ -16,9 +16,10 @@ NAME_MARK, RUN_MARK = "[name]", "[run]"
 _NOT_TEXT = re.compile(r"(\x1b\[[\d;]*m|data:[\w/+.-]+;base64,[\w+/=]+)")
 _SVG = "data:image/svg+xml;base64,"
 _FOUR_NUMBERS = r"(?:\d{1,3}\.){3}\d{1,3}"
+# HCCL names a group after an address and, behind a percent sign, the network that it is on.
 _ADDRESS = re.compile(
-    rf"(?<![\d.]){_FOUR_NUMBERS}(?!\.?\d)"
-    r"|(?<![\w:])[\da-f]{1,4}(?:::?[\da-f]{1,4}){3,7}(?![\w:])",
+    rf"((?<![\d.]){_FOUR_NUMBERS}(?!\.?\d)"
+    r"|(?<![\w:])[\da-f]{1,4}(?:::?[\da-f]{1,4}){3,7}(?![\w:]))(?:%[a-z][a-z\d.-]*)?",
     re.ASCII | re.IGNORECASE,
 )
 _VERSION_LABEL = (
@@ -97,10 +98,10 @@ class Scrubber:
 
     def _address(self, found: re.Match[str]) -> str:
         try:
-            ipaddress.ip_address(found[0])
+            ipaddress.ip_address(found[1])
         except ValueError:
             return found[0]
-        if found[0] in self._versions or found[0] in versions_in(found.string):
+        if found[1] in self._versions or found[1] in versions_in(found.string):
             return found[0]
-        self._addresses.add(found[0])
+        self._addresses.add(found[1])
         return "[address]"

@@ -72,9 +72,7 @@ class JobComparison(View):
     _kind = traitlets.Unicode("job_comparison").tag(sync=True)
     _source: _JobChanges
 
-    def __init__(self, before: object, after: object, rules: Rules, kind: str | None) -> None:
-        if kind is not None:
-            raise InputError("kind is for two profiles. Compare one rank of each job.")
+    def __init__(self, before: object, after: object, *, rules: Rules = None) -> None:
         super().__init__(_JobChanges(*(_loaded(run)._with_rules(rules) for run in (before, after))))
 
     @property

@@ -158,7 +158,9 @@ def compare(
     Serving runs are compared in one `kind` of step: by default, the commonest that both have.
     """
     if is_a_job(before) or is_a_job(after):
-        return JobComparison(before, after, rules, kind)
+        if kind is not None:
+            raise InputError("kind is for two profiles. Compare one rank of each job.")
+        return JobComparison(before, after, rules=rules)
     return Comparison(_loaded(before), _loaded(after), rules=rules, kind=kind)
 
 

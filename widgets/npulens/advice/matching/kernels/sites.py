@@ -117,6 +117,9 @@ def _agrees(form: Form) -> bool:
             return False
         if not hand_on_one_tensor(kernels):
             return False
+    if rule.unless and len(kernels) == 1 and kernels[0].shapes is None:
+        # One name shows nothing, so only shapes could tell this kernel from its look-alikes.
+        return False
     evidence = form.evidence()
     return form.is_backward or not any(passes(check, evidence) for check in rule.unless)
 
