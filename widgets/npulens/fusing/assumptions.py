@@ -22,7 +22,9 @@ class Assumptions:
     # By attribute of the root's module.
     settings: dict[str, str] = field(default_factory=dict)
     # Digests, by "module:function".
-    sources: dict[str, str] = field(default_factory=dict)
+    sources: dict[str, list[str]] = field(default_factory=dict)
+    # Where those functions are defined.
+    files: set[str] = field(default_factory=set)
     # Expressions that the replacement still evaluates.
     spared: set[ast.AST] = field(default_factory=set)
 
@@ -31,6 +33,7 @@ class Assumptions:
             name = f"{call.scope.get('__name__')}:{qualified_name(function)}"
             if found := imported_identity(name):
                 self.sources[name] = found
+                self.files.add(call.code.co_filename)
 
     def add_removed(self, node: ast.AST, call: Call) -> None:
         for leaf in _leaves(node, self.spared):

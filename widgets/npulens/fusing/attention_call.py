@@ -179,9 +179,10 @@ class AttentionCall:
         read |= set(self.host.code.co_cellvars) | names(self.last, ast.Load) - reads(node)
         read = {name for name in self.lost if name in read or is_read_after(self.last, name)}
         if not read:
-            self.edit.replaced[node] = ast.Subscript(call, ast.Constant(0), ast.Load())
+            self.edit.replaced[node] = call
             return
         _require(read == {ast.unparse(weights)})
+        call.keywords.append(ast.keyword("with_weights", ast.Constant(True)))
         match assignments(self.last):
             case [(ast.Name(output), value)] if value is node and output not in read:
                 self.edit.replaced[self.last] = assign([output, *read], call)

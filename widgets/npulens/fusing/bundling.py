@@ -5,21 +5,25 @@ import builtins
 import linecache
 import re
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Iterable, Mapping
+from functools import cache, lru_cache
 from importlib.resources import files
 from itertools import count
 from symtable import SymbolTable, symtable
 from types import ModuleType
 from typing import Any, NamedTuple
 
+import black
+
 from npulens.fusing import limits
 from npulens.fusing.runtime.install import digest
 from npulens.fusing.source import names
+from npulens.fusing.specialising import specialised, unused_options
 
 # A branch that was not traced is most likely a mask or dropout.
 _USUAL_STEPS = {"mul", "add", "masked_fill", "dropout", "to"}
 _GIVEN_BY_A_PATCH = {"MODEL", "STRUCTURE", "REPLACEMENTS", "UNCHANGED"}
+_COMMENT = re.compile(r"^( +)(# .*)$", re.MULTILINE)
 
 
 class _Definition(NamedTuple):
@@ -106,10 +110,18 @@ def import_lines(imports: set[str]) -> str:
     return text.replace("import torch\n", "\nimport torch\n", 1)
 
 
-def bundle(wanted: Iterable[str], steps: Iterable[str] | None) -> Bundle:
-    """`steps` are the ops inside attention blocks; None is all."""
+def bundle(
+    wanted: Iterable[str],
+    steps: Iterable[str] | None,
+    callers: str = "",
+    needs: Mapping[str, bool] | None = None,
+) -> Bundle:
+    """`steps` are the ops inside attention blocks; None is all.
+
+    Options that `callers` never pass are left out, and so are the branches that `needs` rules out.
+    """
     definitions = _definitions()
-    waiting, used = list(wanted), set()
+    waiting = list(wanted)
     if "npu_deferred" in waiting:
         needed = _USUAL_STEPS.union(steps or ())
         waiting += [
@@ -117,13 +129,57 @@ def bundle(wanted: Iterable[str], steps: Iterable[str] | None) -> Bundle:
             for n, d in definitions.items()
             if d.handles & (d.handles if steps is None else needed)
         ]
+    flags = {name: ast.Constant(is_needed) for name, is_needed in (needs or {}).items()}
+    definitions = {name: _narrowed(each, flags) for name, each in definitions.items()}
+    chosen = _reached(waiting, definitions)
+    if callers:
+        # A helper's callers come after it, and are narrowed first.
+        for name in (name for name in reversed(chosen) if name.startswith("npu_")):
+            users = [callers, *(d.text for d in _reached(waiting, definitions).values())]
+            function = _parsed(definitions[name].text)
+            assert isinstance(function, ast.FunctionDef)
+            options = unused_options(function, (ast.parse(user) for user in users if name in user))
+            definitions[name] = _narrowed(definitions[name], options)
+        chosen = _reached(waiting, definitions)
+    imports = {definition.text for definition in chosen.values() if definition.is_import}
+    return Bundle(imports, "\n".join(d.text for d in chosen.values() if not d.is_import).strip())
+
+
+def _reached(wanted: list[str], definitions: dict[str, _Definition]) -> dict[str, _Definition]:
+    waiting, used = list(wanted), set()
     while waiting:
         if (name := waiting.pop()) in definitions and name not in used:
             used.add(name)
             waiting += definitions[name].uses
-    chosen = [definition for name, definition in definitions.items() if name in used]
-    imports = {definition.text for definition in chosen if definition.is_import}
-    return Bundle(imports, "\n".join(d.text for d in chosen if not d.is_import).strip())
+    return {name: definition for name, definition in definitions.items() if name in used}
+
+
+def _parsed(text: str) -> ast.stmt:
+    """Comments become strings, so that they are written out again."""
+    return ast.parse(_COMMENT.sub(lambda line: f"{line[1]}{line[2]!r}", text)).body[0]
+
+
+def _narrowed(definition: _Definition, known: Mapping[str, ast.expr]) -> _Definition:
+    is_function = re.match(r"\s*(def |@)", definition.text)
+    if not is_function or known.keys().isdisjoint(re.findall(r"\w+", definition.text)):
+        return definition
+    text = ast.unparse(specialised(_parsed(definition.text), known))
+    text = re.sub(r"""^( +)['"]+(# .*?)['"]+$""", r"\1\2", text, flags=re.MULTILINE)
+    text = f"\n\n{formatted(text).rstrip()}"
+    return definition._replace(text=text, uses=_globals(symtable(text, "helper", "exec")))
+
+
+@lru_cache(64)
+def formatted(code: str) -> str:
+    """`ast.unparse` writes each statement on one line, and brackets round every tuple."""
+    lines = code.encode().splitlines()
+    for node in ast.walk(ast.parse(code)):
+        value = node.value if isinstance(node, ast.Assign | ast.Return) else None
+        if isinstance(value, ast.Tuple) and len(value.elts) > 1:
+            line, start = lines[value.lineno - 1], value.col_offset
+            if len(line) <= 100 and line[start:].startswith(b"(") and line.endswith(b")"):
+                lines[value.lineno - 1] = line[:start] + line[start + 1 : -1]
+    return str(black.format_str(b"\n".join(lines).decode(), mode=black.Mode(line_length=100)))
 
 
 def load_text(text: str, torch_npu: Any) -> Any:

@@ -9,6 +9,7 @@ from npulens.fusing.attention_call import AttentionCall
 from npulens.fusing.blocks import Block, RefusedError
 from npulens.fusing.constants import check_constants
 from npulens.fusing.edits import Edit
+from npulens.fusing.guards import check_dropped_weights, with_shape_check
 from npulens.fusing.routes import route_to
 from npulens.fusing.source import line_at, load, node_at, operands, parents
 from npulens.fusing.statements import Statements
@@ -34,6 +35,8 @@ class Editor:
         for function, call in route.functions:
             if call.module is None:
                 edit.assumptions.add_source(call, function)
+        if block.edit in ("operand", "attention"):
+            check_dropped_weights(block)
         if block.edit == "callee":
             _replace_callee(edit, last)
         elif block.edit == "operand":
@@ -47,6 +50,7 @@ class Editor:
             if block.edit == "attention":
                 AttentionCall(edit, function).rewrite()
             else:
+                block.code = with_shape_check(block)
                 Statements(edit, function, self._variables[function]).rewrite()
             check_constants(block, edit.assumptions)
             loops = (ast.For, ast.While, ast.ListComp, ast.DictComp, ast.SetComp, ast.GeneratorExp)

@@ -8,6 +8,7 @@ from itertools import count
 
 from npulens.fusing.blocks import Argument, CastTarget, RefusedError
 from npulens.fusing.edits import Edit
+from npulens.fusing.guards import aliases, check_overwritten
 from npulens.fusing.liveness import body_of, is_read_after, reads
 from npulens.fusing.source import (
     SPREAD,
@@ -63,6 +64,7 @@ class Statements:
                 template, {n: self._placed(n, *f, template) for n, f in found.items()}
             )
         self._replace_output(call)
+        check_overwritten(edit, {name: expression for name, (expression, _) in found.items()})
         for gone in (edit.node, *edit.removed):
             edit.assumptions.add_removed(gone, self.host)
         for skipped, nodes in _skipped_calls(self.block.ops, self.host).items():
@@ -189,7 +191,8 @@ class Statements:
                 raise RefusedError(SPREAD)
             return expression
         between = (n for node in self._between(at, self.last) for n in ast.walk(node))
-        if changed := reads(expression) & {name for n in between for name in _written_into(n)}:
+        shared = aliases(self.function, reads(expression))
+        if changed := shared & {name for n in between for name in _written_into(n)}:
             raise RefusedError(f"`{min(changed)}` can be changed in place while the block runs.")
         if self._is_steady(expression, at, self.last):
             return expression

@@ -78,6 +78,7 @@ class Call:
     module: Any
     # What lies between the parent and this function: "module", "checkpoint" or nothing.
     through: str
+    is_decorated: bool
 
     def lineage(self) -> Iterator["Call"]:
         call: Call | None = self
@@ -271,6 +272,7 @@ class Tracer(OpMode):
                 self._calls.popitem()
             return self._calls[frame]
         code, caller, through = frame.f_code, frame.f_back, ""
+        is_decorated = False
         while caller and caller not in self._calls:
             source = caller.f_globals.get("__name__") or ""
             if source == "torch.nn.modules.module":
@@ -279,10 +281,12 @@ class Tracer(OpMode):
                 through = "checkpoint" if "checkpoint" in source else through
             elif not (_wraps(caller, code) or _is_checkpointing(caller, through)):
                 break
+            is_decorated |= source != "torch.nn.modules.module"
             caller = caller.f_back
         parent = self._call(caller)
         receiver = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
-        is_own = runs(getattr(type(receiver), code.co_name, None), code)
+        declared: Any = getattr(type(receiver), code.co_name, None)
+        is_own = runs(declared, code)
         is_method = is_own and id(receiver) in self._modules and code.co_name not in vars(receiver)
         is_method = is_method and not code.co_name.startswith("__")
         is_receiver = is_own or code.co_varnames[:1] == ("self",)
@@ -294,6 +298,7 @@ class Tracer(OpMode):
             receiver if is_receiver and not isinstance(receiver, torch.Tensor) else None,
             receiver if is_method else None,
             through,
+            declared.__code__ is not code if is_own else is_decorated,
         )
         return call
 

@@ -112,7 +112,7 @@ def _usual_form(first: Op, last: Op) -> Iterator[Block]:
             return
     if op is last and last.inputs[0] is scores and set("qkv") <= set(inputs.values()):
         for function in ("npu_attention", "npu_folded_attention"):
-            code = f"{function}(q, k, v, {scale!r}{options})[0]"
+            code = f"{function}(q, k, v, {scale!r}{options})"
             yield Block("attention", code, last.outputs[0], inputs, settings, edit="attention")
 
 

@@ -27,9 +27,9 @@ def take_rows(x: Any, rows: Any) -> Any:
     return x[..., rows, :] if isinstance(x, Tensor) and x.dim() > 1 and x.shape[-2] > 1 else x
 
 
-@functools.lru_cache(1)  # It waits for the device, so layers that share a mask share the answer.
+@functools.lru_cache(1)
 def read_mask(mask: Tensor, version: object) -> tuple[Any, Any, Any]:
-    """What the mask hides, any other bias in it, and which queries see nothing."""
+    """What it hides, any other bias, and which queries see nothing. It waits for the device."""
     added = mask.float() if mask.is_floating_point() else torch.where(mask, 0, -math.inf)
     added = added[(None,) * (4 - mask.dim())]
     blind = added.amax(-1, keepdim=True) < HIDES / 5
@@ -104,27 +104,26 @@ def npu_attention(
     dropout: float = 0.0,
     *,
     attend: Any = fusion_attention,
-) -> tuple[Tensor, Tensor]:
-    """`weights() @ v`, and the weights. `k` is transposed; `fill` is for `masked_fill`."""
+    with_weights: bool = False,
+) -> Any:
+    """`weights() @ v`, where `k` is transposed already."""
 
     def weights(rows: Any = ALL) -> Tensor:
         scores = q[..., rows, :] @ k * scale
         scores = scores if mask is None else scores + take_rows(mask, rows)
         scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
-        scores = scores.masked_fill(take_rows(fill[0], rows), fill[1]) if fill else scores
+        if fill:
+            scores = scores.masked_fill(take_rows(fill[0], rows), fill[1])
         return functional.dropout(scores.softmax(-1).to(v.dtype), dropout)
 
-    is_plain = mask is None or (isinstance(mask, Tensor) and mask.is_floating_point())
-    if is_plain and (not fill or fill[1] < HIDES):
-        added = (
-            torch.where(fill[0], float(fill[1]), 0.0 if mask is None else mask.float())
-            if fill
-            else mask
-        )
-        out = attend(q, k.mT, v, added, scale, dropout, lambda rows: weights(rows) @ v)
+    is_added = mask is None or (isinstance(mask, Tensor) and mask.is_floating_point())
+    if (not fill or fill[1] < HIDES) and is_added:
+        if fill:
+            both = torch.where(fill[0], float(fill[1]), 0.0 if mask is None else mask.float())
+        out = attend(q, k.mT, v, both if fill else mask, scale, dropout, lambda rows: weights(rows) @ v)
     else:
         out = weights() @ v
-    return out, Lazy(weights, (*out.shape[:-1], k.shape[-1]), v)
+    return (out, Lazy(weights, (*out.shape[:-1], k.shape[-1]), v)) if with_weights else out
 
 
 class Lazy(Tensor):

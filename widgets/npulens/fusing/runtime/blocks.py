@@ -18,6 +18,13 @@ from npulens.fusing.limits import (
 )
 
 
+def npu_checked(x: Tensor, rank: int | None = None, width: int | None = None) -> Tensor:
+    """The code that was replaced had an axis or a size written into it."""
+    if (rank and x.dim() != rank) or (width and x.shape[-1] != width):
+        raise ValueError(f"This patch is not for an input of shape {tuple(x.shape)} here.")
+    return x
+
+
 def npu_rms_norm(x: Tensor, weight: Any, eps: Any, dtype: Any = None) -> Tensor:
     """`(x / sqrt(mean(x²) + eps)).to(dtype) * weight`"""
     if weight is None or weight.shape != x.shape[-1:]:
@@ -25,7 +32,8 @@ def npu_rms_norm(x: Tensor, weight: Any, eps: Any, dtype: Any = None) -> Tensor:
         return normed if weight is None else normed * weight
     result = torch.promote_types(dtype or x.dtype, weight.dtype)
     x = x.to(torch.promote_types(x.dtype, result))
-    if x.dtype in DTYPES and x.dim() in RMS_NORM_RANKS and x.numel():
+    fits = x.dtype in DTYPES and x.dim() in RMS_NORM_RANKS and x.numel()
+    if fits and not getattr(eps, "requires_grad", False):
         return torch_npu.npu_rms_norm(x, weight.to(x.dtype), epsilon=float(eps))[0].to(result)
     return (x * torch.rsqrt(x.square().mean(-1, keepdim=True) + eps) * weight).to(result)
 
@@ -34,11 +42,10 @@ def npu_add_rms_norm(
     x: Tensor, residual: Tensor, weight: Tensor, eps: Any, dtype: Any = None
 ) -> tuple[Tensor, Tensor]:
     """The norm of the sum, and the sum. The one call has no backward, so training makes two."""
-    tensors = (x, residual, weight)
-    is_trained = torch.is_grad_enabled() and any(t.requires_grad for t in tensors)
+    is_trained = any(getattr(t, "requires_grad", False) for t in (x, residual, weight, eps))
     fits = x.shape == residual.shape and weight.shape == x.shape[-1:] and x.dim() in RMS_NORM_RANKS
     fits = fits and x.dtype == residual.dtype == weight.dtype == (dtype or x.dtype) in DTYPES
-    if fits and x.numel() and not is_trained:
+    if fits and x.numel() and not (is_trained and torch.is_grad_enabled()):
         y, _, total = torch_npu.npu_add_rms_norm(x, residual, weight, epsilon=float(eps))
         return y, total
     total = x + residual
@@ -166,20 +173,19 @@ def npu_cross_entropy(
     input: Tensor,
     target: Tensor,
     weight: Tensor | None = None,
-    *older: Any,
+    size_average: Any = None,
     ignore_index: int = -100,
+    reduce: Any = None,
     reduction: str = "mean",
-    **other: Any,
+    label_smoothing: float = 0.0,
 ) -> Tensor:
     """`torch.nn.functional.cross_entropy`. The API's own mean has a backward only by default."""
     fits = input.dim() > 1 and target.shape == input.shape[:1] + input.shape[2:]
-    is_plain = not older and all(
-        v is None or (k, v) == ("label_smoothing", 0) for k, v in other.items()
-    )
-    if not (fits and is_plain and target.dtype == torch.int64):
-        other |= {} if len(older) > 1 else {"ignore_index": ignore_index}
-        other |= {} if len(older) > 3 else {"reduction": reduction}
-        return functional.cross_entropy(input, target, weight, *older, **other)
+    fits = size_average is None and reduce is None and not label_smoothing and fits
+    if not fits or target.dtype != torch.int64:
+        return functional.cross_entropy(
+            input, target, weight, size_average, ignore_index, reduce, reduction, label_smoothing
+        )
     ignored = target == ignore_index
     target = target.masked_fill(ignored, 0)
     losses = npu_token_losses(input.movedim(1, -1), target)

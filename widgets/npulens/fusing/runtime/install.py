@@ -10,6 +10,7 @@ import re
 import sys
 from bisect import bisect_left
 from collections.abc import Iterator
+from contextlib import suppress
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
@@ -19,33 +20,35 @@ import torch
 MODEL = STRUCTURE = ""
 REPLACEMENTS: list[tuple[list[str], list[str], dict[str, Any], dict[str, str]]] = []
 UNCHANGED: dict[str, str] = {}
+# A patch leaves out the branches under those of these that are false for it.
+HAS_OWN_CODE = HAS_SOURCES = HAS_SETTINGS = HAS_DECORATORS = True
+CALLS_FUNCTIONS = CALLS_OBJECTS = CALLS_TORCH = True
 
 
 def digest(value: Any) -> str:
-    """Of data, or of what a code object does, wherever that was defined."""
-    if isinstance(value, CodeType):
-        padding, jumps = ("NOP", "PUSH_NULL", "EXTENDED_ARG"), dis.hasjrel + dis.hasjabs
-        steps = [i for i in dis.get_instructions(value) if i.opname not in padding]
-        places = [i.offset for i in steps]
-        value = [constant for constant in value.co_consts if isinstance(constant, tuple)]
-        for i in steps:
-            operand = bisect_left(places, i.argval) if i.opcode in jumps else digest(i.argval)
-            value += [i.opname.replace("METHOD", "ATTR"), operand]
-    text = sorted(map(repr, value)) if isinstance(value, frozenset) else value
-    return hashlib.sha256(repr(text).encode()).hexdigest()[:8]
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:8]
 
 
-def identity(code: CodeType, *more: Any) -> str:
-    """Digests of the bytecode, which depends on Python's version, and of the source, if any."""
-    try:
-        source = inspect.getsource(code)
-    except OSError:
-        source = digest(code)
-    return f"{digest([digest(code), more])}-{digest([source, more])}"
+def bytecode(value: Any) -> Any:
+    """What code does, whatever its comments and wherever it was defined."""
+    if not isinstance(value, CodeType):
+        return sorted(map(repr, value)) if isinstance(value, frozenset) else value
+    padding, jumps = ("NOP", "PUSH_NULL", "EXTENDED_ARG"), dis.hasjrel + dis.hasjabs
+    steps = [i for i in dis.get_instructions(value) if i.opname not in padding]
+    places = [i.offset for i in steps]
+    found: list[Any] = [constant for constant in value.co_consts if isinstance(constant, tuple)]
+    for i in steps:
+        operand = bisect_left(places, i.argval) if i.opcode in jumps else bytecode(i.argval)
+        found += [i.opname.replace("METHOD", "ATTR"), operand]
+    return found
 
 
-def is_same(a: str, b: str) -> bool:
-    return any(map(operator.eq, a.split("-"), b.split("-")))
+def identity(code: CodeType, *more: Any) -> list[str]:
+    """Digests. A function is unchanged if any one of them is."""
+    found = [digest([bytecode(code), more])] if HAS_OWN_CODE else []
+    with suppress(OSError):
+        found.append(digest([inspect.getsource(code), more]))
+    return found
 
 
 def describe(value: Any) -> str | None:
@@ -71,7 +74,7 @@ def wildcard(path: str) -> str:
     return re.sub(r"(?<![^.])\d+(?![^.])", "*", path)
 
 
-def imported_identity(name: str) -> str | None:
+def imported_identity(name: str) -> list[str] | None:
     """Of the code and defaults of "module:function". None if that has not been imported."""
     module, _, path = name.partition(":")
     try:
@@ -96,63 +99,77 @@ class Scope(dict):  # type: ignore[type-arg]
         return self.cells[name].cell_contents if name in self.cells else self.outer[name]
 
 
+@functools.lru_cache(256)
+def rewrapped(old: FunctionType, rebuilt: Any, depth: int = 6) -> Any:
+    """If `old` is a decorator's wrapper, a copy of it around the new body."""
+    if rebuilt(old) is not old or not depth:
+        return rebuilt(old)
+    cells = list(old.__closure__ or ())
+    for index, cell in enumerate(cells):
+        inner = cell != CellType() and cell.cell_contents
+        if isinstance(inner, FunctionType) and rewrapped(inner, rebuilt, depth - 1) is not inner:
+            cells[index] = CellType(rewrapped(inner, rebuilt, depth - 1))
+    if all(map(operator.is_, cells, old.__closure__ or ())):
+        return old
+    new = FunctionType(old.__code__, old.__globals__, None, old.__defaults__, tuple(cells))
+    new.__kwdefaults__, vars(new)["is_npu_patch"] = old.__kwdefaults__, True
+    return functools.update_wrapper(new, old)
+
+
 def versions(bodies: dict[str, Any]) -> Any:
-    """A function that gives what to call in place of a callee, which is itself left as it is."""
+    """Makes `npu_version`. It gives a copy with the new body, and leaves the original as it is."""
 
     @functools.lru_cache(256)
-    def rebuilt(old: FunctionType, depth: int = 6) -> Any:
-        key = identity(old.__code__)
-        if body := next((bodies[known] for known in bodies if is_same(known, key)), None):
-            new = FunctionType(body.__code__, Scope(old, version_of))
-        else:  # It may be a decorator's wrapper, which is then copied around the new body.
-            cells = list(old.__closure__ or ())
-            for index, cell in enumerate(cells if depth else ()):
-                inner = cell != CellType() and cell.cell_contents
-                if isinstance(inner, FunctionType) and rebuilt(inner, depth - 1) is not inner:
-                    cells[index] = CellType(rebuilt(inner, depth - 1))
-            if all(map(operator.is_, cells, old.__closure__ or ())):
-                return old
-            new = FunctionType(old.__code__, old.__globals__, closure=tuple(cells))
-        new.__defaults__, new.__kwdefaults__ = old.__defaults__, old.__kwdefaults__
-        vars(new)["is_npu_patch"] = True
-        return functools.update_wrapper(new, old)
+    def rebuilt(old: FunctionType) -> Any:
+        for key in (key for each in identity(old.__code__) for key in bodies if each in key):
+            new = FunctionType(bodies[key].__code__, Scope(old, version_of), None, old.__defaults__)
+            new.__kwdefaults__, vars(new)["is_npu_patch"] = old.__kwdefaults__, True
+            return functools.update_wrapper(new, old)
+        return old
 
     def version_of(callee: Any) -> Any:
-        name = getattr(callee, "__name__", "")
-        if name in bodies and callee is getattr(torch.nn.functional, name):
-            return bodies[name]
+        if CALLS_TORCH:
+            name = getattr(callee, "__name__", "")
+            if name in bodies and callee is getattr(torch.nn.functional, name):
+                return bodies[name]
         if isinstance(callee, FunctionType):
-            return rebuilt(callee)
-        if isinstance(callee, MethodType):
-            return MethodType(version_of(callee.__func__), callee.__self__)
-        if isinstance(callee, functools.partial):
+            return rewrapped(callee, rebuilt) if HAS_DECORATORS else rebuilt(callee)
+        if CALLS_FUNCTIONS and isinstance(callee, functools.partial):
             return functools.partial(version_of(callee.func), *callee.args, **callee.keywords)
-        if isinstance(callee, torch.nn.Module):
-            callee = copy.copy(callee)
-            callee.forward = version_of(callee.forward)
-        elif isinstance(type(callee).__call__, FunctionType):
-            return version_of(callee.__call__)
+        if CALLS_OBJECTS:
+            if isinstance(callee, MethodType):
+                return MethodType(version_of(callee.__func__), callee.__self__)
+            if isinstance(callee, torch.nn.Module):
+                callee = copy.copy(callee)
+                callee.forward = version_of(callee.forward)
+            elif isinstance(type(callee).__call__, FunctionType):
+                return version_of(callee.__call__)
         return callee
 
     return version_of
 
 
 def changes(model: torch.nn.Module) -> Iterator[tuple[torch.nn.Module, str, Any]]:
+    """Checks that the model is the one that was tested, and gives each new method."""
+
     def require(holds: bool, fault: str) -> None:
         if not holds:
             raise ValueError(f"This patch does not fit: {fault}. Run npulens.fuse on this model.")
 
     require(structure(model) == STRUCTURE, f"it is for a {MODEL} with other modules or weights")
-    for name, expected in UNCHANGED.items():
-        require(is_same(imported_identity(name) or expected, expected), f"{name} has changed")
+    if HAS_SOURCES:
+        for name, expected in UNCHANGED.items():
+            found = imported_identity(name)
+            require(found is None or any(d in expected for d in found), f"{name} has changed")
     for paths, methods, bodies, settings in REPLACEMENTS:
         version_of = versions(bodies)
         for path, module in model.named_modules():
             if path not in paths and wildcard(path) not in paths:
                 continue
-            for name, expected in settings.items():
-                setting = describe(operator.attrgetter(name)(module))
-                require(setting == expected, f"{name} of {path!r} is {setting}, not {expected}")
+            if HAS_SETTINGS:
+                for name, expected in settings.items():
+                    setting = describe(operator.attrgetter(name)(module))
+                    require(setting == expected, f"{name} of {path!r} is {setting}, not {expected}")
             for name in methods:
                 old, own = getattr(type(module), name), vars(module).get(name)
                 require(version_of(old) is not old, f"{name} of {path!r} has changed")
