@@ -530,3 +530,82 @@ class OneLineTwoActivations(Parts):
         for act in (F.silu, F.relu):
             x = act(self.a(x)) * self.b(x)
         return x
+
+
+@case(refused="changes `h` in place")
+class NormInPlaceOfAnArgument(Parts):
+    @torch.no_grad()
+    def norm(self, h):
+        h.mul_(torch.rsqrt(h.pow(2).mean(-1, keepdim=True) + self.eps))
+        return h
+
+    def forward(self, x, keep):
+        h = x + 1
+        y = self.norm(h)
+        return y if x.shape[1] == 5 else h
+
+
+@case(refused="changes `h` in place")
+class NormInPlaceUnderTwoNames(Parts):
+    @torch.no_grad()
+    def forward(self, x, keep):
+        h = self.a(x)
+        same = h.view(-1, WIDTH)
+        h *= torch.rsqrt(h.pow(2).mean(-1, keepdim=True) + self.eps)
+        return h if x.shape[1] == 5 else same
+
+
+@case(refused="changes `gate` in place", swiglu=2)
+class GatesInPlace(Parts):
+    def forward(self, x, keep):
+        x = F.silu(self.a(x), inplace=True) * self.b(x)
+        unread = self.a(x)
+        x = F.silu(unread, inplace=True) * self.b(x)
+        gate = self.c(x)
+        y = F.silu(gate, inplace=True) * x
+        return y if self.training else y + gate
+
+
+@case(refused="`part` can be changed in place")
+class ViewChangedInsideANorm(Parts):
+    @torch.no_grad()
+    def forward(self, x, keep):
+        h = self.a(x)
+        part = h[..., :4]
+        variance = h.pow(2).mean(-1, keepdim=True)
+        if x.shape[1] != 5:
+            part.zero_()
+        return h * torch.rsqrt(variance + self.eps)
+
+
+@case(refused="needs the same dropout")
+class DroppedWeightsUsedTwice(Parts):
+    def forward(self, x, keep):
+        q, k, v = self.heads(x)
+        weights = self.drop((q @ k.mT).softmax(-1))
+        out = weights @ v
+        if x.shape[1] == 9:
+            out = out - weights @ v
+        return out
+
+
+def npu_swiglu(x):
+    return x[..., :WIDTH]
+
+
+@case(refused="has its own `npu_swiglu`")
+class OwnFunctionWithAHelpersName(Parts):
+    def forward(self, x, keep):
+        if not self.training:
+            return npu_swiglu(self.both(x))
+        return F.silu(self.a(x)) * self.b(x)
+
+
+@case(rms_norm=1)
+class CalleeInATable(Parts):
+    def forward(self, x, keep):
+        norm = NORMS.get("rms", rms)
+        return norm(x, self.weight)
+
+
+NORMS = {"rms": rms}

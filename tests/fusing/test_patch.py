@@ -16,7 +16,7 @@ from torch import nn
 import npulens as nl
 from npulens.fusing import reference
 from tests.fusing.checking import assert_same, load_patch
-from tests.fusing.decoder import WIDTH, Decoder, Norm, tokens
+from tests.fusing.decoder import WIDTH, Decoder, Norm, tokens, turned
 
 CALLS = {"rms_norm": 4, "rotary": 4, "attention": 2, "swiglu": 2, "cross_entropy": 1}
 
@@ -164,3 +164,26 @@ def test_a_model_without_a_source_file_is_patched(tmp_path):
 def test_wrong_arguments_are_named(arguments, message):
     with pytest.raises(nl.InputError, match=message):
         nl.fuse(*arguments)
+
+
+def test_a_patch_holds_only_what_it_uses():
+    code = nl.fuse(Norm(0.1), torch.randn(2, WIDTH)).code
+    defined = [node.name for node in ast.parse(code).body if hasattr(node, "name")]
+    assert defined[:2] == ["Norm_forward", "npu_rms_norm"]
+    assert not {"describe", "imported_identity", "rewrapped"} & set(defined)
+    assert "def npu_rms_norm(x, weight, eps):" in code
+
+
+def test_a_function_that_only_calls_a_rewritten_one_is_not_copied_but_is_checked(tmp_path):
+    class Model(nn.Module):
+        def forward(self, x):
+            return turned(x, torch.arange(x.shape[2])[:, None] * torch.ones(8))
+
+    model, given = Model(), (torch.randn(2, 3, 5, 8),)
+    patch = nl.fuse(model, given)
+    assert "Model_forward" not in patch.code
+    apply = load_patch(patch.save(tmp_path / "npu_patch.py")).apply
+    assert assert_same(model, apply(Model()), given) == {"rotary": 1}
+    Model.forward = lambda self, x: turned(x, x)
+    with pytest.raises(ValueError, match="has changed"):
+        apply(Model())

@@ -54,3 +54,48 @@ def test_attention_is_left_to_torch_in_a_branch_that_the_api_cannot_take(tmp_pat
     patched = load_patch(file).apply(copy.deepcopy(model))
     assert assert_same(model, patched, inputs(3, 7)) == {"attention": 1}
     assert assert_same(model.eval(), patched.eval(), inputs(3, 7)) == {}
+
+
+def saved(model, given, folder):
+    patch = nl.fuse(model, given)
+    return load_patch(patch.save(folder / "npu_patch.py")).apply(copy.deepcopy(model))
+
+
+def test_an_epsilon_that_is_unfrozen_later_gets_its_gradient(tmp_path):
+    class Model(Parts):
+        def forward(self, x, keep):
+            return x * (x.pow(2).mean(-1, keepdim=True) + self.eps).rsqrt() * self.weight
+
+    model = Model()
+    model.eps = torch.nn.Parameter(torch.tensor(0.01), requires_grad=False)
+    patched = saved(model, inputs(2, 5), tmp_path)
+    assert assert_same(model, patched, inputs(3, 7)) == {"rms_norm": 1}
+    assert assert_same(model.requires_grad_(), patched.requires_grad_(), inputs(3, 7)) == {}
+
+
+class AxisByNumber(Parts):
+    def forward(self, x):
+        return x * torch.rsqrt(x.pow(2).mean(2, keepdim=True) + self.eps)
+
+
+class HalvesOfAxisTwo(Parts):
+    def forward(self, x):
+        gate, up = x.chunk(2, dim=2)
+        return self.act(gate) * up
+
+
+class WidthByNumber(Parts):
+    def forward(self, x):
+        return x * torch.rsqrt(x.pow(2).sum(-1, keepdim=True) / self.dim + self.eps)
+
+
+@pytest.mark.parametrize(
+    ("style", "shape"),
+    [(AxisByNumber, (2, 3, 4, 16)), (HalvesOfAxisTwo, (2, 3, 4, 16)), (WidthByNumber, (2, 3, 8))],
+)
+def test_a_shape_that_would_change_the_result_raises(style, shape, tmp_path):
+    model = style()
+    patched = saved(model, inputs(2, 5)[:1], tmp_path)
+    assert assert_same(model, patched, inputs(3, 7)[:1]).total() == 1
+    with pytest.raises(ValueError, match="not for an input of shape"):
+        patched(torch.randn(shape))

@@ -164,6 +164,12 @@ def _narrowed(definition: _Definition, known: Mapping[str, ast.expr]) -> _Defini
     if not is_function or known.keys().isdisjoint(re.findall(r"\w+", definition.text)):
         return definition
     text = ast.unparse(specialised(_parsed(definition.text), known))
+    # What did not change keeps its own brackets.
+    for node in ast.walk(ast.parse(definition.text)):
+        part = node.test if isinstance(node, ast.If) else node
+        if isinstance(node, ast.If | ast.Assign | ast.Expr):
+            own = ast.get_source_segment(definition.text, part) or ""
+            text = text if "\n" in own else text.replace(ast.unparse(part), own)
     text = re.sub(r"""^( +)['"]+(# .*?)['"]+$""", r"\1\2", text, flags=re.MULTILINE)
     text = f"\n\n{formatted(text).rstrip()}"
     return definition._replace(text=text, uses=_globals(symtable(text, "helper", "exec")))

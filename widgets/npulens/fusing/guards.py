@@ -42,7 +42,9 @@ def with_shape_check(block: Block) -> str:
     is_sized = "weight" in block.inputs.values() or re.search(r"\.(shape|size\()", source)
     if is_summed and not is_sized:
         checks += f", width={x.shape[-1]}"
-    return re.sub(r"\bx\b", f"npu_checked(x{checks})", block.code, count=1) if checks else block.code
+    return (
+        re.sub(r"\bx\b", f"npu_checked(x{checks})", block.code, count=1) if checks else block.code
+    )
 
 
 def _counts_from_the_front(op: Op) -> bool:
@@ -99,7 +101,9 @@ def aliases(function: ast.AST, variables: set[str]) -> set[str]:
     """These variables, and those that may hold the same tensors or views of them."""
     statements = (node for node in ast.walk(function) if isinstance(node, ast.stmt))
     pairs = [pair for statement in statements for pair in assignments(statement)]
-    links = [{_viewed(value), *names(target, ast.Store)} for target, value in pairs if _viewed(value)]
+    links = [
+        {_viewed(value), *names(target, ast.Store)} for target, value in pairs if _viewed(value)
+    ]
     found = set(variables)
     for _ in links:
         found = found.union(*(link for link in links if link & found))

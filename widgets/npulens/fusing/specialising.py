@@ -69,12 +69,12 @@ class _Folder(ast.NodeTransformer):
 
 
 def _shortened(op: ast.boolop, values: list[ast.expr]) -> ast.expr:
-    kept = []
+    """A constant either decides, or can go: helpers never use it as the result."""
+    kept: list[ast.expr] = []
     for value in values:
-        is_known = isinstance(value, ast.Constant)
-        decides = isinstance(value, ast.Constant) and bool(value.value) == isinstance(op, ast.Or)
-        if decides or not is_known or value is values[-1]:
+        if not isinstance(value, ast.Constant):
             kept.append(value)
-        if decides:
+        elif bool(value.value) == isinstance(op, ast.Or):
+            kept.append(value)
             break
-    return ast.BoolOp(op, kept) if kept[1:] else kept[0]
+    return ast.BoolOp(op, kept) if kept[1:] else (kept or values)[0]

@@ -3,15 +3,14 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from itertools import count
-from os.path import isfile
 from pathlib import Path
 from typing import Any
 
 from npulens.fusing.bundling import bundle, entry_points, formatted, import_lines, is_taken
 from npulens.fusing.edits import Edit
 from npulens.fusing.rendering import rendered
+from npulens.fusing.routes import global_callees
 from npulens.fusing.runtime.install import identity, structure, wildcard
 from npulens.fusing.source import parent_of, qualified_name
 
@@ -23,19 +22,20 @@ Written by npulens. {tested}
 # A function in part 1 runs with the globals and defaults of the one that it replaces.
 # ruff: noqa: F821
 '''
-_PASSING_ON = "# The rest change only by `npu_version(f)`, which is `f` with its new body."
+_VERSIONS = "# `npu_version(f)` is `f` with its new body.\n"
+_KEPT = "# A list of names stands for the old body, which then calls their new versions.\n"
 _TABLES = """# The model that this is for, and a digest of its modules and weight shapes.
 MODEL, STRUCTURE = {model!r}, {structure!r}
-"""
-_ROWS = """# Modules (* is any number), their methods, new bodies by digest of the old, and settings assumed.
-REPLACEMENTS = [
-{rows}]
+# Modules (* is any number), their methods, new bodies by digest of the old, and settings assumed.
+{kept}REPLACEMENTS = [{rows}]
 """
 _SOURCES = """# Other functions that are replaced or no longer called.
 UNCHANGED = {sources!r}
 """
 OWN_HEADING = "# --- 1. The model's functions, rewritten ---"
-CALLS_HEADING = "# --- 2. The calls of torch_npu. Past an API's documented limits, torch does the work. ---"
+CALLS_HEADING = (
+    "# --- 2. The calls of torch_npu. Past an API's documented limits, torch does the work. ---"
+)
 APPLY_HEADING = "# --- 3. apply ---"
 
 
@@ -46,35 +46,42 @@ def write_patch(model: Any, edits: list[Edit], tested: str) -> str:
     bodies, needs = _Bodies(), _needs(edits)
     # A library's source is always at hand, so the last digest, which is of that, is enough.
     digests = slice(None) if needs["HAS_OWN_CODE"] else slice(-1, None)
-    groups: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
+    groups: defaultdict[str, list[str]] = defaultdict(list)
     for path, module in model.named_modules():
         if id(module) in by_module:
             groups[_group(by_module[id(module)], bodies, digests)].append(path)
     every_path = [path for path, _ in model.named_modules()]
-    rows = "".join(_row(repr(_shortened(paths, every_path)), *r) for r, paths in groups.items())
+    rows = "".join(
+        f"({_shortened(paths, every_path)!r}, {rest})," for rest, paths in groups.items()
+    )
     sources = {
         name: "-".join(found[digests])
         for edit in edits
         for name, found in edit.assumptions.sources.items()
     }
+    needs["KEEPS_BODIES"] = bodies.keeps_some
     own = formatted("\n".join(bodies.texts()))
     wanted = entry_points() & {name for e in edits for name in re.findall(r"\w+", e.block.code)}
     steps = {name for edit in edits if edit.block.edit == "operand" for name in _steps(edit)}
     calls, install = bundle(wanted, steps, f"{own}\n[{rows}]"), bundle({"apply"}, (), needs=needs)
-    tables = formatted(_TABLES.format(model=type(model).__name__, structure=structure(model)))
-    tables += _ROWS.format(rows=rows)
+    tables = _TABLES.format(
+        model=type(model).__name__,
+        structure=structure(model),
+        kept=_KEPT * bodies.keeps_some,
+        rows=rows,
+    )
     if sources:
-        tables += formatted(_SOURCES.format(sources=dict(sorted(sources.items()))))
+        tables += _SOURCES.format(sources=dict(sorted(sources.items())))
     return "\n".join(
         [
             _HEADER.format(tested=tested.replace(". ", ".\n")),
             import_lines(calls.imports | install.imports),
-            f"\n{OWN_HEADING}\n\n",
+            f"\n{OWN_HEADING}\n{_VERSIONS * ('npu_version' in own)}\n",
             own,
             f"\n{CALLS_HEADING}\n",
             calls.text + "\n",
             f"\n{APPLY_HEADING}\n",
-            tables + "\n",
+            formatted(tables) + "\n",
             install.text + "\n",
         ]
     )
@@ -101,19 +108,8 @@ def _needs(edits: list[Edit]) -> dict[str, bool]:
 
 
 def _is_installed(file: str) -> bool:
-    return not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts) and isfile(file)
-
-
-def _row(*fields: str) -> str:
-    """Wrapped between its fields, and between the entries of a long field."""
-    lines = ["    ("]
-    for field in (formatted(field).strip() for field in fields):
-        if len(lines[-1]) + len(field) > 97 and lines[-1] != "    (":
-            lines.append("     ")
-        first, *rest = f"{field}, ".split("\n")
-        lines[-1] += first
-        lines += [f"     {line}" for line in rest]
-    return "\n".join(line.rstrip() for line in lines).removesuffix(",") + "),\n"
+    path = Path(file)
+    return not {"site-packages", "dist-packages"}.isdisjoint(path.parts) and path.is_file()
 
 
 def _steps(edit: Edit) -> set[str]:
@@ -127,8 +123,13 @@ class _Bodies:
     def __init__(self) -> None:
         self._names: dict[tuple[ast.FunctionDef, str], str] = {}
         self._rendered: dict[object, str] = {}
+        self.keeps_some = False
 
     def name(self, function: ast.FunctionDef, edits: list[Edit]) -> str:
+        """Of its new body. If the old one can stay, a list of the functions that it calls."""
+        if callees := global_callees(function, (edit.route for edit in edits)):
+            self.keeps_some = True
+            return repr(callees)
         key = function, frozenset((edit.key, *edit.route.callees) for edit in edits)
         if key not in self._rendered:
             self._rendered[key] = rendered(function, edits)
@@ -140,19 +141,16 @@ class _Bodies:
             self._names[entry] = next(o for o in options if o not in self._names.values())
         return self._names[entry]
 
-    def texts(self) -> Iterator[str]:
+    def texts(self) -> list[str]:
         """Those with a fused call come first."""
         texts = [f"def {name}{text}" for (_, text), name in self._names.items()]
-        fused = [text for text in texts if re.search(r"\bnpu_(?!version\b)\w+\(", text)]
-        others = [text for text in texts if text not in fused]
-        yield from fused
-        yield from [_PASSING_ON, *others] if fused and others else others
+        return sorted(texts, key=lambda text: not re.search(r"\bnpu_(?!version\b)\w+\(", text))
 
 
-def _group(edits: list[Edit], bodies: _Bodies, digests: slice) -> tuple[str, ...]:
+def _group(edits: list[Edit], bodies: _Bodies, digests: slice) -> str:
     functions = {function: call for edit in edits for function, call in edit.route.functions}
     new = {
-        "-".join(identity(call.code)[digests]): bodies.name(node, edits)
+        "-".join(list(identity(call.code))[digests]): bodies.name(node, edits)
         for node, call in functions.items()
     }
     # A function of torch's that is called under another name is looked up by its own.
@@ -161,7 +159,7 @@ def _group(edits: list[Edit], bodies: _Bodies, digests: slice) -> tuple[str, ...
     methods = sorted({edit.route.root.code.co_name for edit in edits})
     settings = {key: value for edit in edits for key, value in edit.assumptions.settings.items()}
     replaced = ", ".join(f"{key!r}: {name}" for key, name in new.items())
-    return repr(methods), f"{{{replaced}}}", repr(dict(sorted(settings.items())))
+    return f"{methods!r}, {{{replaced}}}, {dict(sorted(settings.items()))!r}"
 
 
 def _shortened(paths: list[str], every_path: list[str]) -> list[str]:

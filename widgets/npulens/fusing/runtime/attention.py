@@ -116,11 +116,14 @@ def npu_attention(
             scores = scores.masked_fill(take_rows(fill[0], rows), fill[1])
         return functional.dropout(scores.softmax(-1).to(v.dtype), dropout)
 
-    is_added = mask is None or (isinstance(mask, Tensor) and mask.is_floating_point())
-    if (not fill or fill[1] < HIDES) and is_added:
+    if (mask is None or (isinstance(mask, Tensor) and mask.is_floating_point())) and (
+        not fill or fill[1] < HIDES
+    ):
         if fill:
             both = torch.where(fill[0], float(fill[1]), 0.0 if mask is None else mask.float())
-        out = attend(q, k.mT, v, both if fill else mask, scale, dropout, lambda rows: weights(rows) @ v)
+        out = attend(
+            q, k.mT, v, both if fill else mask, scale, dropout, lambda rows: weights(rows) @ v
+        )
     else:
         out = weights() @ v
     return (out, Lazy(weights, (*out.shape[:-1], k.shape[-1]), v)) if with_weights else out

@@ -26,7 +26,7 @@ def npu_checked(x: Tensor, rank: int | None = None, width: int | None = None) ->
 
 
 def npu_rms_norm(x: Tensor, weight: Any, eps: Any, dtype: Any = None) -> Tensor:
-    """`(x / sqrt(mean(x²) + eps)).to(dtype) * weight`"""
+    """`x / sqrt(mean(x²) + eps) * weight`"""
     if weight is None or weight.shape != x.shape[-1:]:
         normed = npu_rms_norm(x, x.new_ones(x.shape[-1]), eps).to(dtype or x.dtype)
         return normed if weight is None else normed * weight
@@ -133,7 +133,7 @@ def npu_rotary_complex(pairs: Tensor, turns: Tensor) -> Tensor:
 
 
 def npu_swiglu(gate: Tensor, up: Tensor | None = None, dtype: Any = None) -> Tensor:
-    """`silu(gate).to(dtype) * up`. Without `up`, they are the two halves of `gate`."""
+    """`silu(gate) * up`. Without `up`, they are the two halves of `gate`."""
     result = torch.promote_types(dtype or gate.dtype, (gate if up is None else up).dtype)
     if up is None or gate.shape == up.shape:
         both = gate if up is None else torch.cat((gate, up), -1)
@@ -146,7 +146,7 @@ def npu_swiglu(gate: Tensor, up: Tensor | None = None, dtype: Any = None) -> Ten
 def npu_geglu(
     gate: Tensor, up: Tensor | None = None, dtype: Any = None, *, form: str, left: bool = True
 ) -> Tensor:
-    """`gelu(gate, form).to(dtype) * up`. Without `up`, they are the two halves of `gate`."""
+    """`gelu(gate, form) * up`. Without `up`, they are the two halves of `gate`."""
     result = torch.promote_types(dtype or gate.dtype, (gate if up is None else up).dtype)
     if up is None or gate.shape == up.shape:
         both = gate if up is None else torch.cat((gate, up), -1)

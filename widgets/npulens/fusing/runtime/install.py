@@ -22,7 +22,7 @@ REPLACEMENTS: list[tuple[list[str], list[str], dict[str, Any], dict[str, str]]] 
 UNCHANGED: dict[str, str] = {}
 # A patch leaves out the branches under those of these that are false for it.
 HAS_OWN_CODE = HAS_SOURCES = HAS_SETTINGS = HAS_DECORATORS = True
-CALLS_FUNCTIONS = CALLS_OBJECTS = CALLS_TORCH = True
+CALLS_FUNCTIONS = CALLS_OBJECTS = CALLS_TORCH = KEEPS_BODIES = True
 
 
 def digest(value: Any) -> str:
@@ -43,12 +43,12 @@ def bytecode(value: Any) -> Any:
     return found
 
 
-def identity(code: CodeType, *more: Any) -> list[str]:
-    """Digests. A function is unchanged if any one of them is."""
-    found = [digest([bytecode(code), more])] if HAS_OWN_CODE else []
+def identity(code: CodeType, *more: Any) -> Iterator[str]:
+    """Digests of a function. It is unchanged if any one of them is."""
+    if HAS_OWN_CODE:
+        yield digest([bytecode(code), more])
     with suppress(OSError):
-        found.append(digest([inspect.getsource(code), more]))
-    return found
+        yield digest([inspect.getsource(code), more])
 
 
 def describe(value: Any) -> str | None:
@@ -82,21 +82,21 @@ def imported_identity(name: str) -> list[str] | None:
         defaults = *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()
     except (KeyError, AttributeError):
         return None
-    return identity(function.__code__, *map(describe, defaults))
+    return list(identity(function.__code__, *map(describe, defaults)))
 
 
 class Scope(dict):  # type: ignore[type-arg]
     """Globals for a new body: this file's `npu_` functions, then whatever the old body saw."""
 
-    def __init__(self, old: FunctionType, version_of: Any) -> None:
-        self.outer = old.__globals__
+    def __init__(self, old: FunctionType, version_of: Any, callees: Any = ()) -> None:
+        self.outer, self.callees, self["npu_version"] = old.__globals__, callees, version_of
         self.cells = dict(zip(old.__code__.co_freevars, old.__closure__ or (), strict=True))
         self.update({k: v for k, v in self.outer.items() if k.startswith("__")}, torch=torch)
         self.update({k: v for k, v in globals().items() if k.startswith("npu_")})
-        self["npu_version"] = version_of
 
     def __missing__(self, name: str) -> Any:
-        return self.cells[name].cell_contents if name in self.cells else self.outer[name]
+        value = self.cells[name].cell_contents if name in self.cells else self.outer[name]
+        return self["npu_version"](value) if name in self.callees else value
 
 
 @functools.lru_cache(256)
@@ -121,11 +121,17 @@ def versions(bodies: dict[str, Any]) -> Any:
 
     @functools.lru_cache(256)
     def rebuilt(old: FunctionType) -> Any:
-        for key in (key for each in identity(old.__code__) for key in bodies if each in key):
-            new = FunctionType(bodies[key].__code__, Scope(old, version_of), None, old.__defaults__)
-            new.__kwdefaults__, vars(new)["is_npu_patch"] = old.__kwdefaults__, True
-            return functools.update_wrapper(new, old)
-        return old
+        body = next((bodies[k] for d in identity(old.__code__) for k in bodies if d in k), None)
+        if body is None:
+            return old
+        if KEEPS_BODIES and isinstance(body, list):
+            scope = Scope(old, version_of, callees=body)
+            new = FunctionType(old.__code__.replace(), scope, closure=old.__closure__)
+        else:
+            new = FunctionType(body.__code__, Scope(old, version_of))
+        new.__defaults__, new.__kwdefaults__ = old.__defaults__, old.__kwdefaults__
+        vars(new)["is_npu_patch"] = True
+        return functools.update_wrapper(new, old)
 
     def version_of(callee: Any) -> Any:
         if CALLS_TORCH:
