@@ -609,3 +609,16 @@ class CalleeInATable(Parts):
 
 
 NORMS = {"rms": rms}
+
+
+@case(attention=1)
+class AttentionInThreeFunctions(Parts):
+    def scores(self, q, k):
+        return q @ k.mT
+
+    def mix(self, weights, v):
+        return weights @ v
+
+    def forward(self, x, keep):
+        q, k, v = self.heads(x)
+        return self.mix(self.drop(self.scores(q, k).softmax(-1)), v)

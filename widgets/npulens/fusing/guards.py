@@ -50,7 +50,7 @@ def with_shape_check(block: Block) -> str:
 def _counts_from_the_front(op: Op) -> bool:
     if op.name == "getitem":
         index = op.args[1]
-        return isinstance(index, tuple) and index[0] == slice(None)
+        return isinstance(index, tuple) and index[:1] == (slice(None),)
     if op.name not in _AXIS_POSITIONS:
         return False
     axes = op.argument(_AXIS_POSITIONS[op.name], "dim", "axis", default=-1)
@@ -124,9 +124,10 @@ def _viewed(node: ast.expr) -> str:
 
 def check_dropped_weights(block: Block) -> None:
     """The fused call keeps its dropout to itself, so no second product can share it."""
-    nodes = {op: node_at(block.host, op.place_in(block.host)) for op in block.ops}
-    last = statement_of(nodes[block.ops[-1]])
-    drops = (statement_of(node) for op, node in nodes.items() if op.name == "dropout")
+    host = block.ops[-1].call
+    last = statement_of(node_at(host, block.ops[-1].place))
+    ops = (op for op in block.ops if op.name == "dropout" and host in op.call.lineage())
+    drops = (statement_of(node_at(host, op.place_in(host))) for op in ops)
     weights = {name for drop in drops if drop is not last for name in names(drop, ast.Store)}
     weights = {name for name in weights if is_read_after(last, name)}
     for node in ast.walk(function_of(last)):
