@@ -622,3 +622,12 @@ class AttentionInThreeFunctions(Parts):
     def forward(self, x, keep):
         q, k, v = self.heads(x)
         return self.mix(self.drop(self.scores(q, k).softmax(-1)), v)
+
+
+@case(attention=1)
+class DroppedWeightsOnlyTransposed(Parts):
+    def forward(self, x, keep):
+        q, k, v = self.heads(x)
+        weights = self.drop((q @ k.mT).softmax(-1))
+        out = weights @ v
+        return out, (None if self.training else torch.einsum("bhij->ijbh", weights))

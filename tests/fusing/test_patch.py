@@ -187,3 +187,14 @@ def test_a_function_that_only_calls_a_rewritten_one_is_not_copied_but_is_checked
     Model.forward = lambda self, x: turned(x, x)
     with pytest.raises(ValueError, match="has changed"):
         apply(Model())
+
+
+def test_installed_code_is_checked_by_its_source_alone(tmp_path, monkeypatch):
+    model, given = nn.RMSNorm(WIDTH), (torch.randn(2, WIDTH),)
+    patch = nl.fuse(model, given)
+    assert "import dis" not in patch.code
+    apply = load_patch(patch.save(tmp_path / "npu_patch.py")).apply
+    assert assert_same(model, apply(nn.RMSNorm(WIDTH)), given) == {"rms_norm": 1}
+    monkeypatch.setattr(nn.RMSNorm, "forward", lambda self, x: x)
+    with pytest.raises(ValueError, match="has changed"):
+        apply(model)

@@ -25,7 +25,6 @@ _AXIS_POSITIONS = {
 }
 _VIEWS = RESHAPES | {"getitem", "chunk", "split", "tensor_split", "narrow", "unbind", "select"}
 _VIEWS |= {"transpose", "permute", "expand", "detach", "dropout"}
-_PRODUCTS = ("matmul", "bmm", "einsum")
 
 
 def with_shape_check(block: Block) -> str:
@@ -132,11 +131,17 @@ def check_dropped_weights(block: Block) -> None:
     weights = {name for name in weights if is_read_after(last, name)}
     for node in ast.walk(function_of(last)):
         if isinstance(node, ast.Name) and node.id in weights and node.lineno > last.lineno:
-            user = parent_of(node)
-            called = ast.unparse(user.func) if isinstance(user, ast.Call) else ""
-            is_product = isinstance(getattr(user, "op", None), ast.MatMult)
-            is_product |= called.endswith(_PRODUCTS) or getattr(user, "attr", "") in _PRODUCTS
-            if is_product and not is_within(node, last):
+            if _is_product(parent_of(node)) and not is_within(node, last):
                 raise RefusedError(
                     f"Line {node.lineno} uses `{node.id}` again, and needs the same dropout."
                 )
+
+
+def _is_product(node: ast.AST) -> bool:
+    match node:
+        case ast.BinOp(op=ast.MatMult()) | ast.Attribute(attr="matmul" | "bmm"):
+            return True
+        case ast.Call(function, arguments):
+            name = ast.unparse(function).rpartition(".")[2]
+            return name in ("matmul", "bmm") or (name == "einsum" and len(arguments) > 2)
+    return False
