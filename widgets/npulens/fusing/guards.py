@@ -129,12 +129,12 @@ def check_dropped_weights(block: Block) -> None:
     drops = (statement_of(node_at(host, op.place_in(host))) for op in ops)
     weights = {name for drop in drops if drop is not last for name in names(drop, ast.Store)}
     weights = {name for name in weights if is_read_after(last, name)}
-    for node in ast.walk(function_of(last)):
-        if isinstance(node, ast.Name) and node.id in weights and node.lineno > last.lineno:
-            if _is_product(parent_of(node)) and not is_within(node, last):
-                raise RefusedError(
-                    f"Line {node.lineno} uses `{node.id}` again, and needs the same dropout."
-                )
+    uses = (n for n in ast.walk(function_of(last)) if isinstance(n, ast.Name) and n.id in weights)
+    for use in uses:
+        if use.lineno > last.lineno and not is_within(use, last) and _is_product(parent_of(use)):
+            raise RefusedError(
+                f"Line {use.lineno} uses `{use.id}` again, and needs the same dropout."
+            )
 
 
 def _is_product(node: ast.AST) -> bool:
