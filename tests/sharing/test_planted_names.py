@@ -70,7 +70,8 @@ def test_no_planted_name_is_in_a_redacted_page_or_in_its_file_name(name, subject
     (tmp_path / "page.html").write_bytes(b"".join(piece["data"] for piece in pieces))
     page = all_bytes(tmp_path / "page.html") + pieces[0]["file_name"].encode()
     assert [page[max(m.start() - 40, 0) : m.end()] for m in PLANTED.finditer(page)] == []
-    assert USER in pieces[0]["removed"] or isinstance(view, nl.ReduceExplainer)
+    shows_no_user = isinstance(view, nl.ReduceExplainer | nl.JobComparison)
+    assert USER in pieces[0]["removed"] or shows_no_user
 
 
 _NAMES = st.from_regex(r"[qxz][a-z]{2,8}[qxz]([-_][a-z]{1,3})?[0-9]{0,2}", fullmatch=True)

@@ -35,7 +35,7 @@ from tests.traces import load_events, load_text, span
         ('{"hostName": "box-3"} USER=bob', '{"hostName": "[name]"} USER=[name]'),
         ("/home/alice/x.py ran as alice_2, not malice", "x.py ran as [name]_2, not malice"),
         ("node-7_4242_20240101120000123_ascend_pt", "[name]_4242_20240101120000123_ascend_pt"),
-        ("10.170.22.98%enp67s0f5_60000_0", "[address]%enp67s0f5_60000_0"),
+        ("10.170.22.98%enp67s0f5_60000_0", "[address]_60000_0"),
         (
             "on fe80::1a2b:3c4d:5e6f:7a8b, CANN 8.3.0.1, 8.92.0.1",
             "on [address], CANN 8.3.0.1, [address]",
