@@ -244,6 +244,10 @@ PROVEN_ONLY_BY_DATA_FLOW = {
         lambda x: _aside(f.silu(f.linear(x, WIDE))) * f.linear(x, WIDE),
         ["swiglu_separate"],
     ),
+    "separate gate by GELU": (
+        lambda x: f.gelu(f.linear(x, WIDE)) * f.linear(x, WIDE),
+        ["geglu_separate"],
+    ),
     "rotary interrupted": (lambda x: rotary(x, lambda x1, x2: (_aside(-x2), x1)), ["rotary"]),
     "attention interrupted": (lambda x: attention(x, _aside, weighting=_aside), ["attention"]),
     "gate by its own sigmoid": (lambda x: gate_by_sigmoid(x, "itself"), ["swiglu"]),

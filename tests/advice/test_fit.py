@@ -12,6 +12,8 @@ from tests.traces import load_events, span
 BACKWARD = span("autograd::engine::evaluate_function: MulBackward0", 900, 5, tid=2)
 BACKWARD["args"]["Sequence number"] = 1
 
+ONLY_THE_FORMULA = "which op feeds which"
+
 # The scalar arguments that the real blocks have.
 ARGUMENTS = {"softmax": ["", "-1"], "masked_fill": ["", "", "-inf"], "add": ["", "", "1"]}
 ARGUMENTS |= {"cat": ["", "-1"], "stack": ["", "-1"], "chunk": ["", "2", "-1"]}
@@ -75,12 +77,12 @@ def rotary(join, x, table):
         (attention(queries=1), "fits", ""),
         (attention(number=None), "does not fit", "it takes fp16, bf16"),
         (attention(number=None, queries=1, dtype="c10::Half"), "fits", "without gradients"),
-        (rotary("cat", [2, 4, 2000, 894], [2, 1, 2000, 894]), "fits", ""),
+        (rotary("cat", [2, 4, 2000, 894], [2, 1, 2000, 894]), "unknown", ONLY_THE_FORMULA),
         (rotary("cat", [2, 4, 8, 896], [8, 896]), "does not fit", "under 896"),
         (rotary("cat", [1000, 4, 8, 16], [8, 16]), "does not fit", "under 1,000"),
         (rotary("cat", [8, 16], [8, 16]), "does not fit", "3 or 4 dimensions"),
-        (rotary("stack", [27, 37, 2000, 16], [1, 1, 2000, 16]), "fits", "8.1.RC1"),
-        (rotary("stack", [2000, 27, 37, 16], [2000, 1, 1, 16]), "fits", ""),
+        (rotary("stack", [27, 37, 2000, 16], [1, 1, 2000, 16]), "unknown", ONLY_THE_FORMULA),
+        (rotary("stack", [2000, 27, 37, 16], [2000, 1, 1, 16]), "unknown", ONLY_THE_FORMULA),
         (rotary("stack", [25, 8, 40, 16], [1, 8, 1, 16]), "does not fit", "batch × heads"),
         (rotary("stack", [2, 4, 8, 16], [2, 1, 8, 16]), "does not fit", "shared over batch"),
         (
@@ -133,24 +135,26 @@ def test_group_norm_without_a_backward_is_offered_only_to_inference(number, back
 @pytest.mark.parametrize(
     ("join", "setting", "fit"),
     [
-        ("cat", {"cann": "7.0.RC1"}, "fits"),
+        ("cat", {"cann": "7.0.RC1"}, "unknown"),
         ("cat", {"cann": "6.3.RC2"}, "does not fit"),
-        ("cat", {"device": "Ascend910A"}, "fits"),
+        ("cat", {"device": "Ascend910A"}, "unknown"),
         ("stack", {"cann": "8.0.0"}, "does not fit"),
-        ("stack", {"cann": "8.1.RC1"}, "fits"),
+        ("stack", {"cann": "8.1.RC1"}, "unknown"),
         ("stack", {"device": "Ascend910A"}, "does not fit"),
         ("stack", {"device": "Ascend310B"}, "does not fit"),
-        ("stack", {"device": "Ascend910B"}, "fits"),
+        ("stack", {"device": "Ascend910B"}, "unknown"),
     ],
 )
 def test_only_the_interleave_mode_needs_a_recent_release_and_chip(join, setting, fit):
     row = site(rotary(join, [2, 4, 8, 16], [8, 16]), **setting)
     assert (row["fit"], "rotary_mode" in row["code"]) == (fit, join == "stack")
+    assert "CANN" not in row["fit_reason"] or fit == "does not fit"
 
 
 def test_a_chip_newer_than_the_documentation_is_unknown():
     events = calls(("chunk", [2, 8]), ("silu", [2, 4]), ("mul", [2, 4], [2, 4]))
-    assert site(events, device="Ascend950")["fit"] == "unknown"
+    row = site(events, device="Ascend950")
+    assert (row["fit"], "is documented for A2" in row["fit_reason"]) == ("unknown", True)
 
 
 def test_real_models_that_the_plain_snippet_would_change_are_not_said_to_fit():
@@ -167,8 +171,8 @@ def test_real_models_that_the_plain_snippet_would_change_are_not_said_to_fit():
     for family, rule, fit, words in [
         ("gpt_oss", "attention", "unknown", "sink="),
         ("deepseek_v3", "rotary", "unknown", "torch.cat([x1, x2], -1)"),
-        ("gemma", "rms_norm", "fits", "(x, 1 + self.weight"),
-        ("qwen3", "rms_norm", "fits", "(x, self.weight"),
+        ("gemma", "rms_norm", "unknown", "(x, 1 + self.weight"),
+        ("qwen3", "rms_norm", "unknown", "(x, self.weight"),
         ("esm", "gelu_by_hand", "unknown", "npu_gelu"),
     ]:
         found_fit, code = told(family, rule)

@@ -271,18 +271,20 @@ def written_norm(square="Square", row="8,64,1", offset="", weight="64"):
 
 
 @pytest.mark.parametrize(
-    ("options", "fit", "gamma"),
+    ("options", "doubts", "gamma"),
     [
-        ({}, "fits", "self.weight"),
-        ({"offset": "Adds 1 64 > 64"}, "fits", "1 + self.weight"),
-        ({"square": "Pows"}, "unknown", "self.weight"),
-        ({"row": "8,1,64"}, "unknown", "self.weight"),
-        ({"weight": "8,64,64"}, "unknown", "self.weight"),
+        ({}, [], "self.weight"),
+        ({"offset": "Adds 1 64 > 64"}, [], "1 + self.weight"),
+        ({"square": "Pows"}, ["exponent"], "self.weight"),
+        ({"row": "8,1,64"}, ["last axis only"], "self.weight"),
+        ({"weight": "8,64,64"}, ["one vector"], "self.weight"),
     ],
 )
-def test_a_written_out_norm_fits_only_if_its_kernels_show_it(options, fit, gamma):
+def test_a_written_out_norm_names_what_its_kernels_do_not_show(options, doubts, gamma):
     (finding,) = found(written_norm(**options))
-    assert (finding["fit"], f"(x, {gamma}," in finding["code"]) == (fit, True)
+    assert (finding["fit"], f"(x, {gamma}," in finding["code"]) == ("unknown", True)
+    possible = ["exponent", "last axis only", "one vector", "its own root"]
+    assert [each for each in possible if each in finding["advice"]] == [*doubts, "its own root"]
 
 
 @pytest.mark.parametrize(("projected", "time_us"), [("512,64", [30]), ("512,256", [])])

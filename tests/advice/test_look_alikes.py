@@ -78,10 +78,11 @@ def test_no_look_alike_fits(found, name):
 
 
 @pytest.mark.parametrize("name", blocks.REAL)
-def test_a_real_block_fits_once_its_shapes_are_recorded(found, name):
+def test_a_real_block_fits_once_its_formula_is_shown(found, name):
     _, rule, words = blocks.REAL[name]
     told = [found(name, level).select("rule", "evidence", "fit").rows() for level in LEVELS]
-    fits = ("unknown", "fits", "fits")
+    has_formula = rule in ("rms_norm", "swiglu", "swiglu_separate", "rotary", "rotary_interleaved")
+    fits = ("unknown", "unknown" if has_formula else "fits", "fits")
     assert told == [[(rule, *pair)] for pair in zip(LEVELS, fits, strict=True)]
     assert all(words in found(name, level)["code"][0] for level in LEVELS[1:])
 
@@ -89,6 +90,8 @@ def test_a_real_block_fits_once_its_shapes_are_recorded(found, name):
 @pytest.mark.parametrize("name", blocks.TOLD_ONLY_BY_DATA_FLOW)
 def test_data_flow_refuses_what_shapes_cannot(found, name):
     assert found(name, "data flow")["fit"].to_list() == ["does not fit"]
+    (row,) = found(name, "shapes").to_dicts()
+    assert (row["fit"], "which op feeds which" in row["fit_reason"]) == ("unknown", True)
 
 
 @pytest.mark.parametrize("name", blocks.PROVEN_ONLY_BY_DATA_FLOW)

@@ -10,6 +10,7 @@ from npulens.advice.rules.limits import Bounds, Check
 
 FITS, UNKNOWN, DOES_NOT_FIT, NO_MATCH = "fits", "unknown", "does not fit", "no match"
 _NOT_RECORDED = "The profile does not record all scalar arguments and strides, so check this:"
+_NO_DATA_FLOW = "Only an execution trace shows which op feeds which, so check this in your code:"
 
 
 class Verdict(NamedTuple):
@@ -20,6 +21,8 @@ class Verdict(NamedTuple):
 def block_verdicts(check: Check, site: Evidence) -> Iterator[Verdict]:
     """A check of ops that the site does not have gives none."""
     reason = check.text.reason or ""
+    if check.formulas and not site.wiring and (fit := check.text.unrecorded) != FITS:
+        yield from (Verdict(fit, _NO_DATA_FLOW), Verdict(fit, reason))
     for holds, found in _outcomes(check, site):
         if holds is None and (fit := check.text.unrecorded) != FITS:
             yield from (Verdict(fit, _NOT_RECORDED), Verdict(fit, reason))
