@@ -1,6 +1,7 @@
 """Kernel tables written one kernel a line: `Type µs inputs > outputs`.
 
-In `Cast 9 8,4:bf16 > 8,4` the result is fp32. A type in lower case is a collective.
+In `Cast 9 8,4:bf16 > 8,4` the result is fp32. A type in lower case is a collective, and
+`- 50` is a gap.
 """
 
 import csv
@@ -27,6 +28,9 @@ def table(lines, *, has_shapes=True, has_counters=False):
     for line in filter(None, map(str.strip, lines.splitlines())):
         head, _, outputs = line.partition(">")
         kind, dur, *inputs = head.split()
+        if kind == "-":
+            now += int(dur)
+            continue
         operands, counters = ["N/A"] * 4, ["N/A"] * 4
         if kind[0].islower():
             row = [f"hcom_{kind}__1_{now}_1", f"hcom_{kind}_", "HCCL", now, dur, "N/A"]

@@ -1,7 +1,9 @@
 import pytest
 
 import npulens as nl
+from tests.advice.kernel_runs import table
 from tests.advice.programs import Program
+from tests.corpus import CORPUS, SGLANG, VLLM, needs_corpus
 from tests.traces import load_events, ops, span
 
 
@@ -28,6 +30,66 @@ def test_the_kernels_that_hold_the_path_lead_a_busy_device(device, matmul, words
     assert (first["time_ns"], first["saving_ns"]) == (8_000_000, 4_000_000)
     assert words in first["advice"]
     assert "Relu" not in first["advice"]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "is_quantised", "is_of_experts"),
+    [
+        ("MatMulV2", False, False),
+        ("QuantBatchMatmulV3", True, False),
+        ("GroupedMatmul", False, True),
+        ("GroupedMatmulSwigluQuant", True, True),
+    ],
+)
+def test_weights_that_are_quantised_are_not_to_be_quantised(kernel, is_quantised, is_of_experts):
+    (finding,) = running("npu", ("mm", 8000, {"kernel": kernel})).findings("critical_kernels")
+    told = [words in finding["advice"] for words in ("quantised already", "quantise any", "expert")]
+    assert told == [is_quantised, not is_quantised, is_of_experts]
+
+
+@pytest.mark.parametrize(
+    ("length", "head_size", "mask", "expected"),
+    [
+        (4096, 128, "2048,2048", ["set already", "newer CANN"]),
+        (512, 80, "2048,2048", ["set already", "80 is no multiple"]),
+        (2048, 128, "2048,2048", ["check that it is 2"]),
+        (4096, 64, "4096,4096", ["check that it is 2", "64 is no multiple"]),
+    ],
+)
+def test_a_compressed_mask_shows_that_sparse_mode_is_set(length, head_size, mask, expected):
+    q, rows = f"{length},1,{16 * head_size}:bf16", f"1,16,{length},8"
+    line = f"FlashAttentionScoreGrad 9000 {q} {q} {q} {q} {mask}:bool {rows} {rows} > {q} {q} {q}"
+    advice = nl.advise(table(line)).filter(advisor="critical_kernels")["advice"].item()
+    possible = ["set already", "check that it is 2", f"{head_size} is no multiple", "newer CANN"]
+    assert [words for words in possible if words in advice] == expected
+
+
+@pytest.mark.parametrize(("gap_us", "idle_ns"), [(3, []), (12, []), (20, [1_980_000])])
+def test_many_short_gaps_in_a_kernel_table_are_one_finding(gap_us, idle_ns):
+    findings = nl.advise(table(f"Relu 300 64 > 64\n- {gap_us}\n" * 100))
+    gaps = findings.filter(advisor="short_gaps")
+    assert (gaps["time_ns"].to_list(), gaps["saving_ns"].count()) == (idle_ns, 0)
+
+
+def test_short_gaps_are_left_to_dispatch_where_the_host_is_recorded():
+    program = running("npu", *[("add", 20, {"host": 60})] * 100)
+    assert (len(program.findings("host_dispatch")), program.findings("short_gaps")) == (1, [])
+
+
+@needs_corpus
+def test_real_captures_get_advice_that_their_owner_has_not_followed_yet():
+    def advice(path, advisor):
+        return " ".join(nl.advise(nl.load(path)).filter(advisor=advisor)["advice"])
+
+    # Nearly all of this step waits for work from before the capture.
+    assert "of the path's recorded work" in advice(SGLANG, "critical_kernels")
+    assert "hipMemcpyWithStream" in advice(SGLANG, "idle_gap")
+    assert "quantised already" in advice(VLLM, "critical_kernels")
+    job = CORPUS / "profiles/msinsight/qwen3_job"
+    assert "`sparse_mode` is set already" in advice(job / "rank_2_ascend_pt", "under_roof")
+    assert "forward passes" in advice(job / "rank_2_ascend_pt", "short_gaps")
+    titles = nl.advise(nl.load(job / "rank_3_ascend_pt"))["title"]
+    assert "Gradient reduceScatter is not hidden by compute" in titles
 
 
 def test_kernels_off_the_path_are_no_finding():

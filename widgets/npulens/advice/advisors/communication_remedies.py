@@ -47,6 +47,8 @@ def purpose(sizes: Mapping[str, int], workload: Workload) -> pl.Expr:
     is_between_stages = (role == "pp").fill_null(is_point_to_point() & has_stages)
     is_data_parallel = role.str.contains("(?:^|_)dp").fill_null(only_data_parallel)
     is_reduction = ~is_point_to_point() & kind.str.contains("reduce|generic")
+    # A rank with only its collectives shows no backward pass.
+    has_gradients = workload.is_training or workload.framework == "megatron"
     return (
         pl.when(is_between_stages)
         .then(pl.lit("pipeline"))
@@ -54,7 +56,7 @@ def purpose(sizes: Mapping[str, int], workload: Workload) -> pl.Expr:
         .then(pl.lit("embeddings"))
         .when(kind.str.contains("alltoall|dispatch|combine"))
         .then(pl.lit("exchange"))
-        .when(is_data_parallel & is_reduction & workload.is_training)
+        .when(is_data_parallel & is_reduction & has_gradients)
         .then(pl.lit("gradients"))
         .when(is_data_parallel & kind.str.contains("allgather") & (workload.framework != "ddp"))
         .then(pl.lit("parameters"))

@@ -19,7 +19,7 @@ _LONG_GAP_NS = (100_000, 1_000_000)
 _SHARE_AT_AN_EDGE = 0.2
 _SHORTEST_SILENCE_NS = 20_000_000
 
-_ADVICE = "No kernel or collective was running. "
+_ADVICE = "No recorded kernel or collective was running. "
 _BY_ACTIVITY = {
     "DataLoader": "Load data ahead of the step: raise num_workers and set pin_memory=True.",
     r"aten::(?:item|_local_scalar_dense|to|_to_copy|copy_)$": "The host was copying or waiting for "
@@ -48,8 +48,9 @@ _RECORD_GARBAGE = " The profiler records it with gc_detect_threshold=1."
 _UNEXPLAINED = (
     "The host was not the cause: it was waiting, or had already queued the next work. The device "
     "may have been busy with work that was not recorded, such as a graph's kernels, an earlier "
-    "step's or another process's."
+    "step's or another process's. Record several steps in a row to see it."
 )
+_MEANWHILE = " Meanwhile the host was in `{}`."
 _NO_HOST = "To see what the host was doing, profile with ProfilerActivity.CPU and open the trace."
 
 
@@ -66,7 +67,9 @@ def idle_gaps(profile: Profile, causes: pl.DataFrame) -> pl.DataFrame:
     name, call = pl.col("activity"), pl.col("call")
     advice = pl.coalesce(
         pl.when(not has_host).then(pl.lit(_NO_HOST)),
-        pl.when(is_unexplained).then(pl.lit(_UNEXPLAINED)),
+        pl.when(is_unexplained).then(
+            pl.concat_str(pl.lit(_UNEXPLAINED), pl.format(_MEANWHILE, call), ignore_nulls=True)
+        ),
         *(pl.when(name.str.contains(key)).then(pl.lit(text)) for key, text in _BY_ACTIVITY.items()),
         pl.when(call.str.contains(_FIRST_USE)).then(pl.format(_WARM_UP, call)),
         pl.when(call.str.contains("aclopCompile")).then(pl.format(_COMPILING, call)),
@@ -153,16 +156,23 @@ def _edges(profile: Profile) -> pl.DataFrame:
 
 
 def _long_gaps(profile: Profile) -> pl.DataFrame:
+    is_long = pl.col("dur_ns") >= long_gap_ns(profile)
+    return device_gaps(profile).filter(is_long).with_columns(advisor=pl.lit("idle_gap"))
+
+
+def long_gap_ns(profile: Profile) -> int:
+    return int(np.clip(typical_step_ns(profile) * _SHARE_OF_STEP, *_LONG_GAP_NS))
+
+
+def device_gaps(profile: Profile) -> pl.DataFrame:
     """Each gap's span, and the `slice` and `launcher` of the work that ends it."""
-    step_ns = typical_step_ns(profile)
     busy_until = (pl.col("start_ns") + pl.col("dur_ns")).cum_max().shift().over("device")
     return (
         device_work(profile)
         .select("slice", "launcher", start_ns=busy_until, dur_ns=pl.col("start_ns") - busy_until)
         # A kernel that began before the capture is not recorded, which leaves a gap in the backlog.
         .join(work_of_steps(profile), on="slice", how="semi", maintain_order="left")
-        .filter(pl.col("dur_ns") >= int(np.clip(step_ns * _SHARE_OF_STEP, *_LONG_GAP_NS)))
-        .with_columns(advisor=pl.lit("idle_gap"))
+        .filter(pl.col("dur_ns") > 0)
     )
 
 

@@ -3,6 +3,7 @@
 import polars as pl
 
 from npulens.advice import kernel_kinds as kinds
+from npulens.advice.attention_setup import attention_remedy
 from npulens.advice.findings import device_occurrences, host_occurrences, no_occurrences
 from npulens.advice.host_calls import outermost_op
 from npulens.advice.wording import listed, sentences
@@ -18,6 +19,8 @@ _MOST = 0.75
 _SHORTEST_OPS_NS = 500_000
 _ARITHMETIC = [kinds.MATMUL, kinds.ATTENTION, kinds.CONVOLUTION]
 _YARDSTICK = "A yardstick of what is at stake, not a forecast."
+_EXPERTS = r"(?i)grouped|moe|matmul_ogs"
+_QUANTISED = r"(?i)quant|fp[48]|int[48]|w[48]a\d|e4m3|marlin|awq|gptq"
 _LEFT_OUT = "Kernels with a finding of their own are not counted here."
 
 
@@ -31,7 +34,9 @@ def path_kernels(profile: Profile, explained: pl.Series) -> pl.DataFrame:
     others = kernels.filter(~pl.col("slice").is_in(explained.implode()))
     left_out = _LEFT_OUT if others.height < kernels.height else None
     kernels = kinds.with_kinds(others).join(held, on="slice", how="left")
-    if kernels["path_ns"].sum() <= path_ns * _SHARE_OF_PATH:
+    # A capture cut from a longer run may spend most of its path on work that it does not hold.
+    recorded_ns = path_ns - int(path.filter(cause="unexplained")["dur_ns"].sum())
+    if kernels["path_ns"].sum() <= recorded_ns * _SHARE_OF_PATH:
         return no_occurrences()
     kernels = kernels.with_columns(label=_label(profile, kernels))
     # cuDNN runs many convolutions with plain matrix kernels.
@@ -45,8 +50,11 @@ def path_kernels(profile: Profile, explained: pl.Series) -> pl.DataFrame:
         roof_share=pl.when(pl.col("kind").is_in(_ARITHMETIC)).then("roof_share")
     )
     workload = workload_of(profile)
+    is_cut = recorded_ns < path_ns * _MOST
+    whole, whole_ns = ("the path's recorded work", recorded_ns) if is_cut else ("the path", path_ns)
     advice = (
-        _about(kernels.filter(kind=kind), ns / path_ns, workload) for kind, ns in leading.rows()
+        _about(kernels.filter(kind=kind), f"{ns / whole_ns:.0%} of {whole}", workload)
+        for kind, ns in leading.rows()
     )
     bound = ", or reach the chip's roof if that is nearer" if kernels["roof_share"].count() else ""
     return device_occurrences(
@@ -112,7 +120,7 @@ def _roof_shares(profile: Profile) -> pl.DataFrame:
     return groups.explode("slice", empty_as_null=False)
 
 
-def _about(kernels: pl.DataFrame, share: float, workload: Workload) -> str:
+def _about(kernels: pl.DataFrame, share: str, workload: Workload) -> str:
     kind = kernels["kind"][0]
     labels = _leading(kernels, "label")["label"].head(3).to_list()
     rated = kernels.drop_nulls("roof_share")
@@ -122,8 +130,34 @@ def _about(kernels: pl.DataFrame, share: float, workload: Workload) -> str:
             pl.col("roof_share").clip(0, 1).dot("dur_ns") / pl.sum("dur_ns")
         ).item()
         roof = f", at about {reached:.0%} of the roof"
-    opening = f"{kind.capitalize()}: {share:.0%} of the path ({listed(labels)}){roof}."
-    return f"{opening} {_remedy(kind, workload, is_fp32=_is_fp32(kernels))}"
+    opening = f"{kind.capitalize()}: {share} ({listed(labels)}){roof}."
+    return f"{opening} {_particular_remedy(kernels, workload) or _remedy(kind, workload)}"
+
+
+def _particular_remedy(kernels: pl.DataFrame, workload: Workload) -> str | None:
+    """What these very kernels show, so that nothing is advised that is done already."""
+    kind = kernels["kind"][0]
+    if kind in _ARITHMETIC and _is_fp32(kernels):
+        return "They are in fp32: run them in bf16 or fp16 with `torch.autocast`."
+    if kind == kinds.ATTENTION and workload.is_training and workload.device == "npu":
+        longest = kernels.sort("dur_ns").row(-1, named=True)
+        return attention_remedy(longest["input_shapes"], longest["output_shapes"])
+    if kind != kinds.MATMUL or workload.is_training:
+        return None
+    name = pl.concat_str("name", "op_type", ignore_nulls=True)
+    remedy = "Batch more work for each reading of the weights"
+    if _is_mostly(kernels, name.str.contains(_EXPERTS)):
+        remedy = (
+            "Most are the experts', and each expert that gets a token reads all its weights. Batch "
+            "more work, or spread the experts over more devices"
+        )
+    if _is_mostly(kernels, name.str.contains(_QUANTISED)):
+        return f"{remedy}. The weights are quantised already."
+    return f"{remedy}, and quantise any weights that are not yet."
+
+
+def _is_mostly(kernels: pl.DataFrame, condition: pl.Expr) -> bool:
+    return kernels.filter(condition)["dur_ns"].sum() > kernels["dur_ns"].sum() / 2
 
 
 def _is_fp32(kernels: pl.DataFrame) -> bool:
@@ -132,14 +166,11 @@ def _is_fp32(kernels: pl.DataFrame) -> bool:
         r"sgemm|scudnn|tf32|_f32f32_|_fp32_|tensorop_s1688gemm_\d"
     )
     by_dtype = pl.col("input_dtypes").list.first().is_in(["FLOAT", "FLOAT32", "DT_FLOAT"])
-    wide = kernels.filter(pl.coalesce(by_dtype, by_name))
-    return wide["dur_ns"].sum() > kernels["dur_ns"].sum() / 2
+    return _is_mostly(kernels, pl.coalesce(by_dtype, by_name))
 
 
-def _remedy(kind: str, workload: Workload, *, is_fp32: bool) -> str:
+def _remedy(kind: str, workload: Workload) -> str:
     on_npu = workload.device == "npu"
-    if kind in _ARITHMETIC and is_fp32:
-        return "They are in fp32: run them in bf16 or fp16 with `torch.autocast`."
     fuse = "Use fused operators" if on_npu else "Fuse them with `torch.compile`"
     if workload.is_compiled:
         fuse = "`torch.compile` is in use, so remove its graph breaks and fuse what it left"
@@ -147,12 +178,9 @@ def _remedy(kind: str, workload: Workload, *, is_fp32: bool) -> str:
         fuse = "Turn on the engine's compilation and fused kernels"
     remedies = {
         kinds.MATMUL: "Keep their sizes multiples of 128, merge those that share an input, and "
-        "recompute less."
-        if workload.is_training
-        else "Batch more work for each reading of the weights, and quantise any that are not yet.",
-        kinds.ATTENTION: "Skip masked blocks and padding: pass a causal "
-        + ("`sparse_mode`" if on_npu else "flag")
-        + " in place of a full mask, and pack the sequences."
+        "recompute less.",
+        kinds.ATTENTION: "Skip masked blocks and padding: pass a causal flag in place of a full "
+        "mask, and pack the sequences."
         if workload.is_training
         else "Its time grows with the context: drop padding, and quantise any KV cache.",
         kinds.CONVOLUTION: "Keep channel counts multiples of 16."

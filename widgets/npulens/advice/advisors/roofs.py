@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from npulens.advice.attention_setup import attention_remedy
 from npulens.advice.findings import device_occurrences, no_occurrences
 from npulens.advice.roof_gaps import rated_kernels, roof_gaps
 from npulens.advice.wording import sentences
@@ -70,21 +71,17 @@ def _advice(kernels: pl.DataFrame, *, is_training: bool) -> str:
     )
     pipe = costliest["busiest_pipe"]
     busiest = pipe and f"Busiest, at {costliest['pipe_share']:.0%}, is {describe_pipe(pipe)}."
-    remedy = _remedy(costliest["kind"], costliest["dtype"], shapes, is_training=is_training)
+    remedy = _remedy(costliest["kind"], costliest["dtype"], shapes)
+    if costliest["kind"] == "attention" and is_training:
+        remedy = attention_remedy(costliest["input_shapes"], costliest["output_shapes"])
     if costliest["kind"] == "matmul" and costliest["bound"] == "memory":
         remedy = "It has too few rows to keep loads and arithmetic overlapped: use a larger batch."
     return sentences(opening, busiest, remedy)
 
 
-def _remedy(kind: str, dtype: str, shapes: list[list[int]], *, is_training: bool) -> str:
+def _remedy(kind: str, dtype: str, shapes: list[list[int]]) -> str:
     if kind == "attention":
-        return (
-            "The profile does not record `sparse_mode`: for a causal mask pass 2 or 3, which skip "
-            "the hidden blocks. Head sizes that are multiples of 128 run best. If both hold "
-            "already, only a newer CANN will make this kernel faster."
-            if is_training
-            else "Batch more requests, and use a head size that is a multiple of 128."
-        )
+        return "Batch more requests, and use a head size that is a multiple of 128."
     if kind == "convolution":
         return "Use channel counts that are multiples of 16, and a larger batch."
     if kind == "elementwise":
