@@ -151,6 +151,12 @@ def test_only_the_interleave_mode_needs_a_recent_release_and_chip(join, setting,
     assert "CANN" not in row["fit_reason"] or fit == "does not fit"
 
 
+@pytest.mark.parametrize(("cached", "sites"), [(48, 1), (1, 0)])
+def test_the_joins_of_a_partial_rotary_are_no_growing_cache(cached, sites):
+    join = ("cat", [[2, 2, cached, 8], [2, 2, 1, 8]])
+    assert nl.matches(load_events(calls(join, join, number=None))).height == sites
+
+
 def test_a_chip_newer_than_the_documentation_is_unknown():
     events = calls(("chunk", [2, 8]), ("silu", [2, 4]), ("mul", [2, 4], [2, 4]))
     row = site(events, device="Ascend950")
