@@ -12,7 +12,7 @@ from typing import Protocol, TypeAlias, TypeVar
 from tqdm import tqdm
 
 from npulens.errors import InputError
-from npulens.model.progress import has_live_stderr
+from npulens.model.progress import bar_stream, has_live_stderr
 
 # Each worker holds a whole profile, so memory runs out before a large host's cores do.
 _MOST_WORKERS = 8
@@ -53,7 +53,13 @@ class Workers:
         outcomes: dict[_Key, _Result | str] = {}
         is_quiet = not (self.shows_progress and has_live_stderr())
         with tqdm(
-            desc="Reading", total=len(tasks), unit="rank", delay=0.5, leave=False, disable=is_quiet
+            desc="Reading",
+            total=len(tasks),
+            unit="rank",
+            delay=0.5,
+            leave=False,
+            disable=is_quiet,
+            file=bar_stream(),
         ) as bar:
 
             def record(key: _Key, outcome: _Result | str) -> None:
