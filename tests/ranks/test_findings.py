@@ -85,6 +85,17 @@ def test_stages_of_different_pipelines_give_no_saving(folder):
     assert finding(ranks, "uneven_stages")["saving_ns"] is None
 
 
+def test_one_whole_pipeline_gives_the_savings_of_the_job(tmp_path):
+    write_pipeline_job(tmp_path, stages=4, replicas=2)
+    complete = load_here(tmp_path)
+    shutil.rmtree(tmp_path / "rank3_ascend_pt")
+    lacking = load_here(tmp_path)
+    for advisor in ("uneven_stages", "pipeline_bubble"):
+        expected = finding(complete, advisor)["saving_ns"]
+        assert finding(lacking, advisor)["saving_ns"] == pytest.approx(expected, rel=0.05)
+    assert lacking.verdict == complete.verdict
+
+
 def test_a_rank_that_is_always_slow(tmp_path):
     ranks = job_of(tmp_path, *rounds([[100] * 4, [150] * 4, [100] * 4]))
     slow = finding(ranks, "slow_rank")

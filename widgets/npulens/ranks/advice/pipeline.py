@@ -54,6 +54,10 @@ def uneven_stages(facts: Facts) -> Iterator[JobFinding]:
     if ranks.height == stages.height:
         remedy += " It has one rank here, so a slow chip or host would look the same."
     factors = ranks.select("rank", "stage").join(stages, on="stage").select("rank", factor=factor)
+    whole = _whole_pipelines(facts)
+    broken = ranks_in(ranks.join(whole, on="rank", how="anti"))
+    if broken:
+        assumption += " Pipelines that lack a rank gain as much as the others."
     yield JobFinding(
         "uneven_stages",
         f"Stage {most['stage']} has more work than the other stages",
@@ -65,7 +69,7 @@ def uneven_stages(facts: Facts) -> Iterator[JobFinding]:
         ranks=ranks_in(ranks.filter(stage=most["stage"])),
         count=steps,
         collective=costliest(_between_stages(facts).filter(stage=least["stage"]), "waited_ns"),
-        change=None if _awaits_missing_stage(facts) else JobChange(work=factors),
+        change=JobChange(work=factors, left_out=broken) if whole.height else None,
         assumption=assumption,
         excess_ns=excess_ns * steps,
         headline=f"Stage {most['stage']} sets the pace: it {evidence}.",
@@ -82,10 +86,7 @@ def _layer_setting(facts: Facts, stage: int, is_last: bool) -> str | None:
 
 def bubble(facts: Facts) -> Iterator[JobFinding]:
     """The stage that waits least waits only for the pipeline to fill and to drain."""
-    if _awaits_missing_stage(facts):
-        return
-    calls = _between_stages(facts)
-    ranks = facts.stages.drop_nulls("pipeline").select("rank", "stage", "pipeline")
+    calls, ranks = _between_stages(facts), _whole_pipelines(facts)
     # Later stages leave the last step early, and their wait for the next one was not recorded.
     ends = facts.replay.graph.bounds.group_by("rank").agg(end_ns=pl.max("time_ns"))
     drain_ns = pl.col("end_ns").max().over("pipeline") - pl.col("end_ns")
@@ -130,9 +131,16 @@ def bubble(facts: Facts) -> Iterator[JobFinding]:
     )
 
 
-def _awaits_missing_stage(facts: Facts) -> bool:
-    """That one may be the busiest, and a replay cannot shorten the wait for it."""
-    return bool(facts.missing) and _between_stages(facts)["collective"].has_nulls()
+def _whole_pipelines(facts: Facts) -> pl.DataFrame:
+    """The `rank`, `stage` and `pipeline` of each rank in a pipeline that awaits no missing stage.
+
+    That one may be the busiest, and a replay cannot shorten the wait for it.
+    """
+    ranks = facts.stages.drop_nulls("pipeline").select("rank", "stage", "pipeline")
+    if not facts.missing:
+        return ranks
+    awaiting = _between_stages(facts).filter(pl.col("collective").is_null())["rank"]
+    return ranks.filter(~pl.col("rank").is_in(awaiting.implode()).any().over("pipeline"))
 
 
 def _between_stages(facts: Facts) -> pl.DataFrame:

@@ -26,6 +26,9 @@ def job_verdict(facts: Facts, findings: Sequence[JobFinding]) -> str:
         if each.advisor in _IMBALANCES
         and (held_ns := max(each.saving_ns or 0, each.excess_ns)) > _IMBALANCE_SHARE * total_ns
     ]
+    # A bubble is found only in a whole pipeline, which shows what the others are waiting for.
+    if any(each.advisor == "pipeline_bubble" for each in findings):
+        findings = [f for f in findings if (f.advisor, f.area) != ("missing_ranks", "pipeline")]
     costs = [
         (each.time_ns, each.headline)
         for each in findings
@@ -54,7 +57,7 @@ def job_verdict(facts: Facts, findings: Sequence[JobFinding]) -> str:
 
 
 def _harmless(facts: Facts, late: JobFinding) -> str:
-    gain = f"only {facts.per_step(late.saving_ns)}" if late.saving_ns else "no"
+    gain = facts.per_step(late.saving_ns) if late.saving_ns else "no"
     return f"{late.headline} Without that, a step would be {gain} shorter."
 
 
