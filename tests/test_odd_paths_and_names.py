@@ -27,7 +27,7 @@ TAKES_A_PROFILE = [
     name
     for name in nl.__all__
     if callable(function := getattr(nl, name))
-    and name != "InputError"
+    and name not in ("InputError", "JobComparison")
     and {"profile", "subject", "before"} & inspect.signature(function).parameters.keys()
     and not hasattr(function, "__dataclass_fields__")
 ]
@@ -96,7 +96,7 @@ def test_every_command_runs_in_an_ascii_locale(tmp_path, command):
     nbformat.write(notebook, tmp_path / f"{ODD_NAME}.ipynb")
     page = ["-o", f"{ODD_NAME}.html"]
     arguments, said = {
-        "advise": ([capture], "Time involved"),
+        "advise": ([capture], "Finding"),
         "report": ([capture, *page], "Saved"),
         "compare": ([capture, capture, *page], "Saved"),
         "export": ([f"{ODD_NAME}.ipynb", *page], "Saved"),

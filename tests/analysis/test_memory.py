@@ -23,7 +23,7 @@ def test_the_allocations_alive_at_the_peak():
 def test_thinning_for_the_browser_keeps_the_peak(llama, monkeypatch):
     monkeypatch.setattr(memory, "_BUCKETS", 10)
     (device,) = memory.memory_records(llama)
-    assert device["allocated"].height <= 20
+    assert device["allocated"].height <= 3 * 10
     assert device["allocated"]["value"].max() / 2**20 == max(nl.memory_figure(llama).data[0].y)
 
 

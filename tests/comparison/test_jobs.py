@@ -52,5 +52,5 @@ def test_unlike_jobs_are_compared_with_warnings(jobs, tmp_path):
 
 
 def test_a_job_is_not_compared_with_a_profile(jobs):
-    with pytest.raises(nl.InputError, match="Only one of the runs is a job"):
+    with pytest.raises(nl.InputError, match="One of the runs is not a job"):
         nl.compare(jobs[0], jobs[1][0])

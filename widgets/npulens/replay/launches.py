@@ -59,7 +59,9 @@ def with_launches(
     lacks_queue = profile.capture.is_ascend and queue.is_empty()
     is_elsewhere = (pl.col("launcher_lane") != pl.col("launch_call_lane")) & lacks_queue
     issuer = pl.coalesce("enqueue", pl.when(is_elsewhere).then("launcher"), call)
-    tasks = tasks.with_columns(call=call, issuer=issuer)
+    tasks = tasks.with_columns(
+        call=call, issuer=issuer, has_own_call=pl.col("launch_call").is_not_null()
+    )
     # A flow that starts anywhere but on a host thread says nothing about a launch.
     is_on_host = threads.lane_of_track[index.track[as_ints(tasks["call"])]] >= 0
     tasks = tasks.with_columns(

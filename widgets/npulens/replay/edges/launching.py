@@ -39,8 +39,9 @@ def launch_links(tasks: Tasks, blocking: pl.DataFrame) -> pl.DataFrame:
     call_ns = pl.col("call_end_ns") - call_start
     is_brief = (call_ns < _LONG_CALL * call_ns.median()) & pl.col("call").is_unique()
     is_prompt = ~ran_at_once | (start - call_start <= usual_ns)
+    # A Dequeue or an op that stands in for the call prepares the launch first.
     handed_over = (
-        pl.when(is_blocking | (starts_early & is_brief & is_prompt))
+        pl.when(is_blocking | (starts_early & is_brief & is_prompt & pl.col("has_own_call")))
         .then(call_start)
         .otherwise("call_end_ns")
     )

@@ -9,6 +9,7 @@ from npulens.advice.rules.rulebook import Rules
 from npulens.comparison import jobs
 from npulens.errors import InputError
 from npulens.model.notes import SYNTHETIC, format_duration
+from npulens.profile_like import ProfileLike
 from npulens.ranks.job import Ranks, is_job, load_ranks
 from npulens.views.core.base import View
 from npulens.views.core.questions import Answers, Requests
@@ -72,7 +73,9 @@ class JobComparison(View):
     _kind = traitlets.Unicode("job_comparison").tag(sync=True)
     _source: _JobChanges
 
-    def __init__(self, before: object, after: object, *, rules: Rules = None) -> None:
+    def __init__(
+        self, before: ProfileLike | Ranks, after: ProfileLike | Ranks, *, rules: Rules = None
+    ) -> None:
         super().__init__(_JobChanges(*(_loaded(run)._with_rules(rules) for run in (before, after))))
 
     @property
@@ -144,7 +147,7 @@ def _loaded(run: object) -> Ranks:
         run = load_ranks(run)
     if not isinstance(run, Ranks):
         raise InputError(
-            "Only one of the runs is a job. Compare two jobs, or one rank of each, such as "
+            "One of the runs is not a job. Compare two jobs, or one rank of each, such as "
             "before[0] and after[0]."
         )
     if not run._facts.replay.total_ns:
