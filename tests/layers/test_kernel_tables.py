@@ -113,3 +113,14 @@ def test_a_period_is_a_step_only_after_a_pause():
 
 def test_micro_batches_with_no_update_between_them_are_no_steps():
     assert table(*[TRAINING.replace("ApplyAdamW", "")] * 3, marked=False).steps.is_empty()
+
+
+@pytest.mark.parametrize("ahead", [1, 3])
+@pytest.mark.parametrize("recomputes", [False, True])
+def test_a_middle_stage_keeps_its_micro_batches_apart(ahead, recomputes):
+    forward = f"{FORWARD} " * 3
+    backward = f"{FORWARD * recomputes} {BACKWARD} " * 3
+    layers = nl.layers(table(forward * ahead + (forward + backward) * 5 + backward * ahead))
+    passes = layers.group_by("pass_index", "phase", "is_recomputed").agg("layer")
+    assert passes.height == (5 + ahead) * (2 + recomputes)
+    assert {tuple(sorted(each)) for each in passes["layer"]} == {(0, 1, 2)}

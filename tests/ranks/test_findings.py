@@ -56,6 +56,13 @@ def test_a_heavy_last_stage_and_an_exposed_reduction(folder):
     assert [kind for kind in passes if kind.endswith("ward")] == ["forward", "backward"] * 8
 
 
+def test_stacked_stages_keep_their_layers_apart(folder):
+    layers = nl.layers(load_here(folder).stack([0, 2]))
+    runs = layers.group_by("device", "layer").len().sort("device", "layer")
+    # Two steps of eight micro-batches, forward and backward.
+    assert runs.rows() == [(device, layer, 32) for device in (0, 1) for layer in (0, 1)]
+
+
 def test_a_link_far_slower_than_its_like(folder, tmp_path):
     job = shutil.copytree(folder, tmp_path / "job")
     path = job / "rank0_ascend_pt/ASCEND_PROFILER_OUTPUT/communication_matrix.json"

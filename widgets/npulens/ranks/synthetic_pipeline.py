@@ -15,8 +15,13 @@ _START_US, _PAUSE_US = 1_700_000_000_000_000, 2
 _BYTES_PER_US = 20_000
 _ACTIVATION_BYTES, _GRADIENT_BYTES = 8_000_000, 240_000_000
 # Kernels and their microseconds: for one layer, and for the loss that only the last stage has.
-_FORWARD = {"RmsNorm": 100, "MatMulV2": 1400, "FlashAttentionScore": 500}
-_BACKWARD = {"FlashAttentionScoreGrad": 1100, "MatMulV2": 2700, "RmsNormGrad": 200}
+_FORWARD = {"RmsNorm": 100, "FlashAttentionScore": 500, "MatMulV2": 1300, "SwiGlu": 98}
+_BACKWARD = {
+    "SwiGluGrad": 98,
+    "MatMulV2": 2600,
+    "FlashAttentionScoreGrad": 1100,
+    "RmsNormGrad": 200,
+}
 _LOSS, _LOSS_BACKWARD = {"MatMulV2": 1500, "LogSoftmaxV2": 500}, {"LogSoftmaxGrad": 3000}
 _UPDATE = {"ApplyAdamW": 3000}
 

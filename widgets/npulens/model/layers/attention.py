@@ -155,9 +155,12 @@ def _further_micro_batches(opens: Flags, is_backward: Flags, is_recomputed: Flag
     lengths = np.add.reduceat(~is_recomputed, first)
     forward, backward = lengths[~is_backward[first]], lengths[is_backward[first]]
     shared = np.intersect1d(forward, backward)
-    if not len(shared) or (length := shared.min()) < 2 or is_recomputed.any():
+    if not len(shared) or (length := shared.min()) < 2:
         return np.zeros(len(opens), bool)
     # An encoder may have a fraction of its decoder's layers, but then each is cut by its own input.
     is_multiple = (lengths % length == 0) & (np.mean(lengths == length) > 0.5)
-    further: Flags = is_multiple[number] & ((np.arange(len(opens)) - first[number]) % length == 0)
+    earlier = np.cumsum(~is_recomputed) - ~is_recomputed
+    # A backward pass opens with the block that it recomputes first.
+    may_open = is_multiple[number] & ~np.roll(is_recomputed, 1)
+    further: Flags = may_open & ((earlier - earlier[first[number]]) % length == 0)
     return further

@@ -73,7 +73,7 @@ def layers_of(profile: Profile) -> FoundLayers:
         middle = as_ints((spans["start"] + spans["stop"]) // 2)
         spans = spans.with_columns(
             step=slice_ids(steps[middle]),
-            device=profile.tracks["device"].gather(profile.slices["track"].gather(ids[middle])),
+            device=_devices(profile, ids[middle]),
         )
         spans = _numbered(spans.drop_nulls("step") if profile.steps.height else spans, count)
         runs.append(spans.select(*_RUNS).cast(_RUNS))
@@ -93,6 +93,16 @@ def attention_spans(sequence: Sequence, blocks: Blocks, steps: Ints) -> pl.DataF
     )
     repeated = spans.filter(pl.len().over("chain") > 1)
     return conform(repeated.with_columns(found_by=pl.lit("attention")), _SPANS)
+
+
+def _devices(profile: Profile, ids: Ints) -> pl.Series:
+    """In a stack of ranks, a kernel has a device even if its track has none."""
+    kernels = profile.kernels.select("slice", "device")
+    return (
+        slice_ids(ids)
+        .to_frame("slice")
+        .join(kernels, "slice", "left", maintain_order="left")["device"]
+    )
 
 
 def _steps_of_kernels(profile: Profile) -> Ints:
