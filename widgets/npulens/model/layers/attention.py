@@ -159,7 +159,7 @@ def _further_micro_batches(opens: Flags, is_backward: Flags, is_recomputed: Flag
         return np.zeros(len(opens), bool)
     # An encoder may have a fraction of its decoder's layers, but then each is cut by its own input.
     is_multiple = (lengths % length == 0) & (np.mean(lengths == length) > 0.5)
-    earlier = np.cumsum(~is_recomputed) - ~is_recomputed
+    earlier: Ints = np.cumsum(~is_recomputed) - ~is_recomputed
     # A backward pass opens with the block that it recomputes first.
     may_open = is_multiple[number] & ~np.roll(is_recomputed, 1)
     further: Flags = may_open & ((earlier - earlier[first[number]]) % length == 0)
