@@ -88,6 +88,7 @@ def test_a_saved_pipeline_shows_its_stages_links_and_groups(open_saved, pipeline
     root.get_by_label("Members").select_option("ranks 1, 3")
     expect(cells).to_have_count(2)
 
+    root.page.wait_for_url("**group_id=*")
     root.page.reload()
     expect(cells).to_have_count(2)
     expect(root.locator(".npl-link-list")).to_contain_text("1 → 3")
