@@ -1,11 +1,15 @@
-"""How quickly the explorer responds in real JupyterLab, on the large trace."""
+"""How quickly the explorer responds in real JupyterLab, on the large trace.
+
+`--huge` adds ten times that: 20 M events.
+"""
 
 import json
 import statistics
+import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench.inputs import kept, large_trace, tenth_trace
+from tests.bench.inputs import ascend_trace, kept, large_trace, tenth_trace
 from tests.bench.report import report
 from tests.browser.explorer import explore
 from tests.browser.lab import chromium, jupyter_lab
@@ -26,6 +30,11 @@ UNTIL_PAINTED = """(timeline, act) => new Promise((resolve) => {
     act(timeline.closest(".npulens"));
 })"""
 NEXT_MATCH = """(root) => root.querySelector("[aria-label='Next match']").click()"""
+PRESS = """(root) => {
+    for (const type of ["keydown", "keyup"]) {
+        timeline.dispatchEvent(new KeyboardEvent(type, { key, bubbles: true }));
+    }
+}"""
 SEARCH = """(root) => {
     const box = root.querySelector(".npl-search");
     box.value = text;
@@ -54,6 +63,12 @@ def click_ms(view):
     view.button("Device time").click()
     script = f"timeline => ({UNTIL_PAINTED})(timeline, {NEXT_MATCH})"
     return statistics.median(view.timeline.evaluate(script) for _ in range(CLICKS))
+
+
+def key_ms(view):
+    """Zooms out from where the view is, with a pan at each level."""
+    script = f"(timeline, key) => ({UNTIL_PAINTED})(timeline, {PRESS})"
+    return statistics.median(view.timeline.evaluate(script, key) for key in "sssd" * 8)
 
 
 def search_ms(view):
@@ -91,7 +106,7 @@ def main():
             report(f"{gesture} gesture", frames, "fps", at_least=30)
             view.painted()
         large_ms = click_ms(view)
-        report("Click on a match to full detail, median", large_ms, "ms", at_most=300)
+        report("Click on a match to full detail, median", large_ms, "ms", at_most=150)
         report("The same, against a tenth of the events", large_ms / tenth_ms, at_most=1.5)
         for tab in ("Operators", "Flame graph"):
             view.tab(tab)
@@ -108,6 +123,12 @@ def main():
             return performance.now() - started;
         }"""
         report("Sorting 100,000 matches", view.button("Ops").evaluate(sort), "ms")
+
+        if "--huge" in sys.argv:
+            lab.page.set_default_timeout(600_000)
+            view = open_trace(lab, ascend_trace(2000))
+            report("20 M events: click on a match, median", click_ms(view), "ms", at_most=150)
+            report("20 M events: pan or zoom by key, median", key_ms(view), "ms", at_most=150)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from npulens.errors import InputError, input_errors
 from npulens.model.profile import Profile
-from npulens.model.progress import has_live_stderr
+from npulens.model.progress import bar_stream, has_live_stderr
 from npulens.model.step_selection import only_steps, step_numbers
 from npulens.readers.cache import default_folder, entry_for, fetch, store
 from npulens.readers.capture import read_capture
@@ -77,6 +77,7 @@ def _read(files: CaptureFiles, progress: bool) -> Profile:
         # Each update makes a notebook lay out its page again.
         mininterval=0.5,
         leave=False,
+        file=bar_stream(),
         disable=not (progress and has_live_stderr()),
     )
     with bar, suppress(MemoryError):

@@ -11,7 +11,7 @@ import polars as pl
 from tqdm import tqdm
 
 from npulens.model.device_tasks import task_index
-from npulens.model.progress import has_live_stderr
+from npulens.model.progress import bar_stream, has_live_stderr
 from npulens.model.tables import Ints
 from npulens.sharing.content import ShownProfile
 from npulens.sharing.parts import cost, pack
@@ -119,7 +119,9 @@ def _fit_details(
     pages: list[tuple[Ints, bytes]] = []
     size = _MOST_PER_PAGE
     is_quiet = not has_live_stderr()
-    with tqdm(desc="Saving", unit=" slices", delay=2, leave=False, disable=is_quiet) as bar:
+    with tqdm(
+        desc="Saving", unit=" slices", delay=2, leave=False, disable=is_quiet, file=bar_stream()
+    ) as bar:
         while len(order) and size >= _FEWEST_PER_PAGE:
             ids = np.sort(order[:size])
             part = pack(describe(slices=ids.tolist()))
