@@ -85,5 +85,6 @@ def _read(files: CaptureFiles, progress: bool) -> Profile:
     # Raised out here, or a notebook would keep what was read so far in the traceback.
     raise InputError(
         f"{files.name} does not fit in the memory that this process may use. Load a few steps with "
-        "steps=, free some memory, or use a larger machine. A trace needs about its unpacked size."
+        "steps=, free some memory, or use a larger machine. A trace needs up to twice its "
+        "unpacked size."
     )
