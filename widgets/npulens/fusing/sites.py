@@ -21,7 +21,7 @@ _SCHEMA = {
     **{"file": pl.String, "line": pl.Int64, "note": pl.String},
 }
 # Where no rule has the name, or a profile cannot show the block.
-_APIS = {"add_rms_norm": "npu_add_rms_norm", "cross_entropy": "npu_cross_entropy_loss"}
+_APIS = {"add_rms_norm": "npu_add_rms_norm"}
 _TRAINED_BIAS = (
     "Fused only when no gradient is needed: its bias is trained, and the API is not known to give "
     "that a gradient."
