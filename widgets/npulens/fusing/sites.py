@@ -20,7 +20,7 @@ _SCHEMA = {
     **dict.fromkeys(("unfused_ns", "fused_ns"), pl.Int64),
     **{"file": pl.String, "line": pl.Int64, "note": pl.String},
 }
-# Where no rule has the name, or a profile cannot show the block.
+# Where no op rule has the name.
 _APIS = {"add_rms_norm": "npu_add_rms_norm"}
 _TRAINED_BIAS = (
     "Fused only when no gradient is needed: its bias is trained, and the API is not known to give "
