@@ -39,7 +39,7 @@ def test_the_header_says_that_no_npu_ran(file):
     assert "Nothing was run on an NPU" in ast.get_docstring(ast.parse(file.read_text("utf-8")))
 
 
-@pytest.mark.parametrize("options", [{"layers": 3}, {"act": torch.relu}, {"eps": 0.5}], ids=str)
+@pytest.mark.parametrize("options", [{"layers": 3}, {"act": torch.relu}, {"eps": 0.5}], ids="".join)
 def test_another_model_is_refused_before_anything_changes(file, options):
     model = Decoder(**options)
     with pytest.raises(ValueError, match="does not fit"):
