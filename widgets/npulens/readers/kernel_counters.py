@@ -44,6 +44,8 @@ def _is_impossible(name: str, core_ns: str, names: tuple[str, ...]) -> pl.Expr:
     if name.endswith(("_ratio", "_rate")):
         return is_wrong | (value.cast(pl.Float64).fill_nan(None) > _MOST_SHARE)
     if name.endswith("_ns"):
-        whole = core_ns if name != core_ns and core_ns in names else "dur_ns"
-        return is_wrong | (value > pl.col(whole) * _MOST_SHARE + _CLOCK_SLACK_NS)
+        # A kernel without a usable end has no duration, which says nothing about its counters.
+        duration = pl.when(pl.col("dur_ns") > 0).then("dur_ns")
+        whole = pl.col(core_ns) if name != core_ns and core_ns in names else duration
+        return is_wrong | (value > whole * _MOST_SHARE + _CLOCK_SLACK_NS)
     return is_wrong
