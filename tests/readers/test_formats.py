@@ -99,7 +99,9 @@ def test_other_tools_files_beside_a_trace_are_passed_over(tmp_path, name):
     write_json(tmp_path / "config.json", {"layers": 2})
     (tmp_path / "snapshot_0.pkl").write_bytes(pickle.dumps({}))
     profile = nl.load(tmp_path)
-    assert (profile.capture.name, profile.warnings, is_job(tmp_path)) == (name, [], False)
+    assert (profile.capture.name, is_job(tmp_path)) == (name, False)
+    (warning,) = profile.warnings
+    assert "execution_trace_rank0.json is an execution trace of another run" in warning
 
 
 def test_a_trace_that_mentions_nodes_is_no_execution_trace(tmp_path):
