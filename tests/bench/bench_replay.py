@@ -32,6 +32,8 @@ def diagnosis_seconds(profile):
 def main(tiles=200):
     small, large = (inputs.ascend_trace(count) for count in (tiles // 10, tiles))
     json_s = seconds(lambda: json.loads(large.read_bytes()))
+    # One-time costs, such as imports, would make the small run look slow and the ratio good.
+    diagnosis_seconds(nl.load(small))
     small_s = sum(diagnosis_seconds(nl.load(small)))
     profile = nl.load(large)
     path_s, savings_s = diagnosis_seconds(profile)
