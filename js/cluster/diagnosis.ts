@@ -8,7 +8,7 @@ import { addChild, show } from "../core/lifetime";
 import { remember } from "../core/options";
 import { MODELLED } from "../core/prediction";
 import { plainProse, prose } from "../core/prose";
-import { legendItem } from "./controls";
+import { pathBar } from "../path/cause-bar";
 import type { Diagnosis, Finding } from "./data";
 import type { Cluster } from "./model";
 import { leadSentence } from "./sentences";
@@ -27,21 +27,8 @@ export function verdictLine({ verdict, holders, steps }: Diagnosis) {
   const details = parts
     .map((p) => `${p.label}: ${formatDuration(p.durNs / steps.length)} (${formatShare(p.share)})`)
     .join("\n");
-  return html`${leadSentence(verdict)}
-    <div class="npl-causes" title=${details} ?hidden=${!totalNs}>
-      <div class="npl-cause-bar">
-        <span class="npl-muted">Critical path</span>
-        <span role="img" aria-label=${details}
-          >${parts.map(({ share, color }) => html`<i style="flex:${share};background:${color}"></i>`)}</span>
-      </div>
-      <div class="npl-cause-names">
-        ${parts.map((p) =>
-          p.share < 0.005
-            ? nothing
-            : legendItem(p.color, `${p.label}: ${Math.round(p.share * 100)}%`),
-        )}
-      </div>
-    </div>`;
+  const labelled = parts.map((part) => ({ ...part, label: `${part.label}:` }));
+  return html`${leadSentence(verdict)} ${totalNs ? pathBar(labelled, details) : nothing}`;
 }
 
 export function mountFindings(root: HTMLElement, cluster: Cluster, lifetime: AbortSignal): void {
