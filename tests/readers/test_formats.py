@@ -94,14 +94,14 @@ def test_a_pickle_is_never_run(tmp_path):
 
 @pytest.mark.parametrize("name", ["rank0.pt.trace.json", "kineto.json"])
 def test_other_tools_files_beside_a_trace_are_passed_over(tmp_path, name):
-    (tmp_path / name).write_bytes(TRACE)
-    write_json(tmp_path / "execution_trace_rank0.json", EXECUTION_TRACE)
+    # Of the same run, since an execution trace of another run gets a warning.
+    write_json(tmp_path / name, {"traceEvents": [span("aten::neg", 0, 1, pid=7)]})
+    nodes = [{"id": 2, "name": "aten::neg", "ctrl_deps": 1, "inputs": [], "outputs": []}]
+    write_json(tmp_path / "execution_trace_rank0.json", EXECUTION_TRACE | {"nodes": nodes})
     write_json(tmp_path / "config.json", {"layers": 2})
     (tmp_path / "snapshot_0.pkl").write_bytes(pickle.dumps({}))
     profile = nl.load(tmp_path)
-    assert (profile.capture.name, is_job(tmp_path)) == (name, False)
-    (warning,) = profile.warnings
-    assert "execution_trace_rank0.json is an execution trace of another run" in warning
+    assert (profile.capture.name, profile.warnings, is_job(tmp_path)) == (name, [], False)
 
 
 def test_a_trace_that_mentions_nodes_is_no_execution_trace(tmp_path):
