@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from npulens.ranks.call_kinds import IS_NUMBERED
 
@@ -9,6 +10,8 @@ _PIPELINE_NAME = r"(?i)^(?:mesh_)?pp$|pipeline"
 # Context parallelism sends too, round a ring.
 _RING_NAME = r"(?i)^(?:mesh_)?cp(?:_|$)|context|ring"
 _DIRECTION = pl.col("direction")
+# A waiting thread can wake this much late on a busy host.
+_JITTER_NS = 5_000_000
 
 
 def find_pipelines(
@@ -100,19 +103,32 @@ def _by_first_sends(
             ]
         )
         shares_group = np.array([np.isin(free, _peers(chain, declared)) for chain in growing])
-        extended: dict[int, int] = {}
-        for option in np.lexsort((lag.ravel(), ~shares_group.ravel())).tolist():
-            chain, rank = divmod(option, len(free))
-            if chain not in extended and free[rank] not in extended.values():
-                extended[chain] = free[rank]
-                if len(extended) == min(len(growing), len(free)):
-                    break
+        extended = {chain: free[rank] for chain, rank in _paired(lag, shares_group)}
         for chain, rank in extended.items():
             growing[chain].append(rank)
         free = [rank for rank in free if rank not in extended.values()]
         # A stage in the middle talks to both sides, so it makes more calls than the first.
         growing = [each for each in growing if rows[each[-1]]["calls"] > rows[each[0]]["calls"]]
     return chains
+
+
+def _paired(lag: NDArray[np.float64], shares_group: NDArray[np.bool_]) -> list[tuple[int, int]]:
+    """A row for each chain and a column for each free rank, both in rank order."""
+    closest: dict[int, int] = {}
+    for option in np.lexsort((lag.ravel(), ~shares_group.ravel())).tolist():
+        chain, rank = divmod(option, lag.shape[1])
+        if chain not in closest and rank not in closest.values():
+            closest[chain] = rank
+            if len(closest) == min(lag.shape):
+                break
+    by_time = list(closest), list(closest.values())
+    # Replicas run in step, so jitter alone can cross them. Usual layouts keep them in rank order.
+    in_order = sorted(closest), sorted(closest.values())
+    is_clear = (
+        shares_group[by_time].sum() > shares_group[in_order].sum()
+        or lag[in_order].mean() - lag[by_time].mean() > _JITTER_NS
+    )
+    return list(zip(*(by_time if is_clear else in_order), strict=True))
 
 
 def _peers(chain: list[int], declared: list[set[int]]) -> list[int]:
